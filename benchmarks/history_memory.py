@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from crawlpipe.local.broker import LocalBroker
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
 
 DEFAULT_PAGES = 4000
 HOSTS = 20

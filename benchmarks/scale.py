@@ -13,14 +13,14 @@ from pathlib import Path
 from benchmarks.crawlers import CRAWLPIPE
 from benchmarks.manuals import Site
 from benchmarks.meters import MAX_SECONDS, read, started
-from crawlpipe.jobs.control import store_crawl, with_changes
-from crawlpipe.jobs.seeding import submit_seeds
-from crawlpipe.local.broker import LocalBroker
+from crawlpipe.kafka.admin.topic_layout import apply_topics
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.seeds import Seed
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.pipeline import open_pipeline
-from crawlpipe.streams.topics import apply_topics
+from crawlpipe.runtime.control.steer import store_crawl, with_changes
+from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
 
 SIZES = (200_000, 2_000_000)
 FIRST_HOST = IPv4Address("127.128.0.0")

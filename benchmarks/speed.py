@@ -15,7 +15,7 @@ from benchmarks.chart import write_chart
 from benchmarks.crawlers import CRAWL, CRAWLPIPE, FLAT_OUT, commands
 from benchmarks.manuals import Site
 from benchmarks.meters import Measured, measure, read, started, wait_for
-from crawlpipe.local.broker import LocalBroker
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
 
 CHART = Path(__file__).parent.parent / "docs" / "images" / "cpu-per-page.svg"
 DELAY = 0.5

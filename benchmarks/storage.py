@@ -10,8 +10,8 @@ from benchmarks.crawlers import CRAWLPIPE
 from benchmarks.manuals import MANUALS, NETWORK, Site
 from benchmarks.meters import started
 from benchmarks.scale import FIRST_HOST, Queue
-from crawlpipe.local.broker import LocalBroker
-from crawlpipe.local.ports import any_port
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
+from crawlpipe.runtime.local.ports import any_port
 
 QUEUED_URLS, PER_HOST = 100_000, 100
 

@@ -4,9 +4,9 @@ import secrets
 import pytest
 from hypothesis import HealthCheck, settings
 
+from crawlpipe.kafka.admin.topic_layout import apply_topics
+from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.model.worker_settings import Kafka
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.topics import apply_topics
 from tests.support.commands import Installation
 from tests.support.kafka import running_kafka
 from tests.support.web import Web

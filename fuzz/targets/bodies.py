@@ -12,7 +12,7 @@ from crawlpipe.model.orders import Lineage, Order
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import Response, Stop, decode_response, encode_response
 from crawlpipe.model.turns import Turn
-from crawlpipe.web.codings import BadEncoding, decode_body
+from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 
 LIMIT = 100_000
 TEXT = b"<p>a page</p>" * 40

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import yaml  # noqa: F401  (The product imports it late, when it would not be instrumented.)
 
-from crawlpipe.inputs.config import changed, dump_worker, flatten, load_config, load_worker
-from crawlpipe.inputs.seed_files import read_seeds
+from crawlpipe.inputs.config.load import changed, dump_worker, flatten, load_config, load_worker
+from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import read_seed
 from crawlpipe.model.settings import Settings

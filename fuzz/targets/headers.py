@@ -2,10 +2,10 @@
 
 from targets.urls import BASE, check_url
 
-from crawlpipe.web.cookies import MAX_COOKIES, cookie_header, redacted, with_cookies
-from crawlpipe.web.location import read_location
-from crawlpipe.web.refresh import MAX_REFRESH_SECONDS, header_refresh, read_refresh
-from crawlpipe.web.retry_after import MAX_RETRY_AFTER, retry_after
+from crawlpipe.parsing.headers.cookies import MAX_COOKIES, cookie_header, redacted, with_cookies
+from crawlpipe.parsing.headers.location import read_location
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, header_refresh, read_refresh
+from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, retry_after
 
 NOW = 1_700_000_000.0
 ENCODINGS = ("utf-8", "windows-1252", "shift_jis", "iso-2022-jp", "gb18030", "big5", "euc-kr", "x-user-defined")

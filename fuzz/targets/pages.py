@@ -5,12 +5,12 @@ import gzip
 import orjson
 from targets.urls import BASE, check_url
 
-from crawlpipe.web.charsets import decode_text
-from crawlpipe.web.css import css_links
-from crawlpipe.web.directives import robots_directives
-from crawlpipe.web.html import scan
-from crawlpipe.web.robots import MAX_CRAWL_DELAY, Rules, condense
-from crawlpipe.web.sitemaps import read_listing
+from crawlpipe.parsing.body.charsets import decode_text
+from crawlpipe.parsing.html.css_urls import css_links
+from crawlpipe.parsing.html.link_extractor import scan
+from crawlpipe.parsing.robots.meta_directives import robots_directives
+from crawlpipe.parsing.robots.robots_txt import MAX_CRAWL_DELAY, Rules, condense
+from crawlpipe.parsing.sitemaps.listing import read_listing
 
 
 def links(data):

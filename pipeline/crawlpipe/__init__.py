@@ -1,16 +1,16 @@
 """A polite, durable web crawler that runs on Kafka. The names here, and in `testing`, are the whole public API."""
 
-from crawlpipe.api.calls import crawl, follow, submit, submit_async
+from crawlpipe.api.functions import crawl, follow, submit, submit_async
 from crawlpipe.api.iteration import Results
 from crawlpipe.api.results import Hop, Result
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.seeds import Seed
+from crawlpipe.parsing.links import Link
+from crawlpipe.processors.arguments import Page, Redirect, Visit
 from crawlpipe.processors.chains import before_fetch, on_redirect, on_response
-from crawlpipe.processors.subjects import Page, Redirect, Visit
 from crawlpipe.version import VERSION as __version__
-from crawlpipe.web.links import Link
 
 __all__ = [
     "CrawlpipeError",

@@ -11,24 +11,23 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.admit.agent import seed_order
+from crawlpipe.agents.admit import seed_order
+from crawlpipe.agents.classify.classifier import Judge
+from crawlpipe.agents.fetch.turn_runner import Visitor
+from crawlpipe.agents.redirect.agent import judge_redirect
 from crawlpipe.api.arguments import config_of, processors_of, seeds_of
 from crawlpipe.api.results import Result
-from crawlpipe.classify.judge import Judge
-from crawlpipe.fetch.client import Request
-from crawlpipe.fetch.visitor import Visitor
-from crawlpipe.inputs.config import changed
+from crawlpipe.inputs.config.load import changed
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.exchanges import Exchange, Request
+from crawlpipe.model.frontier_messages import Robots
 from crawlpipe.model.messages import Message, Place, Record
-from crawlpipe.model.order_topic import read_frontier_message
 from crawlpipe.model.orders import Links, Order, Role
+from crawlpipe.model.orders_topic import read_frontier_message
 from crawlpipe.model.responses import Redirection
 from crawlpipe.model.settings import Settings
 from crawlpipe.model.turns import Turn
-from crawlpipe.model.verdicts import Robots
 from crawlpipe.processors.chains import Processor, Processors
-from crawlpipe.redirect.agent import judge_redirect
 
 __all__ = ["Trial", "try_processors"]
 

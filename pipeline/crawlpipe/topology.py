@@ -13,22 +13,22 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from crawlpipe.admit.agent import Admit
-from crawlpipe.classify.agent import Classify
-from crawlpipe.fetch.agent import Fetch
-from crawlpipe.fetch.client import Client
-from crawlpipe.fetch.outbox import Outbox
-from crawlpipe.fetch.requests import Fetching
-from crawlpipe.fetch.visitor import Visitor
+from crawlpipe.agents.admit import Admit
+from crawlpipe.agents.classify.agent import Classify
+from crawlpipe.agents.fetch.agent import Fetch
+from crawlpipe.agents.fetch.response_batcher import Outbox
+from crawlpipe.agents.fetch.running_turns import Fetching
+from crawlpipe.agents.fetch.turn_runner import Visitor
+from crawlpipe.agents.redirect.agent import Redirects
+from crawlpipe.http_client.client import Client
+from crawlpipe.kafka.consume.at_least_once import StatelessFeed
+from crawlpipe.kafka.consume.group_consumer import Feed
+from crawlpipe.kafka.faust_app import running
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.task_group import Crew
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.redirect.agent import Redirects
-from crawlpipe.streams.app import running
-from crawlpipe.streams.crew import Crew
-from crawlpipe.streams.feeds import Feed
-from crawlpipe.streams.pipeline import Pipeline
-from crawlpipe.streams.stateless import StatelessFeed
 
 
 @asynccontextmanager

@@ -14,11 +14,11 @@ import click
 
 import crawlpipe
 from crawlpipe import testing
-from crawlpipe.inputs.keys import all_keys
+from crawlpipe.inputs.config.keys import all_keys
+from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.reasons import DEFAULT_GROUPS
 from crawlpipe.model.schemas import schemas
-from crawlpipe.streams.catalog import declared_topics
 from tests.support.reflection import commands, default_of, json_type, type_name
 
 RECORD = Path(__file__).with_name("surface.txt")

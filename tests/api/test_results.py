@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawlpipe import CrawlpipeError, Group, Link, Result
-from crawlpipe.model.results import ResultFields
+from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.testing import try_processors
 
 LEAST = {"id": "1", "crawl": "news", "url": "/3", "group": "successful", "reason": "http_200"}

@@ -9,10 +9,10 @@ from jsonschema import Draft202012Validator
 import crawlpipe
 from crawlpipe import Group, Result, Seed
 from crawlpipe.cli.main import crawlpipe as command
-from crawlpipe.jobs.control import existing_crawl, forgotten, store_crawl, with_changes
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.messages import Message
 from crawlpipe.model.seeds import read_seed
+from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl, with_changes
 from tests.support.api import briskly
 from tests.support.web import Reply, page, redirect, status
 

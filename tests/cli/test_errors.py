@@ -19,7 +19,7 @@ def sentence(stderr):
 def test_help_imports_neither_faust_nor_what_only_a_display_needs():
     ended = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
-    assert "dashboard" in ended.stdout and "crawlpipe.jobs.services" in imported
+    assert "dashboard" in ended.stdout and "crawlpipe.runtime.services" in imported
     assert not imported & {"faust", "aiohttp.web", "prometheus_client", "rich"}
 
 

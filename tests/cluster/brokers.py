@@ -11,10 +11,10 @@ import trustme
 from aiokafka.protocol.admin import CreateAclsRequest
 from cryptography.hazmat.primitives import serialization
 
-from crawlpipe.local.broker import LocalBroker
-from crawlpipe.local.jars import class_path, pinned_jars
-from crawlpipe.local.java import find_java
-from crawlpipe.streams.cluster import Cluster
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
+from crawlpipe.runtime.local.kafka.jars import class_path, pinned_jars
+from crawlpipe.runtime.local.kafka.java import find_java
 from tests.support.kafka import free_port
 
 USER, PASSWORD = "crawler", "correct-horse"

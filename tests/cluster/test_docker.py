@@ -6,7 +6,7 @@ from unittest import mock
 
 import yaml
 
-from crawlpipe.local.properties import server_properties
+from crawlpipe.runtime.local.kafka.properties import server_properties
 from tests.support.kafka import kafka_container
 
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker/compose.yaml").read_text())["services"]

@@ -8,10 +8,10 @@ import random
 import pytest
 from aiokafka.admin import NewTopic
 
+from crawlpipe.kafka.admin.topic_layout import check_topics
+from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.worker_settings import Kafka, Sasl, Secret, Tls
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.topics import check_topics
 from tests.cluster.brokers import MESSAGE_BYTES, PASSWORD, USER, managed_broker
 from tests.support.commands import BRISK, Installation
 from tests.support.web import html, page, redirect, text

@@ -1,7 +1,7 @@
 import os
 import signal
 
-from crawlpipe.streams.offsets import READERS
+from crawlpipe.kafka.admin.offsets import READERS
 from tests.cluster.brokers import three_brokers
 from tests.support.commands import Installation
 from tests.support.processes import eventually

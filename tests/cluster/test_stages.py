@@ -1,4 +1,4 @@
-from crawlpipe.streams.members import live_workers
+from crawlpipe.kafka.admin.group_members import live_workers
 from tests.support.processes import eventually
 from tests.support.web import page, redirect
 

@@ -11,7 +11,7 @@ import click
 
 import crawlpipe
 from crawlpipe import testing
-from crawlpipe.inputs.keys import crawl_keys, worker_keys
+from crawlpipe.inputs.config.keys import crawl_keys, worker_keys
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.reasons import BUILT_IN, default_group
 from crawlpipe.model.schemas import schemas

@@ -10,7 +10,7 @@ import click
 from markdown_it import MarkdownIt
 
 from crawlpipe.cli.main import crawlpipe
-from crawlpipe.inputs.assignments import flag_assignments
+from crawlpipe.inputs.config.assignments import flag_assignments
 
 SHELLS = ("", "sh", "bash", "shell", "console")
 

@@ -2,9 +2,9 @@ import re
 from pathlib import Path
 from pkgutil import resolve_name
 
+from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.settings import Settings
 from crawlpipe.model.worker_settings import Network
-from crawlpipe.streams.catalog import declared_topics
 
 # Where each row of the table gets its number, in order.
 SOURCES = """

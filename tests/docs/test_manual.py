@@ -7,7 +7,7 @@ import click
 import pytest
 
 import crawlpipe
-from crawlpipe.streams.catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import declared_topics
 from tests.api.surface import current
 from tests.docs.generate import ROOT, TABLES, help_parts, pages, regenerated
 from tests.docs.reading import SHELLS, anchors, check_invocation, code_blocks, invocations, links

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import crawlpipe
-from crawlpipe.streams.catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.testing import try_processors
 from tests.support.api import briskly
 from tests.support.web import page

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from crawlpipe.jobs.logs import set_up_logs
+from crawlpipe.runtime.logs import set_up_logs
 from tests.faults.fleet import Stuck
 from tests.faults.suite import run_suite
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from crawlpipe.streams.batches import partition_of
-from crawlpipe.streams.creation import planned_topic
-from crawlpipe.streams.feeds import SESSION_SECONDS
+from crawlpipe.kafka.admin.create_topics import planned_topic
+from crawlpipe.kafka.consume.group_consumer import SESSION_SECONDS
+from crawlpipe.kafka.produce.record_batches import partition_of
 from tests.faults.fleet import SIZE, Stuck, until
 from tests.faults.sites import HOSTS
 

@@ -9,18 +9,18 @@ import subprocess
 import time
 from contextlib import ExitStack
 
-from crawlpipe.inputs.config import load_config
-from crawlpipe.jobs.control import is_finished, store_crawl, with_changes
-from crawlpipe.jobs.seeding import submit_seeds
-from crawlpipe.local.broker import LocalBroker
+from crawlpipe.inputs.config.load import load_config
+from crawlpipe.kafka.admin.topic_layout import apply_topics
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.pipeline import is_finished, open_pipeline
+from crawlpipe.kafka.task_group import Crew
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.worker_settings import Kafka
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.crew import Crew
-from crawlpipe.streams.pipeline import open_pipeline
-from crawlpipe.streams.reader import scan
-from crawlpipe.streams.topics import apply_topics
+from crawlpipe.runtime.control.steer import store_crawl, with_changes
+from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from tests.faults.faults import KINDS, PARTITIONS, Saboteur
 from tests.faults.fleet import SIZE, Fleet, until
 from tests.faults.judge import judge

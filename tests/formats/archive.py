@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from crawlpipe.local.folder import FORMAT
+from crawlpipe.runtime.local.data_folder import FORMAT
 from tests.support.commands import Installation
 from tests.support.kafka import free_port
 from tests.support.processes import eventually

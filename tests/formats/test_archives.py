@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlpipe.local.folder import FORMAT
-from crawlpipe.streams.batches import partition_of
+from crawlpipe.kafka.produce.record_batches import partition_of
+from crawlpipe.runtime.local.data_folder import FORMAT
 from tests.formats.archive import HELD, HELD_HOST, NAME, OPEN, OPEN_HOST, ROUTES, brought_up
 from tests.support.commands import Installation
 from tests.support.processes import eventually

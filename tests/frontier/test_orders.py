@@ -3,10 +3,10 @@
 from msgspec.structs import replace
 
 from crawlpipe import Outcome, before_fetch
-from crawlpipe.frontier.dispositions import MAX_LABELS
 from crawlpipe.frontier.frontier import MAX_UNJUDGED
-from crawlpipe.model.order_topic import read_frontier_message, to_frontier
+from crawlpipe.frontier.group_actions import MAX_LABELS
 from crawlpipe.model.orders import Lineage, Order, Role
+from crawlpipe.model.orders_topic import read_frontier_message, to_frontier
 from tests.support.memory import Answer, World, moved, page
 
 A, B = "http://a.example", "http://b.example"

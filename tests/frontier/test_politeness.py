@@ -1,7 +1,7 @@
 import pytest
 
 from crawlpipe.frontier.politeness import MAX_SILENCES
-from crawlpipe.model.verdicts import HostCommand
+from crawlpipe.model.frontier_messages import HostCommand
 from tests.support.memory import START, Answer, World, page
 
 A, B = "http://a.example", "http://b.example"

@@ -1,14 +1,14 @@
 import json
 import time
 
-from crawlpipe.fetch.outbox import response_message
+from crawlpipe.agents.fetch.response_batcher import response_message
 from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.frontier_messages import HostCommand, Robots, Verdict
 from crawlpipe.model.groups import Group
-from crawlpipe.model.order_topic import to_frontier
 from crawlpipe.model.orders import Lineage, Order
+from crawlpipe.model.orders_topic import to_frontier
 from crawlpipe.model.responses import Response
 from crawlpipe.model.turns import Turn
-from crawlpipe.model.verdicts import HostCommand, Robots, Verdict
 from tests.support.web import gaps, page, redirect, status, text
 
 NOW = time.time() + 100

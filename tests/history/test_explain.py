@@ -1,8 +1,8 @@
 import orjson
 import pytest
 
-from crawlpipe.history import reading
-from crawlpipe.history.explain import explain
+from crawlpipe.history.explain.explainer import explain
+from crawlpipe.history.log import reader as reading
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from tests.support.web import Web, page, redirect, status, text
 

@@ -8,16 +8,16 @@ import threading
 
 import pytest
 
-from crawlpipe.history.destinations import writing
-from crawlpipe.history.export import export
-from crawlpipe.history.filters import Filter
-from crawlpipe.history.plans import plan_export
-from crawlpipe.history.reading import Reading
-from crawlpipe.history.sheets import MAX_CELL_LENGTH, csv_lines
-from crawlpipe.jobs.control import existing_crawl
+from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
+from crawlpipe.history.export.destinations import writing
+from crawlpipe.history.export.exporter import export
+from crawlpipe.history.export.plan import plan_export
+from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.reader import Reading
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
+from crawlpipe.runtime.control.steer import existing_crawl
 from tests.support.commands import COMMAND
 from tests.support.web import Web, html, page, redirect, status
 

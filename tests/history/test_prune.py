@@ -3,10 +3,10 @@ import random
 
 import pytest
 
-from crawlpipe.history.expiry import require_whole
-from crawlpipe.history.reading import Reading
-from crawlpipe.jobs.control import existing_crawl
+from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.retention import require_whole
 from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.runtime.control.steer import existing_crawl
 from tests.cli.conftest import local  # noqa: F401
 from tests.support.commands import BRISK
 from tests.support.web import page, status, text

@@ -4,17 +4,17 @@ import pytest
 from msgspec.structs import replace
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlpipe.fetch.outbox import response_message
-from crawlpipe.history.explain import explain
-from crawlpipe.history.reading import Reading
-from crawlpipe.history.replay import Stretch
-from crawlpipe.history.retrial import open_retrial
-from crawlpipe.history.where import read_where
-from crawlpipe.jobs.control import existing_crawl
+from crawlpipe.agents.fetch.response_batcher import response_message
+from crawlpipe.history.explain.explainer import explain
+from crawlpipe.history.log.positions import read_where
+from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.replay.from_fetched import open_retrial
+from crawlpipe.history.replay.from_seeds_or_orders import Stretch
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.responses import decode_response
 from crawlpipe.processors.chains import Processors
+from crawlpipe.runtime.control.steer import existing_crawl
 from tests.support.commands import BRISK
 from tests.support.web import Web, page, redirect, status
 

@@ -3,7 +3,7 @@ import io
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlpipe.history.warc import Archive
+from crawlpipe.history.export.warc import Archive
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from crawlpipe.inputs.config import changed, dump_worker, flatten, load_config, load_worker
+from crawlpipe.inputs.config.load import changed, dump_worker, flatten, load_config, load_worker
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.settings import Settings
 from crawlpipe.model.worker_settings import WorkerSettings
@@ -232,5 +232,7 @@ def test_a_workers_settings_stay_out_of_the_crawls_and_survive_a_pipe(load, tmp_
 
 
 def test_yaml_is_not_imported_without_a_file():
-    program = "import sys, crawlpipe.inputs.config as c; c.load_config(None, ['retry.attempts=1']); print(*sys.modules)"
+    program = (
+        "import sys, crawlpipe.inputs.config.load as c; c.load_config(None, ['retry.attempts=1']); print(*sys.modules)"
+    )
     assert "yaml" not in subprocess.check_output([sys.executable, "-c", program], text=True).split()

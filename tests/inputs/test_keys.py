@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from crawlpipe.inputs.config import load_config
-from crawlpipe.inputs.keys import all_keys
-from crawlpipe.inputs.rules import ENTRY_RULES, PATH_RULES, VALUE_RULES
-from crawlpipe.inputs.values import LISTS_WITH_COMMAS, UNITS
+from crawlpipe.inputs.config.keys import all_keys
+from crawlpipe.inputs.config.load import load_config
+from crawlpipe.inputs.config.validators import ENTRY_RULES, PATH_RULES, VALUE_RULES
+from crawlpipe.inputs.config.values import LISTS_WITH_COMMAS, UNITS
 from crawlpipe.version import VERSION
 
 DOCS = Path(__file__).parents[2] / "docs"

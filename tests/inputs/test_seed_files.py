@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from crawlpipe.inputs.seed_files import read_seeds
+from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, read_seed
 

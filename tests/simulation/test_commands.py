@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from crawlpipe.frontier.records import State
-from crawlpipe.model.verdicts import HostCommand
+from crawlpipe.model.frontier_messages import HostCommand
 from tests.simulation.test_faults import HOSTS, SETTINGS, Chaos, assert_polite, random_web
 from tests.support.memory import World
 

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, closing
 import aiohttp
 import pytest
 
-from crawlpipe.local.children import Child
+from crawlpipe.runtime.local.child_processes import Child
 from tests.support.processes import eventually
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.pipeline import open_pipeline
-from crawlpipe.streams.reader import scan
-from crawlpipe.streams.topics import check_topics
+from crawlpipe.kafka.admin.topic_layout import check_topics
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.pipeline import open_pipeline
 from tests.support.web import NETWORK
 
 COMMAND = [sys.executable, "-m", "crawlpipe"]

@@ -1,6 +1,7 @@
 """Short ways to make requests with the real client."""
 
-from crawlpipe.fetch.client import Client, Request
+from crawlpipe.http_client.client import Client
+from crawlpipe.model.exchanges import Request
 from crawlpipe.model.worker_settings import Network
 from tests.support.web import NETWORK
 

@@ -4,9 +4,9 @@ import os
 from contextlib import contextmanager
 from pathlib import Path
 
-from crawlpipe.local.broker import LocalBroker
-from crawlpipe.local.ports import any_port
-from crawlpipe.local.properties import MAX_MESSAGE_BYTES
+from crawlpipe.runtime.local.kafka.broker import LocalBroker
+from crawlpipe.runtime.local.kafka.properties import MAX_MESSAGE_BYTES
+from crawlpipe.runtime.local.ports import any_port
 
 
 def free_port():

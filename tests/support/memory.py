@@ -8,21 +8,21 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from crawlpipe.admit.agent import Admit
-from crawlpipe.classify.agent import Classify
-from crawlpipe.fetch.outbox import response_message
-from crawlpipe.fetch.visitor import Visitor
+from crawlpipe.agents.admit import Admit
+from crawlpipe.agents.classify.agent import Classify
+from crawlpipe.agents.fetch.response_batcher import response_message
+from crawlpipe.agents.fetch.turn_runner import Visitor
+from crawlpipe.agents.redirect.agent import Redirects
 from crawlpipe.frontier.store import decode_entry
-from crawlpipe.frontier.summaries import summarize
-from crawlpipe.inputs.config import changed, load_config
+from crawlpipe.inputs.config.load import changed, load_config
+from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.crawls import crawl_named
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
-from crawlpipe.model.order_topic import to_frontier
+from crawlpipe.model.orders_topic import to_frontier
 from crawlpipe.model.urls import host_of
 from crawlpipe.processors.chains import POINT, Processors
-from crawlpipe.redirect.agent import Redirects
 from tests.support.partitions import MemoryLog, Partition
 
 START = 1_700_000_000.0

@@ -4,13 +4,13 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from crawlpipe.fetch.requests import report_end
+from crawlpipe.agents.fetch.running_turns import report_end
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.frontier.store import Store
+from crawlpipe.kafka.produce.record_batches import partition_of
 from crawlpipe.model.messages import Place, Record
-from crawlpipe.model.order_topic import read_frontier_message
+from crawlpipe.model.orders_topic import read_frontier_message
 from crawlpipe.model.urls import origin_of
-from crawlpipe.streams.batches import partition_of
 
 
 class MemoryLog:

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.inputs.assignments import FLAG
-from crawlpipe.inputs.config import Config, load_config
-from crawlpipe.inputs.seed_files import MAX_ROW_BYTES
-from crawlpipe.inputs.typed_urls import typed_url
+from crawlpipe.inputs.config.assignments import FLAG
+from crawlpipe.inputs.config.load import Config, load_config
+from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.seeds.seed_files import MAX_ROW_BYTES
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, read_seed
 from crawlpipe.processors.chains import POINT, Processor, Processors

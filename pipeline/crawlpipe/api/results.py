@@ -9,8 +9,8 @@ import msgspec
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.results import EarlierFields, ResultFields, SourceFields
-from crawlpipe.web.links import Link
+from crawlpipe.model.result_fields import EarlierFields, ResultFields, SourceFields
+from crawlpipe.parsing.links import Link
 
 
 class Hop(str):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from crawlpipe.api.arguments import checked, config_of
-from crawlpipe.fetch.guard import Guard
-from crawlpipe.inputs.arguments import read_broker, read_prefix
-from crawlpipe.jobs.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
+from crawlpipe.http_client.address_guard import Guard
+from crawlpipe.inputs.flag_values import read_broker, read_prefix
+from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
 
 
 class Connection(NamedTuple):

@@ -11,9 +11,9 @@ from typing import NoReturn
 import click
 
 from crawlpipe.cli import commands
-from crawlpipe.jobs.exits import exit_after
-from crawlpipe.jobs.logs import set_up_logs
-from crawlpipe.model.text import inert
+from crawlpipe.model.display_text import inert
+from crawlpipe.runtime.exits import exit_after
+from crawlpipe.runtime.logs import set_up_logs
 from crawlpipe.version import VERSION
 
 

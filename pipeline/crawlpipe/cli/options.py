@@ -10,18 +10,18 @@ import click
 from msgspec.structs import replace
 
 from crawlpipe.cli.terminal import say
-from crawlpipe.dashboard.addresses import read_address
-from crawlpipe.fetch.guard import Guard
-from crawlpipe.history.where import read_where
-from crawlpipe.inputs.arguments import read_broker, read_group, read_prefix
-from crawlpipe.inputs.config import load_config
-from crawlpipe.inputs.seed_files import read_seeds
-from crawlpipe.inputs.text import name_of
-from crawlpipe.inputs.typed_urls import typed_url
-from crawlpipe.jobs.logs import FORMATS, use_log_format
-from crawlpipe.jobs.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
+from crawlpipe.history.log.positions import read_where
+from crawlpipe.http_client.address_guard import Guard
+from crawlpipe.inputs.config.load import load_config
+from crawlpipe.inputs.flag_values import read_broker, read_group, read_prefix
+from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.seeds.seed_files import read_seeds
+from crawlpipe.inputs.text_files import name_of
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
+from crawlpipe.monitoring.dashboard.addresses import read_address
+from crawlpipe.runtime.logs import FORMATS, use_log_format
+from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
 
 MAX_BAD_LINES_SHOWN = 50
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import msgspec
 import orjson
 
-from crawlpipe.jobs.logs import tell
-from crawlpipe.model.text import inert
+from crawlpipe.model.display_text import inert
+from crawlpipe.runtime.logs import tell
 
 
 def say(line: str) -> None:

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier.ledger import Ledger, rank_of
 from crawlpipe.frontier.records import Entry, State, own_key, url_key
+from crawlpipe.frontier.state import Ledger, rank_of
 from crawlpipe.model.orders import Links, Order, Role, derive_id
 
 

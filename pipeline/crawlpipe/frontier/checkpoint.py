@@ -2,13 +2,12 @@
 
 import math
 
-from crawlpipe.frontier.ledger import Ledger, serves_all
 from crawlpipe.frontier.politeness import pace_of, running_lanes
-from crawlpipe.frontier.records import Backlog, Host, Tally
-from crawlpipe.frontier.store import decode_progress
+from crawlpipe.frontier.records import Host
+from crawlpipe.frontier.state import Ledger, serves_all
+from crawlpipe.model.progress import RATE_SECONDS, Backlog, Tally, decode_progress
 
 MAX_BACKLOG_HOSTS = 5
-RATE_SECONDS = 5.0
 
 Changes = dict[tuple[str, str], bytes | None]
 

@@ -4,19 +4,20 @@ import math
 
 from crawlpipe.frontier import politeness
 from crawlpipe.frontier.admission import admit_links, admit_order
+from crawlpipe.frontier.bulk_updates import do_chores
 from crawlpipe.frontier.checkpoint import Changes, gather_changes
-from crawlpipe.frontier.chores import do_chores
-from crawlpipe.frontier.dispositions import dispose
-from crawlpipe.frontier.flights import Flights
-from crawlpipe.frontier.judged import admit_judged
-from crawlpipe.frontier.ledger import Ledger
-from crawlpipe.frontier.records import Chore, State
+from crawlpipe.frontier.group_actions import dispose
+from crawlpipe.frontier.in_flight import Flights
+from crawlpipe.frontier.records import State
+from crawlpipe.frontier.replayed_orders import admit_judged
 from crawlpipe.frontier.scheduler import Scheduler
+from crawlpipe.frontier.state import Ledger
 from crawlpipe.frontier.store import Store
 from crawlpipe.model.crawls import Crawl, lane_of
+from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, Judged, Robots, Verdict
 from crawlpipe.model.orders import Links, Order
+from crawlpipe.model.progress import Chore
 from crawlpipe.model.turns import Turn
-from crawlpipe.model.verdicts import FrontierMessage, HostCommand, Judged, Robots, Verdict
 
 MAX_UNJUDGED = 256  # Turns that await a verdict. The cap lets a slow `classify` slow fetching.
 STEP = 500  # Entries or hosts that one call of `turns` works on, at most.

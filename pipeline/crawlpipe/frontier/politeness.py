@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from crawlpipe.frontier.ledger import Ledger, serves_all
-from crawlpipe.frontier.records import DelaySource, Host
+from crawlpipe.frontier.records import Host
+from crawlpipe.frontier.state import Ledger, serves_all
+from crawlpipe.model.frontier_messages import HostCommand, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order
+from crawlpipe.model.progress import DelaySource
 from crawlpipe.model.urls import origin_of
-from crawlpipe.model.verdicts import HostCommand, Verdict
 
 FREE_SETBACKS = 2  # Each one after these doubles the delay, up to twice `retry.backoff`.
 MAX_SILENCES = 10  # After this many requests in a row with no answer, an origin is given up on,

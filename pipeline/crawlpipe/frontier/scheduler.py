@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from crawlpipe.frontier.dispositions import is_charged
-from crawlpipe.frontier.flights import Flight, Flights
-from crawlpipe.frontier.ledger import Ledger
+from crawlpipe.frontier.group_actions import is_charged
+from crawlpipe.frontier.in_flight import Flight, Flights
 from crawlpipe.frontier.politeness import Pace, is_given_up, pace_of, running_lanes
 from crawlpipe.frontier.records import Entry, Host, url_key
+from crawlpipe.frontier.state import Ledger
 from crawlpipe.frontier.store import Stored, queue_line
 from crawlpipe.model.turns import Bar, Turn
 from crawlpipe.model.urls import origin_of

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from crawlpipe.frontier.records import Entry, Host, HostRecord, Position, ProgressRecord, State, Tally
-from crawlpipe.model.verdicts import Robots
+from crawlpipe.frontier.records import Entry, Host, HostRecord, State
+from crawlpipe.model.frontier_messages import Robots
+from crawlpipe.model.progress import Position, ProgressRecord, Tally, decode_progress
 
 SCHEMA_VERSION = 1
 LATER_LINE = "later"
@@ -41,7 +42,6 @@ _encode = msgspec.json.Encoder().encode
 decode_entry = msgspec.json.Decoder(Entry).decode
 decode_host_record = msgspec.json.Decoder(HostRecord).decode
 _decode_host = msgspec.json.Decoder(Host).decode
-decode_progress = msgspec.json.Decoder(ProgressRecord).decode
 
 
 class Stored(NamedTuple):

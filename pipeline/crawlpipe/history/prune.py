@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from aiokafka.admin import RecordsToDelete
 
-from crawlpipe.history.briefs import message_in
-from crawlpipe.history.reading import Reading, Span
-from crawlpipe.history.where import Where
+from crawlpipe.history.log.decode import message_in
+from crawlpipe.history.log.positions import Where
+from crawlpipe.history.log.reader import Reading, Span
+from crawlpipe.kafka.admin.offsets import READERS, ByPartition
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.model.frontier_messages import Judged
 from crawlpipe.model.messages import Record
-from crawlpipe.model.order_topic import order_in
+from crawlpipe.model.orders_topic import order_in
 from crawlpipe.model.seeds import DEFAULT_CRAWL, read_seed
-from crawlpipe.model.verdicts import Judged
-from crawlpipe.streams.catalog import declared_topics
-from crawlpipe.streams.offsets import READERS, ByPartition
-from crawlpipe.streams.pipeline import Pipeline
 
 MAX_CLOCK_SKEW_SECONDS = 300.0
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -32,3 +33,11 @@ class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
     def values(self, name: str) -> list[str]:
         """Every value of the response header with this lower-case name."""
         return [value for key, value in self.headers if key.lower() == name]
+
+
+class Request(NamedTuple):
+    url: str
+    headers: Sequence[tuple[str, str]]  # Values are Latin-1 views of the bytes to send.
+    timeout: float
+    max_bytes: int
+    body: Literal["all", "html", "none"] = "all"

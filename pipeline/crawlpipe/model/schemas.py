@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from crawlpipe.model.events import EVENTS, EventFields, FinishedFields, RejectionFields
-from crawlpipe.model.results import ResultFields
+from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.seeds import Seed
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

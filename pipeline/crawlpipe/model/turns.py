@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from crawlpipe.model.frontier_messages import Note
 from crawlpipe.model.orders import Order
-from crawlpipe.model.verdicts import Note
 
 
 class Bar(StrEnum):

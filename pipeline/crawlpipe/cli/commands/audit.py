@@ -5,16 +5,17 @@ from contextlib import aclosing
 
 import click
 
-from crawlpipe.cli import options, selecting
-from crawlpipe.cli.listing import Listing
-from crawlpipe.cli.meter import metered
+from crawlpipe.cli import filter_options as selecting
+from crawlpipe.cli import options
+from crawlpipe.cli.read_progress import metered
+from crawlpipe.cli.streamed_report import Listing
 from crawlpipe.cli.terminal import show
-from crawlpipe.history import audit as history
-from crawlpipe.history.conduct import HostAudit
-from crawlpipe.jobs.control import existing_crawl
-from crawlpipe.jobs.exits import MATCHED, run
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.model.text import counted
+from crawlpipe.history.audit import auditor as history
+from crawlpipe.history.audit.politeness_checks import HostAudit
+from crawlpipe.model.display_text import counted
+from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.exits import MATCHED, run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

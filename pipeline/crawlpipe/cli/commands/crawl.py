@@ -9,20 +9,20 @@ from dataclasses import dataclass
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.causes import tell_why_none_succeeded
-from crawlpipe.cli.exporting import view_option, write_export
-from crawlpipe.cli.progress import with_progress
-from crawlpipe.cli.reports import describe_crawl, status_lines
+from crawlpipe.cli.crawl_progress import with_progress
+from crawlpipe.cli.export_output import view_option, write_export
+from crawlpipe.cli.failure_causes import tell_why_none_succeeded
+from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.cli.terminal import say, show, show_json
-from crawlpipe.history.destinations import is_stdout
-from crawlpipe.history.plans import Plan, plan_export
-from crawlpipe.jobs.crawling import Job, Run, begin, crawl_services, opening
-from crawlpipe.jobs.exits import MATCHED, run
-from crawlpipe.jobs.seeding import Spool
-from crawlpipe.jobs.services import Services, Target
-from crawlpipe.jobs.status import crawl_status
+from crawlpipe.history.export.destinations import is_stdout
+from crawlpipe.history.export.plan import Plan, plan_export
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
+from crawlpipe.monitoring.crawl_status import crawl_status
+from crawlpipe.runtime.control.run_crawl import Job, Run, begin, crawl_services, opening
+from crawlpipe.runtime.control.submit import Spool
+from crawlpipe.runtime.exits import MATCHED, run
+from crawlpipe.runtime.services import Services, Target
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import replace
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.dashboard.addresses import LOOPBACK, Address
-from crawlpipe.jobs.exits import Terminated, run
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.monitoring.dashboard.addresses import LOOPBACK, Address
+from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.runtime.services import Services, services
 
 DEFAULT_ADDRESS = Address(LOOPBACK, 19_080)
 

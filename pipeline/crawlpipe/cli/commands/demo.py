@@ -5,10 +5,10 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.commands.crawl import Closing, run_job
 from crawlpipe.cli.terminal import say
-from crawlpipe.jobs.crawling import Job, opening
-from crawlpipe.jobs.seeding import Spool
-from crawlpipe.local.demo import DemoSite
 from crawlpipe.model.seeds import Seed
+from crawlpipe.runtime.control.run_crawl import Job, opening
+from crawlpipe.runtime.control.submit import Spool
+from crawlpipe.runtime.local.demo.site import DemoSite
 
 _BRISK = {"politeness": {"delay": 0.05}, "retry": {"backoff": 1}}
 

@@ -6,12 +6,12 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.history import explain as history
-from crawlpipe.history.explanations import Explanation, Offset, RobotsRule, SeriesHop, Try, Visit
-from crawlpipe.jobs.control import existing_crawl
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.model.text import counted, duration
+from crawlpipe.history.explain import explainer as history
+from crawlpipe.history.explain.report import Explanation, Offset, RobotsRule, SeriesHop, Try, Visit
+from crawlpipe.model.display_text import counted, duration
+from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 
 import click
 
-from crawlpipe.cli import options, selecting
-from crawlpipe.cli.exporting import view_option, write_export
+from crawlpipe.cli import filter_options as selecting
+from crawlpipe.cli import options
+from crawlpipe.cli.export_output import view_option, write_export
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.filters import Filter, require_final
-from crawlpipe.history.plans import Plan, plan_export
-from crawlpipe.jobs.control import existing_crawl
-from crawlpipe.jobs.exits import MATCHED, run
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.history.export.plan import Plan, plan_export
+from crawlpipe.history.log.filters import Filter, require_final
+from crawlpipe.model.display_text import counted
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.text import counted
+from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.exits import MATCHED, run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

@@ -3,12 +3,12 @@
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.steering import report, steer
-from crawlpipe.jobs.control import existing_crawl, forgotten
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import services
+from crawlpipe.cli.live_control import report, steer
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.runtime.control.steer import existing_crawl, forgotten
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import services
 
 
 @click.command()

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.reports import host_lines
-from crawlpipe.cli.steering import report
+from crawlpipe.cli.live_control import report
+from crawlpipe.cli.status_text import host_lines
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.jobs.confirming import confirm_message
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.hosts import UNTIL_CLEARED, HostStatus, host_status
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.model.display_text import duration
+from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.messages import rfc3339
-from crawlpipe.model.order_topic import to_frontier
-from crawlpipe.model.text import duration
+from crawlpipe.model.orders_topic import to_frontier
 from crawlpipe.model.urls import host_named
-from crawlpipe.model.verdicts import HostCommand
+from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus, host_status
+from crawlpipe.runtime.control.wait import confirm_message
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 MAX_SECONDS = 31_536_000
 

@@ -3,7 +3,7 @@
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.steering import change_state
+from crawlpipe.cli.live_control import change_state
 
 
 @click.command()

@@ -5,17 +5,16 @@ from collections.abc import Iterator
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.meter import metered
+from crawlpipe.cli.read_progress import metered
 from crawlpipe.cli.terminal import show, show_json
+from crawlpipe.history.log.positions import Where
 from crawlpipe.history.prune import Cuts, count, cut, plan_cuts
-from crawlpipe.history.where import Where
-from crawlpipe.jobs.control import is_finished, known_crawls
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.local.segments import trim_partition
+from crawlpipe.kafka.pipeline import Pipeline, is_finished, known_crawls
+from crawlpipe.model.display_text import counted
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.text import counted
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.local.kafka.segments import trim_partition
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

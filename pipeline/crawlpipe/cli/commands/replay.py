@@ -7,27 +7,37 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from crawlpipe.cli import options, selecting
-from crawlpipe.cli.handing import Handing, open_handing, require_open, running_options
-from crawlpipe.cli.listing import Listing
-from crawlpipe.cli.meter import metered
+from crawlpipe.cli import filter_options as selecting
+from crawlpipe.cli import options
+from crawlpipe.cli.read_progress import metered
+from crawlpipe.cli.run_orders import Handing, open_handing, require_open, running_options
+from crawlpipe.cli.streamed_report import Listing
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.reading import Reading, Span
-from crawlpipe.history.replay import TOPICS, Stretch, copy_orders, copy_seeds, open_copies, orders_for, seeds_for
-from crawlpipe.history.requeue import send
-from crawlpipe.history.retrial import Retrial, open_retrial
-from crawlpipe.history.where import Where
-from crawlpipe.jobs.control import existing_crawl, forgotten, known_crawls, store_crawl, with_changes
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.seeding import await_finish, submit_seeds
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.history.log.positions import Where
+from crawlpipe.history.log.reader import Reading, Span
+from crawlpipe.history.replay.from_fetched import Retrial, open_retrial
+from crawlpipe.history.replay.from_seeds_or_orders import (
+    TOPICS,
+    Stretch,
+    copy_orders,
+    copy_seeds,
+    open_copies,
+    orders_for,
+    seeds_for,
+)
+from crawlpipe.history.replay.requeue import send
+from crawlpipe.kafka.pipeline import Pipeline, known_crawls
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.display_text import counted
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.order_topic import to_frontier
-from crawlpipe.model.text import counted
+from crawlpipe.model.orders_topic import to_frontier
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl, with_changes
+from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.control.wait import await_finish
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @dataclass(frozen=True)

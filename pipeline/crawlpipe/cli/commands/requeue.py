@@ -5,23 +5,24 @@ from dataclasses import dataclass
 
 import click
 
-from crawlpipe.cli import options, selecting
-from crawlpipe.cli.handing import Handing, open_handing, require_open, running_options
-from crawlpipe.cli.listing import Listing
-from crawlpipe.cli.meter import metered
+from crawlpipe.cli import filter_options as selecting
+from crawlpipe.cli import options
+from crawlpipe.cli.read_progress import metered
+from crawlpipe.cli.run_orders import Handing, open_handing, require_open, running_options
+from crawlpipe.cli.streamed_report import Listing
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.entries import Entries, open_entries
-from crawlpipe.history.filters import Filter
-from crawlpipe.history.requeue import ended_from, matching, order_again, send
-from crawlpipe.history.where import Where
-from crawlpipe.jobs.control import existing_crawl
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.frontier_entries import Entries, open_entries
+from crawlpipe.history.log.positions import Where
+from crawlpipe.history.replay.requeue import ended_from, matching, order_again, send
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.display_text import counted
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.order_topic import to_frontier
-from crawlpipe.model.text import counted
+from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @dataclass

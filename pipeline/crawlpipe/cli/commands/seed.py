@@ -7,18 +7,19 @@ import click
 from msgspec.structs import replace
 
 from crawlpipe.cli import options
-from crawlpipe.cli.causes import tell_why_none_succeeded
-from crawlpipe.cli.progress import with_progress
-from crawlpipe.cli.reports import describe_crawl, status_lines
+from crawlpipe.cli.crawl_progress import with_progress
+from crawlpipe.cli.failure_causes import tell_why_none_succeeded
+from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.cli.terminal import say, show, show_json
-from crawlpipe.jobs.control import store_crawl, with_changes
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.seeding import Spool, await_finish, submit_seeds
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.jobs.status import crawl_status
+from crawlpipe.kafka.admin.group_members import live_workers
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.streams.members import live_workers
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.monitoring.crawl_status import crawl_status
+from crawlpipe.runtime.control.steer import store_crawl, with_changes
+from crawlpipe.runtime.control.submit import Spool, submit_seeds
+from crawlpipe.runtime.control.wait import await_finish
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

@@ -6,17 +6,17 @@ import click
 import orjson
 
 from crawlpipe.cli import options
-from crawlpipe.cli.steering import report, steer
+from crawlpipe.cli.live_control import report, steer
 from crawlpipe.cli.terminal import say
-from crawlpipe.inputs.assignments import flag_assignments
-from crawlpipe.inputs.config import flatten
-from crawlpipe.inputs.keys import crawl_keys
-from crawlpipe.jobs.control import known_crawls, read_tables, with_changes
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import services
+from crawlpipe.inputs.config.assignments import flag_assignments
+from crawlpipe.inputs.config.keys import crawl_keys
+from crawlpipe.inputs.config.load import flatten
+from crawlpipe.kafka.pipeline import Pipeline, known_crawls, read_tables
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.runtime.control.steer import with_changes
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import services
 
 
 def _only_a_crawls(_context: click.Context, _parameter: click.Parameter, flags: Sequence[str]) -> Sequence[str]:

@@ -5,15 +5,15 @@ import time
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.reports import overview_lines
+from crawlpipe.cli.status_text import overview_lines
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.jobs.control import existing_crawl, known_crawls, read_tables
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.overview import Overview, overview, take_survey
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.jobs.space import measure_disk
-from crawlpipe.jobs.status import crawl_status
-from crawlpipe.streams.pipeline import Pipeline
+from crawlpipe.kafka.pipeline import Pipeline, known_crawls, read_tables
+from crawlpipe.monitoring.crawl_status import crawl_status
+from crawlpipe.monitoring.disk_usage import measure_disk
+from crawlpipe.monitoring.overview import Overview, overview, take_survey
+from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

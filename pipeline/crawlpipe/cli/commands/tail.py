@@ -6,12 +6,12 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import show_json_lines
-from crawlpipe.history.where import Where
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import Services, services
+from crawlpipe.history.log.positions import Where
+from crawlpipe.kafka.consume.topic_reader import open_reader
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.groups import Group
-from crawlpipe.streams.pipeline import Pipeline
-from crawlpipe.streams.reader import open_reader
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

@@ -6,12 +6,12 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.jobs.exits import run
-from crawlpipe.jobs.services import services
-from crawlpipe.model.text import counted
-from crawlpipe.streams.cluster import Cluster
-from crawlpipe.streams.needs import Needs, needs_of
-from crawlpipe.streams.topics import Layout, apply_topics, check_topics
+from crawlpipe.kafka.admin.requirements import Needs, needs_of
+from crawlpipe.kafka.admin.topic_layout import Layout, apply_topics, check_topics
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.model.display_text import counted
+from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.services import services
 
 
 @click.group()

@@ -7,10 +7,10 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import say, show
-from crawlpipe.jobs.control import known_crawls, read_tables
-from crawlpipe.jobs.exits import Terminated, run
-from crawlpipe.jobs.services import Services, services
-from crawlpipe.model.text import counted
+from crawlpipe.kafka.pipeline import known_crawls, read_tables
+from crawlpipe.model.display_text import counted
+from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.runtime.services import Services, services
 
 
 @click.command()

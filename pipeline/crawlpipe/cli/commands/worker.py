@@ -7,9 +7,9 @@ from contextlib import suppress
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.jobs.exits import Terminated, run
-from crawlpipe.jobs.services import services
-from crawlpipe.streams.offsets import READERS
+from crawlpipe.kafka.admin.offsets import READERS
+from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.runtime.services import services
 
 STAGES = tuple(READERS.values())
 
@@ -39,7 +39,7 @@ def worker(given: options.Given, stages: Sequence[list[str]]) -> None:
     Example:
       crawlpipe worker --broker kafka:9092 --stages classify,redirect
     """
-    from crawlpipe.jobs.serving import check_settings, serve  # Faust takes a second to import.
+    from crawlpipe.runtime.worker import check_settings, serve  # Faust takes a second to import.
 
     options.note_unused_settings(given)
     logging.getLogger("crawlpipe").setLevel(logging.INFO)

@@ -1,1 +1,0 @@
-"""The admit agent: seeds in, orders out."""

@@ -1,0 +1,1 @@
+"""What each agent does with its records. `topology.py` connects them."""

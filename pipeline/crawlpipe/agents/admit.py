@@ -1,0 +1,57 @@
+"""The admit agent: checks each seed, and writes its order on its host's partition."""
+
+from collections.abc import Sequence
+
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.format_version import why_too_new
+from crawlpipe.model.messages import Crawls, Log, Message, Place, Record, rejection
+from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
+from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
+from crawlpipe.model.traps import MAX_URL_LENGTH
+from crawlpipe.model.urls import host_of, normalize
+
+
+class Admit:
+    def __init__(self, log: Log, crawls: Crawls) -> None:
+        self._log, self._crawls = log, crawls
+
+    async def __call__(self, records: Sequence[Record]) -> None:
+        revision = await self._crawls.refresh()  # Settings are written before their seeds, so these are now known.
+        await self._log.publish([await self._admit(record, revision) for record in records])
+
+    async def _admit(self, record: Record, revision: int) -> Message:
+        if why := why_too_new(record.headers):
+            return rejection(record, why)
+        try:
+            seed = read_seed(record.value or b"")
+        except ValueError as error:
+            return rejection(record, error)
+        crawl = await self._crawls.get(seed.crawl or DEFAULT_CRAWL)
+        return to_frontier(seed_order(seed, record.place, crawl, revision))
+
+
+def seed_order(seed: Seed, place: Place, crawl: Crawl, revision: int) -> Order:
+    """An unusable URL gets an order too, with no host, since every seed ends in a result."""
+    usable = normalize(seed.url)
+    if usable is not None and len(usable) > MAX_URL_LENGTH:
+        usable = None
+    url = usable or seed.url[: MAX_URL_LENGTH + 1]
+    id = derive_id(crawl.lane, "seed", *(("at", *place) if seed.id is None else ("id", seed.id, url)))
+    priority = 1.0 if seed.priority is None else seed.priority
+    again = seed.refetch or seed.every is not None
+    return Order(
+        id,
+        crawl.name,
+        url,
+        host_of(usable) if usable else "",
+        Lineage(url, seed.id, seed.meta, priority, seed.max_depth, seed.scope),
+        crawl.incarnation,
+        revision,
+        role=Role.SEED,
+        priority=priority,
+        answers_seed=True,
+        refetch=again,
+        conditional=again,
+        repeat=None if seed.every is None else Repeat(seed.every, id),
+    )

@@ -1,0 +1,1 @@
+"""The classify agent: turns a response into a result, links and a verdict."""

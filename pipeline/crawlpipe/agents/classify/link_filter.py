@@ -1,0 +1,130 @@
+"""Which of a page's links become orders. They are filtered for scope and traps before they reach Kafka."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from crawlpipe.model.orders import Links, Order, Purpose, Role
+from crawlpipe.model.scope import fence_of, max_depth_of
+from crawlpipe.model.settings import Scope
+from crawlpipe.model.urls import host_of
+from crawlpipe.parsing.sitemaps.listing import Listing
+from crawlpipe.processors.arguments import Page
+
+MAX_NESTING = 5  # Of sitemaps in sitemaps, and of style sheets in style sheets.
+MAX_URLS_PER_MESSAGE = 500
+MAX_URL_BYTES_PER_MESSAGE = 300_000
+MAX_REMEMBERED_CHARACTERS = 16_000_000
+ENTRY_COST = 100  # What a remembered link takes besides its characters.
+NOT_AS_A_LINK = 2**31  # A depth that any link beats.
+
+
+class Sent:
+    """The links that this worker has lately sent, with their depths. The frontier would only drop them again."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[str, dict[str, int]] = {}
+        self._size = 0
+
+    def depths(self, lane: str) -> Mapping[str, int]:
+        return self._lanes.get(lane, {})
+
+    def add(self, links: Links) -> None:
+        if self._size > MAX_REMEMBERED_CHARACTERS:
+            self._lanes, self._size = {}, 0
+        template = links.template
+        depth = template.depth if template.leads_to_pages else NOT_AS_A_LINK
+        self._lanes.setdefault(template.lane, {}).update(dict.fromkeys(links.urls, depth))
+        self._size += sum(map(len, links.urls)) + ENTRY_COST * len(links.urls)
+
+
+class Leads:
+    """Gathers what one order leads to."""
+
+    def __init__(self, order: Order, scope: Scope, sent: Mapping[str, int]) -> None:
+        self._order, self._scope, self._sent = order, scope, sent
+        self._fence = fence_of(order.lineage, scope)
+        self.links: list[Links] = []
+        self.dropped: Counter[str] = Counter()
+        self.barred = False
+
+    def follow(self, page: Page) -> None:
+        if page._excess:
+            self.dropped["too_many_links"] += page._excess
+        if page._listing:
+            self._follow_listing(page._listing)
+            return
+        pages = [link.url for link in page._links if link.kind == "page"]
+        if not self._order.leads_to_pages:
+            self.barred = bool(pages)
+        elif not page.nofollow:
+            self._follow_pages(pages)
+        elif pages:
+            self.dropped["nofollow"] += len(pages)
+        if self._scope.assets and self._leads_to_assets(page):
+            self._follow_nested([link.url for link in page._links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
+
+    def follow_sitemaps(self, urls: Iterable[str]) -> None:
+        self._follow_nested(list(urls), Role.LINK, Purpose.SITEMAP)
+
+    def _leads_to_assets(self, page: Page) -> bool:
+        return self._order.leads_to_pages or (self._order.role is Role.ASSET and page.content_type == "text/css")
+
+    def _follow_pages(self, urls: list[str]) -> None:
+        depth = self._order.depth + 1
+        inside, outside = self._split(urls, depth)
+        if depth <= max_depth_of(self._order.lineage, self._scope):
+            self._add(inside, self._template(Role.LINK, depth))
+        elif inside:
+            self.barred = True
+            self.dropped["too_deep"] += len(inside)
+        if self._scope.check_outlinks:
+            self._add([url for url in outside if url not in self._sent], self._template(Role.OUTLINK, depth))
+        elif outside:
+            self.dropped["out_of_scope"] += len(outside)
+
+    def _follow_listing(self, listing: Listing) -> None:
+        """To seed a sitemap or a feed is to ask for its entries, so no depth limit bars them."""
+        inside, outside = self._split(listing.pages, 1)
+        self._add(inside, self._template(Role.LINK, 1))
+        if outside:
+            self.dropped["out_of_scope"] += len(outside)
+        self.follow_sitemaps(listing.sitemaps)
+
+    def _follow_nested(self, urls: list[str], role: Role, purpose: Purpose) -> None:
+        order = self._order
+        if order.nesting < MAX_NESTING:
+            template = replace(self._template(role, order.depth), purpose=purpose, nesting=order.nesting + 1)
+            self._add([url for url in urls if url not in self._sent], template)
+        elif urls:
+            self.dropped["too_deep"] += len(urls)
+
+    def _split(self, urls: list[str], depth: int) -> tuple[list[str], list[str]]:
+        """Those inside the scope and those outside, less the ones already sent at this depth or a smaller one."""
+        inside: list[str] = []
+        outside: list[str] = []
+        sent, encloses = self._sent.get, self._fence.encloses
+        for url in urls:
+            if sent(url, NOT_AS_A_LINK) > depth:
+                (inside if encloses(url) else outside).append(url)
+        return inside, outside
+
+    def _template(self, role: Role, depth: int) -> Order:
+        return self._order.child("", "", "", role, self._order.lineage.priority / (1 + depth), depth)
+
+    def _add(self, urls: list[str], template: Order) -> None:
+        """One page's links for one host travel as one message, or as a few if they are many."""
+        by_host: defaultdict[str, list[str]] = defaultdict(list)
+        for url in urls:
+            if cause := self._fence.refusal(url):
+                self.dropped[cause] += 1
+            else:
+                by_host[host_of(url)].append(url)
+        for host, on_host in by_host.items():
+            self.links += [Links(replace(template, host=host), chunk) for chunk in _chunks(on_host)]
+
+
+def _chunks(urls: list[str]) -> Iterator[list[str]]:
+    count = max(1, min(MAX_URLS_PER_MESSAGE, MAX_URL_BYTES_PER_MESSAGE // max(map(len, urls))))
+    return (urls[start : start + count] for start in range(0, len(urls), count))

@@ -1,0 +1,1 @@
+"""Turns an outcome into a group, a result and a verdict, for the classify and redirect agents."""

@@ -1,0 +1,68 @@
+"""The orders that others wait for, and how a robots.txt series ends."""
+
+from crawlpipe.model.frontier_messages import Robots
+from crawlpipe.model.orders import Asking, Lineage, Order, Purpose, Role, derive_id
+from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.responses import Response
+from crawlpipe.model.settings import Settings
+from crawlpipe.model.traps import MAX_URL_LENGTH
+from crawlpipe.model.urls import host_of, normalize, origin_of
+from crawlpipe.parsing.robots.robots_txt import Rules
+
+RULES_SECONDS = 86_400.0
+FAILURE_SECONDS = 60.0
+REFUSAL_SECONDS = 2.0  # A refusal of our own costs no request, and the operator may lift it at any time.
+
+# RFC 9309, section 2.3.1.2: redirects that lead nowhere leave the file unavailable, which allows all.
+_UNAVAILABLE = {"robots_read", "missing_location", "invalid_location", "redirect_loop", "too_many_redirects"}
+_REFUSALS = {"blocked_address", "blocked_host"}
+_NO_SERVER = {"no_such_host", "connect_error", "tls_error", "host_unreachable", *_REFUSALS}
+
+
+def prerequisite_of(response: Response, outcome: Outcome) -> Order:
+    """Raises ValueError, saying why, if the order may not wait for what the outcome names."""
+    order = response.order
+    if outcome.reason == "robots_needed":
+        return _robots_order(order, response.turn.generation + 1)
+    url = normalize(outcome.prerequisite or "", order.url)
+    if not outcome.prerequisite or url is None or len(url) > MAX_URL_LENGTH:
+        raise ValueError(f"{outcome.reason} names no usable URL as its prerequisite.")
+    if host_of(url) != order.host:
+        raise ValueError(f"The prerequisite {url} is on another host.")
+    if order.role is Role.PREREQUISITE or url == order.url:
+        raise ValueError(f"A prerequisite may wait only for robots.txt, and {outcome.reason} names {url}.")
+    id = derive_id(order.lane, "prerequisite", url)
+    return order.child(id, url, order.host, Role.PREREQUISITE, order.priority, order.depth)
+
+
+def _robots_order(waiter: Order, generation: int) -> Order:
+    origin = origin_of(waiter.url)
+    return Order(
+        derive_id("robots", origin, generation),
+        waiter.crawl,
+        f"{origin}/robots.txt",
+        waiter.host,
+        Lineage(waiter.lineage.seed),
+        waiter.incarnation,
+        waiter.revision,
+        purpose=Purpose.ROBOTS,
+        role=Role.PREREQUISITE,
+        priority=waiter.priority,
+        asking=Asking(waiter.host, origin, generation),
+    )
+
+
+def robots_ending(response: Response, reason: str, detail: str | None, rules: str, settings: Settings) -> Robots:
+    """What the origin that asked is told, when a robots.txt series ends for this reason."""
+    asking, order = response.order.asking, response.order
+    assert asking is not None
+    known = asking.host, asking.origin, asking.generation
+    if reason in _UNAVAILABLE:
+        delay = Rules(rules).delay(settings.fetch.user_agent)
+        endured = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
+        return Robots(*known, response.at + RULES_SECONDS, rules, endured)
+    if reason in _NO_SERVER and origin_of(order.url) == asking.origin:
+        expires = response.at + (REFUSAL_SECONDS if reason in _REFUSALS else FAILURE_SECONDS)
+        return Robots(*known, expires, failure=reason, detail=detail)
+    detail = f"{order.url} ended as {reason}, so nothing on the site may be fetched."
+    return Robots(*known, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)

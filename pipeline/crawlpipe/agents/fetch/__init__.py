@@ -1,0 +1,1 @@
+"""The fetch agent: runs the frontier and makes every request."""

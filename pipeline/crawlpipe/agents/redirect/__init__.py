@@ -1,0 +1,1 @@
+"""The redirect agent: turns a redirect into a result, a revisit order and a verdict."""

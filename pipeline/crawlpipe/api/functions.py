@@ -1,0 +1,105 @@
+"""The functions that users call. Each imports its workings only then, which keeps `import crawlpipe` light."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from crawlpipe.api.iteration import Results
+from crawlpipe.model.groups import Group
+from crawlpipe.model.seeds import Seed
+from crawlpipe.processors.chains import Processor
+
+Seeds = str | Seed | Mapping[str, Any] | Iterable[str | Seed | Mapping[str, Any]]
+
+
+def crawl(
+    seeds: Seeds = (),
+    *,
+    name: str | None = None,
+    depth: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    processors: Processor | Iterable[Processor] = (),
+    fresh: bool = False,
+    allow_network: str | Iterable[str] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Results:
+    """Crawls to the end, and gives each page's final result once, as it comes.
+
+    The loop starts a local Kafka and a worker if need be. The same call again resumes: it gives the pages that are
+    done, without fetching them, and then the rest. Functions given as `processors` run in this process.
+    """
+    from crawlpipe.api.crawl import crawling
+    from crawlpipe.api.targets import Connection, target_of
+
+    if depth is not None and isinstance(settings, Mapping | None):  # Anything else is refused below.
+        settings = {**(settings or {}), "scope.max_depth": depth}
+    target, changes = target_of(Connection(broker, data, prefix, config), settings, allow_network)
+    return crawling(target, seeds, name, changes, processors, fresh)
+
+
+def submit(
+    seeds: Seeds,
+    *,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> int:
+    """Gives seeds to running workers, and returns their number once Kafka has them all.
+
+    Without `name`, a seed goes to the crawl that it names, or else to `default`.
+    """
+    from crawlpipe.api.submit import submitting
+    from crawlpipe.api.targets import Connection, target_of
+
+    with submitting(*target_of(Connection(broker, data, prefix, config), settings), seeds, name) as (work, count):
+        list(work)
+    return count
+
+
+async def submit_async(
+    seeds: Seeds,
+    *,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> int:
+    """`submit`, for async code."""
+    from crawlpipe.api.submit import submitting
+    from crawlpipe.api.targets import Connection, target_of
+
+    with submitting(*target_of(Connection(broker, data, prefix, config), settings), seeds, name) as (work, count):
+        await anext(aiter(work), None)
+    return count
+
+
+def follow(
+    group: Group | str,
+    *,
+    consumer_group: str,
+    name: str | None = None,
+    idle: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Results:
+    """Follows one of the six groups as a member of a Kafka consumer group, at least once.
+
+    A result is committed only when the loop comes back for the next. `name` keeps one crawl's results. The loop
+    ends after `idle` seconds with nothing new, or else never.
+    """
+    from crawlpipe.api.follow import following
+    from crawlpipe.api.targets import Connection, target_of
+
+    target, _ = target_of(Connection(broker, data, prefix, config), settings)
+    return following(target, group, consumer_group, name, idle)

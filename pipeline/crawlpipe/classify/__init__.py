@@ -1,1 +1,0 @@
-"""The classify agent: a response in; a result, links and a verdict out."""

@@ -1,0 +1,24 @@
+"""What `export` and `crawl --out` share."""
+
+from collections import Counter
+
+import click
+
+from crawlpipe.cli.read_progress import metered
+from crawlpipe.cli.terminal import say
+from crawlpipe.history.export.destinations import is_stdout
+from crawlpipe.history.export.exporter import export
+from crawlpipe.history.export.plan import VIEWS, Plan
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.display_text import counted
+
+view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
+
+
+async def write_export(pipeline: Pipeline, crawl: Crawl, plan: Plan, partial: bool = False) -> Counter[str | None]:
+    with metered(pipeline, partial) as reading:
+        counts = await export(reading, crawl, plan)
+    if not is_stdout(plan.out):
+        say(f"Wrote {counted(counts.total(), 'response' if plan.format.startswith('warc') else 'row')} to {plan.out}.")
+    return counts

@@ -1,0 +1,111 @@
+"""A crawl's status, as lines for people."""
+
+from collections.abc import Iterator, Mapping
+
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.display_text import counted, duration
+from crawlpipe.model.messages import rfc3339
+from crawlpipe.monitoring.crawl_status import DELAY_SOURCES, CrawlStatus
+from crawlpipe.monitoring.disk_usage import Disk
+from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus
+from crawlpipe.monitoring.overview import Overview
+
+MAX_REASONS = 6
+
+_SIZES = (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
+
+
+def describe_crawl(crawl: Crawl, seeds: int) -> str:
+    scope, delay = crawl.settings.scope, duration(crawl.settings.politeness.delay)
+    return f"Crawl {crawl.name}: {counted(seeds, 'seed')}, scope {scope.mode}, depth {scope.max_depth}, delay {delay}."
+
+
+def headline(status: CrawlStatus) -> str:
+    if status.state == "finished":
+        return f"{status.name}: finished, {counted(status.done, 'page')}"
+    if status.state == "running" and not status.done and not status.open:
+        return f"{status.name}: no pages yet"
+    parts = [f"{status.done:,} done", f"{status.open:,} queued"]
+    if status.state != "running":
+        return f"{status.name}: {status.state}, {', '.join(parts)}"
+    left = [f"about {duration(max(1, round(status.seconds_left)))} left"] if status.seconds_left else []
+    return f"{status.name}: {', '.join([*parts, f'{status.rate:,.1f} pages/s', *left])}"
+
+
+def group_rows(status: CrawlStatus) -> list[tuple[str, int, str]]:
+    """Each group, with its count and its commonest reasons. The retry groups count tries, and the others pages."""
+    groups = status.totals | status.retries
+    return [(group, sum(reasons.values()), _commonest(reasons)) for group, reasons in groups.items()]
+
+
+def waiting_for(status: CrawlStatus) -> str:
+    if status.state == "paused":
+        return f"`crawlpipe resume {status.name}`"
+    if status.hosts:
+        return f"{status.hosts[0].host}: {status.hosts[0].why}"
+    return "the last results" if status.done else "a worker to take the seeds"
+
+
+def status_lines(status: CrawlStatus) -> Iterator[str]:
+    yield headline(status)
+    for group, count, reasons in group_rows(status):
+        yield f"  {group:<25}{count:>10,}  {reasons}".rstrip()
+    if status.dropped:
+        yield f"  {'links not followed':<25}{sum(status.dropped.values()):>10,}  {_commonest(status.dropped)}"
+    for host in status.hosts:
+        why = "" if status.state == "paused" else f", waiting for {host.why}"
+        yield f"  {host.host}: {host.open:,} queued{why}"
+
+
+def overview_lines(overview: Overview) -> Iterator[str]:
+    for crawl in overview.crawls:
+        yield from [*status_lines(crawl), ""]
+    yield from [] if overview.crawls else ["There are no crawls.", ""]
+    names = ", ".join(worker.name for worker in overview.workers)
+    none = "No workers are running: `crawlpipe crawl`, `up` or `worker` starts one."
+    yield f"{counted(len(overview.workers), 'worker')}: {names}" if names else none
+    for agent in overview.agents:
+        unowned = f"  no owner for partitions {', '.join(map(str, agent.unowned))}" if agent.unowned and names else ""
+        yield f"  {agent.stage:<10}{counted(agent.workers, 'worker'):<12}lag {agent.lag:,} on {agent.topic}{unowned}"
+    yield _disk_line(overview.disk)
+
+
+def _disk_line(disk: Disk) -> str:
+    parts = [(disk.topic_bytes, "in topics"), (disk.folder_bytes, "in the data folder"), (disk.free_bytes, "free")]
+    known = ", ".join(f"{_size(count)} {where}" for count, where in parts if count is not None)
+    return f"Disk: {known or 'unknown, since the brokers do not say'}"
+
+
+def _size(count: int) -> str:
+    unit, length = next((each for each in _SIZES if count >= each[1]), _SIZES[-1])
+    return f"{count / length:,.1f} {unit}"
+
+
+def host_lines(status: HostStatus) -> Iterator[str]:
+    yield status.host
+    if status.delay is None or status.delay_source is None:
+        yield "  No crawl has had work here. Each brings its own delay."
+    else:
+        pace = DELAY_SOURCES[status.delay_source].format(duration(status.delay))
+        yield f"  Keeps {pace}, on {counted(status.connections, 'connection')}."
+    yield from _restraints(status)
+    queues = [f"  {each.crawl}: {each.open:,} queued, {each.waiting:,} of them put aside." for each in status.queues]
+    yield from queues or ["  Nothing is queued."]
+    yield from ["Latest requests"] if status.requests else []
+    for each in status.requests:
+        took = f"{each.elapsed_seconds or 0:.3f} s"
+        yield f"  {each.fetched_at}  {each.status or '---'}  {took}  {each.reason:<14}  {each.crawl}  {each.url}"
+
+
+def _restraints(status: HostStatus) -> Iterator[str]:
+    if status.blocked:
+        yield "  Blocked by an operator, until --clear."
+    if until := status.operator_hold_until:
+        yield f"  Held by an operator, until {'--clear' if until == rfc3339(UNTIL_CLEARED) else until}."
+    if status.held_until:
+        yield f"  Held at the wish of the server or a processor, until {status.held_until}."
+
+
+def _commonest(counts: Mapping[str, int]) -> str:
+    shown = [f"{name} {count:,}" for name, count in counts.items()]
+    return ", ".join(shown[:MAX_REASONS] + ([f"{len(shown) - MAX_REASONS} more"] if len(shown) > MAX_REASONS else []))

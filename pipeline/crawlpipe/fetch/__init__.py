@@ -1,1 +1,0 @@
-"""The fetch agent: it owns the frontier and makes every request."""

@@ -1,0 +1,1 @@
+"""Checks a crawl's politeness from the log."""

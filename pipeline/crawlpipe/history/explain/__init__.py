@@ -1,0 +1,1 @@
+"""Tells what happened to one URL."""

@@ -1,0 +1,1 @@
+"""Reads a crawl back from its topics."""

@@ -1,0 +1,59 @@
+"""Places in a topic, as users name them."""
+
+import re
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from crawlpipe.kafka.admin.offsets import ByPartition, Offsets
+from crawlpipe.model.errors import UsageError
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AGE = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])", re.ASCII)
+_OFFSETS = re.compile(r"\d{1,9}:\d{1,18}(?:\s*,\s*\d{1,9}:\d{1,18})*", re.ASCII)
+
+Edge = Literal["start", "end"]
+
+
+@dataclass(frozen=True)
+class Where:
+    """An edge of the topic, a time, or an offset for each of some partitions."""
+
+    place: Edge | float | tuple[tuple[int, int], ...]
+
+    async def resolve(self, offsets: Offsets, topic: str, others: Edge) -> ByPartition:
+        """`others` says where the partitions stand that a list of offsets leaves out."""
+        if isinstance(self.place, float):
+            return await offsets.at_time(topic, self.place)
+        edge = self.place if isinstance(self.place, str) else others
+        found = await (offsets.starts(topic) if edge == "start" else offsets.ends(topic))
+        named = {} if isinstance(self.place, str) else dict(self.place)
+        if unknown := sorted(named.keys() - found.keys()):
+            raise UsageError(f"The topic {topic} has no partition {unknown[0]}: they go from 0 to {len(found) - 1}.")
+        ends = await offsets.ends(topic) if named else found
+        return {**found, **{number: min(offset, ends[number]) for number, offset in named.items()}}
+
+    @property
+    def names_offsets(self) -> bool:
+        return isinstance(self.place, tuple)
+
+
+START, END = Where("start"), Where("end")
+
+
+def read_where(text: str) -> Where:
+    """A time without a zone is local. Raises ValueError."""
+    text = text.strip()
+    if text.lower() in ("start", "end"):
+        return START if text.lower() == "start" else END
+    if age := _AGE.fullmatch(text.lower()):
+        return Where(time.time() - float(age[1]) * _UNITS[age[2]])
+    if _OFFSETS.fullmatch(text):
+        return Where(tuple((int(number), int(offset)) for number, offset in re.findall(r"(\d+):(\d+)", text)))
+    try:
+        return Where(datetime.fromisoformat(text.upper()).timestamp())
+    except (ValueError, OverflowError):
+        raise ValueError(
+            f"{text!r} is none of start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h"
+        ) from None

@@ -1,0 +1,1 @@
+"""Replays and requeues a crawl's records."""

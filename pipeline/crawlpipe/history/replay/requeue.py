@@ -1,0 +1,62 @@
+"""Orders that visit a crawl's URLs again."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from msgspec.structs import replace
+
+from crawlpipe.frontier.records import Entry
+from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.frontier_entries import Entries
+from crawlpipe.history.log.positions import START, Where
+from crawlpipe.kafka.admin.offsets import ByPartition
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.groups import FINAL_GROUPS, Group
+from crawlpipe.model.messages import Message
+from crawlpipe.model.orders import Order, derive_id
+
+MESSAGES_PER_WRITE = 1000
+
+
+async def ended_from(pipeline: Pipeline, where: Where, wanted: Filter) -> Mapping[Group, ByPartition]:
+    """Where results begin to count on each group's topic. From the start, even those that have expired do."""
+    groups = () if where == START else wanted.groups or FINAL_GROUPS
+    return {group: await where.resolve(pipeline.offsets, group.topic, "end") for group in groups}
+
+
+def matching(entries: Entries, wanted: Filter, since: Mapping[Group, ByPartition]) -> Iterator[Entry]:
+    """Only a URL's latest visit counts, so what an earlier requeue has mended matches no more."""
+    for entry in entries.all_latest():
+        if entry.ending and entry.order.host and wanted.takes_ending(entry.ending, entry.order.host):
+            partition, offset = entry.ending.result
+            if offset >= since.get(entry.ending.group, {}).get(partition, 0):
+                yield entry
+
+
+def order_again(entries: Entries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
+    """Its id derives from the visits so far, so the frontier drops it if it is sent twice.
+
+    A redirect is always fetched again. It is not marked `refetch`, or each series would refetch a shared target.
+    """
+    id = entry.order.id
+    while entries.with_id(id):
+        id = derive_id(id, "requeue")
+    return replace(
+        entry.order,
+        id=id,
+        revision=crawl.revision,
+        answers_seed=False,
+        refetch=not (entry.ending and entry.ending.label == "redirected"),
+        conditional=conditional,
+        not_before=0.0,
+        repeat=None,
+    )
+
+
+async def send(pipeline: Pipeline, messages: Iterable[Message]) -> dict[int, int]:
+    """For messages of one topic. Returns the offsets just past them."""
+    remaining, ends = iter(messages), dict[int, int]()
+    while batch := list(islice(remaining, MESSAGES_PER_WRITE)):
+        ends.update((place.partition, place.offset + 1) for place in await pipeline.log.publish(batch))
+    return ends

@@ -1,0 +1,1 @@
+"""The HTTP client, with its DNS cache, address guard and connection pool."""

@@ -1,0 +1,114 @@
+"""Names to addresses, without blocking, through a bounded cache."""
+
+import asyncio
+import re
+import socket
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from ipaddress import ip_address
+from typing import NamedTuple
+
+import aiodns
+from aiodns import error as ares
+
+from crawlpipe.http_client.address_guard import Address
+from crawlpipe.http_client.errors import Fault, FaultReason
+from crawlpipe.model.errors import UsageError
+
+MAX_CACHED_NAMES = 20_000
+MAX_ADDRESSES = 16  # Of one name.
+MAX_TTL = 3600.0
+MIN_TTL = 30.0
+MISSING_TTL = 60.0
+QUERY_TIMEOUT = 2.0  # For the first of the tries; c-ares lengthens the others.
+QUERY_TRIES = 3
+
+_MISSING = {ares.ARES_ENOTFOUND, ares.ARES_ENODATA, ares.ARES_ENONAME, ares.ARES_EBADNAME}
+_WITH_PORT = re.compile(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})")
+
+
+class _Answer(NamedTuple):
+    expires: float
+    addresses: tuple[Address, ...] = ()
+    fault: tuple[FaultReason, str] | None = None
+
+
+class Resolver:
+    """Reads the hosts file, then asks the system's name servers or those given. A passing fault is not cached."""
+
+    def __init__(self, nameservers: Iterable[str], clock: Callable[[], float] = time.monotonic) -> None:
+        self._nameservers = [_checked_nameserver(server) for server in nameservers]
+        self._clock = clock
+        self._answers: OrderedDict[str, _Answer] = OrderedDict()
+        self._lookups: dict[str, asyncio.Task[_Answer]] = {}
+        self._channel: aiodns.DNSResolver | None = None
+        self._asked = 0
+
+    async def resolve(self, hostname: str) -> tuple[Address, ...]:
+        if literal := _literal(hostname):
+            return (literal,)
+        answer = self._answers.get(hostname)
+        if answer is None or answer.expires <= self._clock():
+            if hostname not in self._lookups:
+                self._lookups[hostname] = asyncio.create_task(self._look_up(hostname))
+            # Requests share a look-up, so one that gives up must not cancel it.
+            answer = await asyncio.shield(self._lookups[hostname])
+        if answer.fault:
+            raise Fault(*answer.fault)
+        return answer.addresses
+
+    async def close(self) -> None:
+        for lookup in self._lookups.values():
+            lookup.cancel()
+        await asyncio.gather(*self._lookups.values(), return_exceptions=True)
+        if self._channel:
+            await self._channel.close()
+            self._channel = None
+
+    async def _look_up(self, hostname: str) -> _Answer:
+        try:
+            self._answers[hostname] = answer = await self._ask(hostname)
+        finally:
+            del self._lookups[hostname]
+        self._answers.move_to_end(hostname)
+        if len(self._answers) > MAX_CACHED_NAMES:
+            self._answers.popitem(last=False)
+        return answer
+
+    async def _ask(self, hostname: str) -> _Answer:
+        try:
+            channel = self._next_channel()
+            nodes = (await channel.getaddrinfo(hostname, type=socket.SOCK_STREAM)).nodes
+        except ares.DNSError as error:
+            code, cause = error.args[:2]
+            if code not in _MISSING:
+                return _Answer(0, fault=("dns_error", f"The look-up of {hostname} failed: {cause}."))
+            nodes = []
+        if not nodes:
+            return _Answer(self._clock() + MISSING_TTL, fault=("no_such_host", f"DNS has no address for {hostname}."))
+        ttl = min(max(min(node.ttl for node in nodes), MIN_TTL), MAX_TTL)
+        addresses = dict.fromkeys(ip_address(node.addr[0].decode()) for node in nodes)
+        return _Answer(self._clock() + ttl, tuple(addresses)[:MAX_ADDRESSES])
+
+    def _next_channel(self) -> aiodns.DNSResolver:
+        """c-ares keeps a cache of its own that has no size limit, so a channel serves only so many look-ups."""
+        if self._channel is None or self._asked >= MAX_CACHED_NAMES:
+            self._channel = aiodns.DNSResolver(self._nameservers or None, timeout=QUERY_TIMEOUT, tries=QUERY_TRIES)
+            self._asked = 0
+        self._asked += 1
+        return self._channel
+
+
+def _literal(text: str) -> Address | None:
+    try:
+        return ip_address(text)
+    except ValueError:
+        return None
+
+
+def _checked_nameserver(server: str) -> str:
+    parts = _WITH_PORT.fullmatch(server)
+    if _literal(server) or (parts and _literal(parts[1] or parts[2]) and 0 < int(parts[3]) < 2**16):
+        return server
+    raise UsageError(f"{server!r} in network.nameservers is not an IP address or an address:port.")

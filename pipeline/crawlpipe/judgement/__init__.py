@@ -1,1 +1,0 @@
-"""From an outcome to a result and a verdict: what the classify and redirect agents share."""

@@ -1,0 +1,1 @@
+"""The Kafka clients and the Faust app."""

@@ -1,0 +1,1 @@
+"""Topics, offsets and consumer groups."""

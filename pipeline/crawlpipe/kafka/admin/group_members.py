@@ -1,0 +1,28 @@
+"""Which workers are alive, and what each of them owns."""
+
+from functools import partial
+
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
+
+from crawlpipe.kafka.admin.offsets import READERS
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, patiently
+
+
+async def live_workers(cluster: Cluster) -> dict[str, dict[str, list[int]]]:
+    """By worker, the partitions of each stage that it runs. One that has died counts until its session runs out."""
+    workers: dict[str, dict[str, list[int]]] = {}
+    async with cluster.admin() as admin:
+        for stage in READERS.values():
+            describe = partial(admin.describe_consumer_groups, [cluster.group(stage)])
+            (response,) = await patiently(describe, MAX_ADMIN_SECONDS)
+            for group in response.to_object()["groups"]:
+                for member in group["members"]:
+                    name = member["client_id"].removeprefix("crawlpipe-")
+                    workers.setdefault(name, {})[stage] = _partitions(member["member_assignment"])
+    return dict(sorted(workers.items()))
+
+
+def _partitions(assignment: bytes) -> list[int]:
+    shares = ConsumerProtocolMemberAssignment.decode(assignment).assignment if assignment else []
+    return sorted(number for _, numbers in shares for number in numbers)

@@ -1,0 +1,108 @@
+"""Creates the declared topics, and verifies those that exist."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from crawlpipe.kafka.admin.create_topics import create_missing
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.errors import Denied
+from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, patiently
+from crawlpipe.kafka.topic_catalog import Topic, declared_topics
+from crawlpipe.model.errors import CrawlpipeError
+
+MAX_CREATE_SECONDS = 30.0
+OVERHEAD_BYTES = 32 * 1024  # Of a message: its key, its headers, and the frame of its batch.
+MIN_MESSAGE_BYTES = 1_000_000
+
+
+class TopicsMissing(CrawlpipeError):
+    pass
+
+
+class Layout(NamedTuple):
+    """The topics as they are on the broker."""
+
+    partitions: Mapping[str, int]
+    limit: int  # The most bytes that a value may have.
+    deletions_kept: float = 86_400.0  # Seconds for which compaction keeps a deletion of an order or a host.
+
+
+async def apply_topics(cluster: Cluster) -> tuple[Layout, list[str]]:
+    """Creates what is missing, and verifies all. Returns the layout, and the names of the topics that it created."""
+    async with cluster.admin() as admin:
+        counts = await _partition_counts(cluster, admin)
+        missing = [name for name in declared_topics() if name not in counts]
+        if missing:
+            await create_missing(cluster, admin, counts)
+        deadline = asyncio.get_running_loop().time() + MAX_CREATE_SECONDS
+        while True:
+            try:
+                return await _verified(cluster, admin), [cluster.topic(name) for name in missing]
+            except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
+                if asyncio.get_running_loop().time() > deadline:
+                    raise
+                await asyncio.sleep(0.02)
+
+
+async def check_topics(cluster: Cluster) -> Layout:
+    async with cluster.admin() as admin:
+        return await _verified(cluster, admin)
+
+
+async def _partition_counts(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, int]:
+    """Asks for all topics, since to ask for one by name would make some brokers create it."""
+    described = await patiently(admin.describe_topics, MAX_ADMIN_SECONDS)
+    found = {topic["topic"]: len(topic["partitions"]) for topic in described}
+    return {name: count for name in declared_topics() if (count := found.get(cluster.topic(name)))}
+
+
+async def _verified(cluster: Cluster, admin: AIOKafkaAdminClient) -> Layout:
+    counts = await _partition_counts(cluster, admin)
+    if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
+        which = f"No topics start with {cluster.prefix}" if not counts else f"{', '.join(missing)} cannot be found"
+        hidden = ", and `topics print` lists the ACLs that show it" if cluster.settings.sasl.mechanism else ""
+        raise TopicsMissing(f"{which} on the broker: `crawlpipe topics apply` creates what is missing{hidden}.")
+    configs = await _configs(cluster, admin)
+    faults = [
+        f"{cluster.topic(name)} {fault}"
+        for name, topic in declared_topics().items()
+        for fault in _faults(topic, counts[name], configs[name], cluster.topic("orders"), counts["orders"])
+    ]
+    if faults:
+        raise CrawlpipeError(f"The topics do not fit: {'; '.join(faults)}.")
+    limits = [int(config["max.message.bytes"]) for config in configs.values()]
+    limit = min(*limits, cluster.settings.max_message_bytes or max(limits))
+    kept = min(int(configs[name].get("delete.retention.ms") or 0) for name in ("frontier", "hosts")) / 1000
+    return Layout(counts, int(limit * 0.995) - OVERHEAD_BYTES, kept)  # zstd can grow what it cannot shrink.
+
+
+async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, dict[str, str]]:
+    names = {cluster.topic(name): name for name in declared_topics()}
+    wanted = dict.fromkeys(("cleanup.policy", "max.message.bytes", "delete.retention.ms"))
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name, wanted) for name in names]
+    responses = await patiently(lambda: admin.describe_configs(resources), MAX_ADMIN_SECONDS)
+    configs = {}
+    for code, _, _, topic, entries in (resource for response in responses for resource in response.resources):
+        if errors.for_code(code) is errors.TopicAuthorizationFailedError:
+            raise Denied("DescribeConfigs", "topic", topic)
+        if code:
+            fault = TopicsMissing if errors.for_code(code) is errors.UnknownTopicOrPartitionError else CrawlpipeError
+            raise fault(f"The config of {topic} cannot be read: {errors.for_code(code).message}.")
+        configs[names[topic]] = {entry[0]: entry[1] for entry in entries}
+    return configs
+
+
+def _faults(topic: Topic, count: int, config: Mapping[str, str], orders: str, aligned: int) -> Iterator[str]:
+    if topic.aligned and count != aligned:
+        yield f"has {count} partitions, and needs as many as {orders}, which has {aligned}"
+    if topic.single and count != 1:
+        yield f"has {count} partitions, and needs exactly one"
+    if config["cleanup.policy"] != topic.config["cleanup.policy"]:
+        yield f"has cleanup.policy={config['cleanup.policy']}, and needs {topic.config['cleanup.policy']}"
+    if int(config["max.message.bytes"]) < MIN_MESSAGE_BYTES:
+        yield f"has max.message.bytes={config['max.message.bytes']}, and needs at least {MIN_MESSAGE_BYTES}"

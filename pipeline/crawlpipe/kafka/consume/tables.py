@@ -1,0 +1,155 @@
+"""The small compacted topics, held in memory: each crawl's settings, and each partition's counts."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+import msgspec
+from msgspec.structs import replace
+
+from crawlpipe.kafka.admin.offsets import ByPartition, Offsets, reaches
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.topic_reader import open_reader, scan
+from crawlpipe.kafka.task_group import Crew
+from crawlpipe.model.crawl_summary import Summary, summarize
+from crawlpipe.model.crawls import Crawl, crawl_named
+from crawlpipe.model.messages import Message, Record
+from crawlpipe.model.progress import Announced, Position, Tally, decode_progress
+
+log = logging.getLogger(__name__)
+
+
+class Table:
+    topic: str
+
+    def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
+        self._cluster, self._offsets = cluster, offsets
+        self._positions: ByPartition = {}
+        self._following = False
+        self._moved, self._scanning = asyncio.Event(), asyncio.Lock()
+
+    async def start_following(self, crew: Crew) -> None:
+        """Returns when it is up to date. It then stays so for as long as the crew lives."""
+        await self.refresh()
+        async with self._scanning:
+            if not self._following:
+                self._following = True
+                crew.spawn(self._follow())
+
+    async def _follow(self) -> NoReturn:
+        try:
+            async with open_reader(self._cluster, self.topic, self._positions) as reader:
+                while True:
+                    self._take(await reader.read(1.0), reader.positions)
+        finally:
+            self._following = False
+
+    async def refresh(self) -> int:
+        """Reads to the end. Returns the sum of the positions, which for `crawls` is its revision."""
+        ends = await self._offsets.ends(self.topic)
+        async with self._scanning:  # Two scans at once could apply an older record over a newer one.
+            if not self._following:
+                await self._scan(ends)
+        await self.reach(ends)
+        return sum(self._positions.values())
+
+    async def _scan(self, ends: ByPartition) -> None:
+        starts = self._positions or await self._offsets.starts(self.topic)
+        async for records in scan(self._cluster, self.topic, starts, ends):
+            self._take(records, self._positions)
+        self._take([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
+
+    async def reach(self, ends: ByPartition) -> None:
+        await self.until(lambda: reaches(self._positions, ends))
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._moved.wait()
+
+    def _take(self, records: Iterable[Record], positions: ByPartition) -> None:
+        for record in records:
+            try:
+                self._apply((record.key or b"").decode(), record)
+            except ValueError as error:
+                log.error("The record at %s of %s is passed over: %s", record.place, self.topic, error)
+        if positions != self._positions:
+            self._positions, moved, self._moved = positions, self._moved, asyncio.Event()
+            moved.set()
+
+    def _apply(self, key: str, record: Record) -> None:
+        raise NotImplementedError
+
+
+class CrawlTable(Table):
+    topic = "crawls"
+
+    def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
+        super().__init__(cluster, offsets)
+        self.crawls: dict[str, Crawl] = {}  # In the order of their revisions.
+
+    @property
+    def revision(self) -> int:
+        return self._positions.get(0, 0)
+
+    def named(self, name: str) -> Crawl:
+        return crawl_named(self.crawls, name)
+
+    async def get(self, name: str, revision: int = 0) -> Crawl:
+        if revision > self.revision:
+            await self.refresh()
+        return self.named(name)
+
+    def since(self, revision: int) -> list[Crawl]:
+        """The crawls that changed after that revision."""
+        changed = []
+        for crawl in reversed(self.crawls.values()):
+            if crawl.revision <= revision:
+                break
+            changed.append(crawl)
+        return changed[::-1]
+
+    def _apply(self, key: str, record: Record) -> None:
+        crawl = msgspec.json.decode(record.value, type=Crawl) if record.value else Crawl(key)
+        self.crawls.pop(key, None)
+        self.crawls[key] = replace(crawl, revision=record.place.offset + 1)
+
+
+def crawl_message(crawl: Crawl) -> Message:
+    return Message("crawls", crawl.name, msgspec.json.encode(replace(crawl, revision=0)), 0)
+
+
+class ProgressTable(Table):
+    topic = "progress"
+
+    def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
+        super().__init__(cluster, offsets)
+        self.positions: dict[int, Position] = {}
+        self.tallies: dict[str, dict[int, Tally]] = {}  # By lane and partition.
+        self.announced: dict[str, Announced] = {}
+
+    @property
+    def folded(self) -> ByPartition:
+        """How far each partition of `orders` is checkpointed."""
+        return {partition: position.offset for partition, position in self.positions.items()}
+
+    def summary(self, lane: str) -> Summary:
+        return summarize(lane, self.tallies.get(lane, {}).values())
+
+    def _apply(self, key: str, record: Record) -> None:
+        partition = record.place.partition
+        match decode_progress(record.value) if record.value else None:
+            case Position() as position:
+                self.positions[partition] = position
+            case Tally() as tally:
+                self.tallies.setdefault(tally.lane, {})[partition] = tally
+            case Announced() as announced:
+                self.announced[announced.lane] = announced
+            case None:
+                self._forget(partition, *key.split(" ", 2)[1:])
+
+    def _forget(self, partition: int, kind: str = "", lane: str = "") -> None:
+        if kind == "announced":
+            self.announced.pop(lane, None)
+        elif self.tallies.get(lane, {}).pop(partition, None) and not self.tallies[lane]:
+            del self.tallies[lane]

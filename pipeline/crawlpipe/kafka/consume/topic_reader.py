@@ -1,0 +1,97 @@
+"""Reads a topic outside any consumer group."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord
+from aiokafka.errors import OffsetOutOfRangeError
+
+from crawlpipe.kafka.admin.offsets import ByPartition
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.errors import needing
+from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.format_version import why_too_new
+from crawlpipe.model.messages import Place, Record
+
+# Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
+MAX_RECORDS = 2000
+MAX_LARGE_RECORDS = 64
+_LARGE = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
+
+
+class Expired(CrawlpipeError):
+    """Retention has deleted records that were still needed."""
+
+    def __init__(self, error: OffsetOutOfRangeError, remedy: str = "") -> None:
+        (partition, offset), *_ = error.args[0].items()
+        super().__init__(
+            f"Partition {partition.partition} of {partition.topic} no longer holds offset {offset}, which is still "
+            f"needed: retention, pruning or a broker's loss of data has deleted it{remedy}."
+        )
+
+
+def batch_size(topic: str) -> int:
+    return MAX_LARGE_RECORDS if topic in _LARGE else MAX_RECORDS
+
+
+def as_records(topic: str, consumed: Iterable[ConsumerRecord]) -> list[Record]:
+    """Raises at a record of a later format. Anyone may write to `seeds`, so there such a record is only rejected."""
+    records = []
+    for each in consumed:
+        if topic != "seeds" and (why := why_too_new(each.headers)):
+            raise CrawlpipeError(
+                f"Offset {each.offset} of partition {each.partition} of {each.topic} cannot be read: {why}: upgrade it."
+            )
+        place = Place(each.partition, each.offset)
+        records.append(Record(topic, place, each.key, each.value, each.headers, each.timestamp / 1000))
+    return records
+
+
+class Reader:
+    def __init__(self, cluster: Cluster, topic: str, consumer: AIOKafkaConsumer, starts: ByPartition) -> None:
+        self._topic, self._consumer = topic, consumer
+        self._partitions = {number: cluster.partition(topic, number) for number in starts}
+        self.positions = dict(starts)
+        consumer.assign(list(self._partitions.values()))
+        for number, offset in starts.items():
+            consumer.seek(self._partitions[number], offset)
+
+    async def read(self, seconds: float) -> list[Record]:
+        """What comes within that time. The positions also move past transaction markers, which are no records."""
+        try:
+            with needing("Read"):
+                found = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=batch_size(self._topic))
+        except OffsetOutOfRangeError as error:
+            raise Expired(error) from None
+        self.positions = {number: await self._consumer.position(each) for number, each in self._partitions.items()}
+        return as_records(self._topic, (record for records in found.values() for record in records))
+
+    def leave(self, partition: int) -> None:
+        self._consumer.pause(self._partitions.pop(partition))
+
+
+@asynccontextmanager
+async def open_reader(
+    cluster: Cluster, topic: str, starts: ByPartition, wait: float = 5.0, ahead: int = 2**20
+) -> AsyncIterator[Reader]:
+    """`wait` is how long the broker holds a poll for which it has nothing. `ahead` is bytes for each partition."""
+    sizes = {"max_partition_fetch_bytes": ahead, "fetch_max_bytes": 8 * ahead}
+    async with cluster.consumer(fetch_max_wait_ms=int(wait * 1000), **sizes) as consumer:
+        yield Reader(cluster, topic, consumer, starts)
+
+
+async def scan(
+    cluster: Cluster, topic: str, starts: ByPartition, ends: ByPartition, ahead: int = 2**20
+) -> AsyncGenerator[list[Record]]:
+    """The committed records from `starts` up to `ends`, in batches, and in order within each partition."""
+    wanted = {number: start for number, start in starts.items() if start < ends.get(number, 0)}
+    if not wanted:
+        return
+    async with open_reader(cluster, topic, wanted, wait=0.05, ahead=ahead) as reader:
+        while wanted:
+            records = await reader.read(0.05)
+            for number in [number for number in wanted if reader.positions[number] >= ends[number]]:
+                reader.leave(number)
+                del wanted[number]
+            if records := [each for each in records if each.place.offset < ends[each.place.partition]]:
+                yield records

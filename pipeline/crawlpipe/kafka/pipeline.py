@@ -1,0 +1,53 @@
+"""One process's connections to the pipeline."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from crawlpipe.kafka.admin.offsets import Offsets, open_offsets
+from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable
+from crawlpipe.kafka.produce.producer import KafkaLog, open_log
+from crawlpipe.model.crawls import Crawl, crawl_in
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """The tables are empty until they are refreshed or followed."""
+
+    cluster: Cluster
+    layout: Layout
+    log: KafkaLog
+    offsets: Offsets
+    crawls: CrawlTable
+    progress: ProgressTable
+
+
+@asynccontextmanager
+async def open_pipeline(cluster: Cluster, layout: Layout) -> AsyncIterator[Pipeline]:
+    async with open_log(cluster, layout) as log, open_offsets(cluster, layout) as offsets:
+        yield Pipeline(cluster, layout, log, offsets, CrawlTable(cluster, offsets), ProgressTable(cluster, offsets))
+
+
+async def read_tables(pipeline: Pipeline) -> None:
+    await pipeline.crawls.refresh()
+    await pipeline.progress.refresh()
+
+
+def known_crawls(pipeline: Pipeline) -> list[Crawl]:
+    """Those with stored settings, and those that a seed has started. The tables must have been read."""
+    names = dict.fromkeys([*pipeline.crawls.crawls, *map(crawl_in, pipeline.progress.tallies)])
+    crawls = map(pipeline.crawls.named, names)
+    return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.lane in pipeline.progress.tallies]
+
+
+def is_finished(pipeline: Pipeline, crawl: Crawl) -> bool:
+    last, summary = pipeline.progress.announced.get(crawl.lane), pipeline.progress.summary(crawl.lane)
+    return last is not None and last.event == "finished" and last.admitted == summary.admitted and not summary.open
+
+
+def active_crawls(pipeline: Pipeline) -> list[Crawl]:
+    """Those that are not paused, cancelled or finished. The tables must have been read."""
+    running = [crawl for crawl in known_crawls(pipeline) if crawl.state in ("running", "forgotten")]
+    return [crawl for crawl in running if not is_finished(pipeline, crawl)]

@@ -1,0 +1,41 @@
+"""A partition's checkpoints. Each is one Kafka transaction, so it cannot tear, and it fences the last owner."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+from aiokafka import AIOKafkaProducer
+
+from crawlpipe.kafka.aiokafka_patches import true_faults
+from crawlpipe.kafka.errors import needing
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.produce.producer import KafkaLog
+from crawlpipe.model.messages import Message
+
+TRANSACTION_SECONDS = 30
+
+
+class Checkpoints:
+    def __init__(self, pipeline: Pipeline, partition: int, producer: AIOKafkaProducer) -> None:
+        self._partition, self._producer = partition, producer
+        self._log = KafkaLog(pipeline.cluster, pipeline.layout, producer, transactional=True)
+
+    async def write(self, changes: Mapping[tuple[str, str], bytes | None]) -> dict[str, int]:
+        """Returns how far each topic is now written. After a fault, the next producer aborts what is left open."""
+        messages = [Message(topic, key, value, self._partition) for (topic, key), value in changes.items()]
+        with needing("Write"), true_faults(self._producer):
+            await self._producer.begin_transaction()
+            places = await self._log.publish(messages)
+            await self._producer.commit_transaction()
+        return {message.topic: place.offset + 1 for message, place in zip(messages, places, strict=True)}
+
+
+@asynccontextmanager
+async def fence(pipeline: Pipeline, partition: int) -> AsyncIterator[Checkpoints]:
+    """From here on no earlier owner can write, and its last transaction has either happened or not."""
+    cluster = pipeline.cluster
+    options = {
+        "transactional_id": cluster.transactional_id(partition),
+        "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
+    }
+    async with cluster.producer(**options) as producer:
+        yield Checkpoints(pipeline, partition, producer)

@@ -1,0 +1,47 @@
+"""Writes messages to Kafka, and awaits every delivery: `flush` would hide failures."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaTimeoutError
+from aiokafka.structs import RecordMetadata
+
+from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.errors import needing
+from crawlpipe.kafka.produce.record_batches import RecordBatch, in_batches
+from crawlpipe.model.messages import Message, Place
+
+
+class KafkaLog:
+    def __init__(
+        self, cluster: Cluster, layout: Layout, producer: AIOKafkaProducer, transactional: bool = False
+    ) -> None:
+        self._cluster, self._partitions = cluster, layout.partitions
+        self._producer, self._transactional = producer, transactional
+        self.limit = layout.limit
+
+    async def publish(self, messages: Sequence[Message]) -> list[Place]:
+        places = [Place(-1, -1)] * len(messages)
+        with needing("Write"):
+            sent = [(batch, await self._send(batch, messages)) for batch in in_batches(messages, self._partitions)]
+            for batch, delivery in sent:
+                for offset, index in enumerate(batch.indexes, (await delivery).offset):
+                    places[index] = Place(batch.partition, offset)
+        return places
+
+    async def _send(self, batch: RecordBatch, messages: Sequence[Message]) -> "asyncio.Future[RecordMetadata]":
+        built, topic = batch.built(messages, self._transactional), self._cluster.topic(batch.topic)
+        delivery: asyncio.Future[RecordMetadata] | None = None
+        while delivery is None:
+            with suppress(KafkaTimeoutError):  # The batch before it cannot leave while the broker is down.
+                delivery = await self._producer.send_batch(built, topic, partition=batch.partition)
+        return delivery
+
+
+@asynccontextmanager
+async def open_log(cluster: Cluster, layout: Layout) -> AsyncIterator[KafkaLog]:
+    async with cluster.producer() as producer:
+        yield KafkaLog(cluster, layout, producer)

@@ -1,1 +1,0 @@
-"""A real Kafka broker and worker processes on this machine."""

@@ -1,0 +1,48 @@
+"""The `orders` format. The key is the host, and the `priority` header is what the frontier obeys."""
+
+import msgspec
+from msgspec.structs import replace
+
+from crawlpipe.model.frontier_messages import FrontierMessage
+from crawlpipe.model.messages import Message, Record
+from crawlpipe.model.orders import Links, Order
+
+MAX_PRIORITY = 1e12
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(FrontierMessage).decode
+
+
+def order_in(message: FrontierMessage) -> Order | None:
+    """The order that a message asks for. For links, the one that they are copies of."""
+    return message.template if isinstance(message, Links) else message if isinstance(message, Order) else None
+
+
+def to_frontier(message: FrontierMessage) -> Message:
+    host = message.template.host if isinstance(message, Links) else message.host
+    order = order_in(message)
+    headers = [("priority", _decimal(order.priority))] if order else []
+    return Message("orders", host, _encode(message), host, headers)
+
+
+def read_frontier_message(record: Record) -> FrontierMessage:
+    """Raises ValueError if the record is not in this format."""
+    try:
+        message: FrontierMessage = _decode(record.value or b"")
+    except RecursionError:
+        raise ValueError("the message is nested too deeply") from None
+    order, header = order_in(message), record.header("priority")
+    if order is None:
+        return message
+    priority = order.priority if header is None else float(header)
+    if not abs(priority) <= MAX_PRIORITY:
+        raise ValueError(f"the priority {priority} is out of range")
+    if priority == order.priority:
+        return message
+    order = replace(order, priority=priority)
+    return replace(message, template=order) if isinstance(message, Links) else order
+
+
+def _decimal(number: float) -> bytes:
+    text = repr(float(number))
+    return (f"{number:.20f}" if "e" in text else text).encode()

@@ -1,0 +1,88 @@
+"""What `status` and the progress display report."""
+
+import math
+from dataclasses import dataclass
+
+from crawlpipe.kafka.pipeline import Pipeline, is_finished
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.display_text import counted, duration
+from crawlpipe.model.progress import Backlog
+from crawlpipe.monitoring.host_status import UNTIL_CLEARED
+
+MAX_HOSTS = 5
+
+DELAY_SOURCES = {
+    "crawl": "the crawl's delay of {}",
+    "robots.txt": "a Crawl-delay of {} in robots.txt",
+    "operator": "an operator's delay of {}",
+    "setbacks": "a delay of {} after repeated failures",
+}
+
+
+@dataclass(frozen=True)
+class SlowHost:
+    host: str
+    open: int
+    why: str
+    seconds_left: float | None  # The least that politeness allows for what is queued. None if held until cleared.
+
+
+@dataclass(frozen=True)
+class CrawlStatus:
+    name: str
+    state: str  # running, finished, paused or cancelled.
+    done: int
+    open: int
+    rate: float
+    seconds_left: float | None
+    totals: dict[str, dict[str, int]]
+    retries: dict[str, dict[str, int]]
+    dropped: dict[str, int]
+    hosts: list[SlowHost]
+
+
+def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
+    summary = pipeline.progress.summary(crawl.lane)
+    state = crawl.state if crawl.state in ("paused", "cancelled") else "running"
+    hosts = sorted((_slow_host(each, now) for each in summary.backlog), key=_time_needed, reverse=True)
+    rate = summary.rate(now) if summary.open else 0.0
+    left = max([summary.open / rate, *map(_time_needed, hosts)]) if rate > 0.01 and state == "running" else math.inf
+    return CrawlStatus(
+        crawl.name,
+        "finished" if state != "cancelled" and is_finished(pipeline, crawl) else state,
+        summary.done,
+        summary.open,
+        round(rate, 2),
+        round(left, 1) if left < math.inf else None,
+        summary.totals,
+        summary.retries,
+        summary.dropped,
+        hosts[:MAX_HOSTS],
+    )
+
+
+def _slow_host(backlog: Backlog, now: float) -> SlowHost:
+    wait = max(0.0, backlog.held_until - now, backlog.operator_hold - now)
+    left = max(wait + backlog.queued * backlog.delay, backlog.retry_at - now)
+    endless = backlog.operator_hold >= UNTIL_CLEARED
+    return SlowHost(backlog.host, backlog.open, _why(backlog, now), None if endless else round(left, 1))
+
+
+def _time_needed(host: SlowHost) -> float:
+    return math.inf if host.seconds_left is None else host.seconds_left
+
+
+def _why(backlog: Backlog, now: float) -> str:
+    if backlog.operator_hold >= UNTIL_CLEARED:
+        return "an operator's hold, until it is cleared"
+    if backlog.operator_hold > now:
+        return f"an operator's hold that ends in {duration(backlog.operator_hold - now)}"
+    if backlog.held_until > now:
+        return f"a hold that ends in {duration(backlog.held_until - now)}"
+    if not backlog.queued:
+        later = backlog.retry_at > now
+        due = f"tries that are due within {duration(backlog.retry_at - now)}"
+        return due if later else "robots.txt or another prerequisite"
+    if backlog.delay:
+        return DELAY_SOURCES[backlog.delay_source].format(duration(backlog.delay))
+    return f"the server, on {counted(backlog.connections, 'connection')}"

@@ -1,0 +1,1 @@
+"""Serves the status page, /metrics and /healthz."""

@@ -1,0 +1,70 @@
+"""Results in brief, for lists of what happened lately."""
+
+import asyncio
+from contextlib import aclosing, suppress
+
+import msgspec
+
+from crawlpipe.kafka.admin.offsets import ByPartition
+from crawlpipe.kafka.consume.topic_reader import Expired, scan
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.messages import Place, Record
+
+MAX_LATEST = 8
+
+
+class Glance(msgspec.Struct, frozen=True):
+    """Some of a result's fields."""
+
+    crawl: str
+    url: str
+    group: str
+    reason: str
+    detail: str | None = None
+    status: int | None = None
+    title: str | None = None
+    fetched_at: str | None = None
+    elapsed_seconds: float | None = None
+
+
+class Latest:
+    """A topic's last results. Each read takes only what is new."""
+
+    def __init__(self, pipeline: Pipeline, topic: str) -> None:
+        self._pipeline, self._topic = pipeline, topic
+        self._read_to: ByPartition = {}
+        self._kept: list[Glance] = []
+        self._reading = asyncio.Lock()
+
+    async def read(self) -> list[Glance]:
+        """Newest first."""
+        async with self._reading:
+            ends = await self._pipeline.offsets.ends(self._topic)
+            if ends != self._read_to:
+                firsts = await self._pipeline.offsets.starts(self._topic)
+                starts = {n: max(firsts[n], self._read_to.get(n, 0), end - MAX_LATEST) for n, end in ends.items()}
+                new = await glances(self._pipeline, self._topic, starts, ends)
+                self._kept, self._read_to = [*new[::-1], *self._kept][:MAX_LATEST], ends
+            return self._kept
+
+
+async def glance_at(pipeline: Pipeline, topic: str, place: Place) -> Glance | None:
+    found = await glances(pipeline, topic, {place.partition: place.offset}, {place.partition: place.offset + 1})
+    return found[0] if found else None
+
+
+async def glances(pipeline: Pipeline, topic: str, starts: ByPartition, ends: ByPartition) -> list[Glance]:
+    """Oldest first. What has expired, or is no result, is left out."""
+    timed: list[tuple[float, Glance]] = []
+    with suppress(Expired):
+        async with aclosing(scan(pipeline.cluster, topic, starts, ends)) as batches:
+            async for records in batches:
+                timed += [(record.time, glance) for record in records if (glance := _read(record))]
+    return [glance for _, glance in sorted(timed, key=lambda pair: pair[0])]
+
+
+def _read(record: Record) -> Glance | None:
+    try:
+        return msgspec.json.decode(record.value or b"", type=Glance)
+    except (ValueError, RecursionError):
+        return None

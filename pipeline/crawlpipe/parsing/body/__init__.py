@@ -1,0 +1,1 @@
+"""Decompresses and decodes bodies."""

@@ -1,0 +1,1 @@
+"""Parses response headers."""

@@ -1,0 +1,129 @@
+"""The cookies of one redirect series: RFC 6265, as pure functions of a tuple.
+
+A series lasts moments, so an expiry time matters only when it has passed, and none is stored. A server that sets the
+same cookie again therefore leaves an equal jar, which is how a loop is told from a cookie gate.
+"""
+
+import re
+from collections.abc import Sequence
+
+from crawlpipe.model.cookies import Cookie
+from crawlpipe.model.urls import host_of, hostname_of
+from crawlpipe.parsing.headers.dates import parse_date
+
+MAX_COOKIES = 100
+MAX_COOKIE_BYTES = 4096  # A name and its value, as in browsers.
+MAX_ATTRIBUTE_BYTES = 1024
+MAX_JAR_BYTES = 16 * 1024
+
+_BLANKS = " \t"
+_CONTROL = re.compile(r"[\0-\x08\x0a-\x1f\x7f]")
+_PATH = re.compile(r"[^/]*//[^/?#]*([^?#]*)")
+_SECONDS = re.compile(r"-?[0-9]+")
+_ATTRIBUTES = {"domain", "expires", "httponly", "max-age", "partitioned", "path", "priority", "samesite", "secure"}
+
+
+def with_cookies(jar: tuple[Cookie, ...], set_cookie_values: Sequence[str], url: str, now: float) -> tuple[Cookie, ...]:
+    """The jar after a response from `url`. A cookie keeps its place when replaced; in a full jar the oldest go."""
+    cookies = {_identity(cookie): cookie for cookie in jar}
+    for line in set_cookie_values:
+        pair, *rest = line.split(";")
+        attributes = _attributes(rest)
+        if _CONTROL.search(line) or (cookie := _cookie(pair, attributes, url)) is None:
+            continue
+        if _has_expired(attributes, now):
+            cookies.pop(_identity(cookie), None)
+        else:
+            cookies[_identity(cookie)] = cookie
+    return _newest(list(cookies.values()))
+
+
+def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
+    """Section 5.4: longer paths first, then older cookies."""
+    if not jar:
+        return None
+    hostname, path, secure = hostname_of(url), _path_of(url), url.startswith("https:")
+    sent = [
+        cookie
+        for cookie in jar
+        if (_is_within(hostname, cookie.domain) if cookie.subdomains else hostname == cookie.domain)
+        and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
+        and (secure or not cookie.secure)
+    ]
+    sent.sort(key=lambda cookie: -len(cookie.path))
+    return "; ".join(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in sent) or None
+
+
+def redacted(set_cookie_value: str) -> str:
+    """The header with its name and its standard attributes, and stars for all else."""
+    pair, *attributes = set_cookie_value.split(";")
+    name, equals, _ = pair.partition("=")
+    return ";".join([f"{name}=***" if equals else "***", *map(_redacted_attribute, attributes)])
+
+
+def _redacted_attribute(attribute: str) -> str:
+    """Some servers fold several cookies into one header, so a second `=` may bring a value."""
+    name, _, value = attribute.partition("=")
+    if attribute.strip(_BLANKS) and name.strip(_BLANKS).lower() not in _ATTRIBUTES:
+        return " ***"
+    return f"{name}=***" if "=" in value else attribute
+
+
+def _attributes(texts: Sequence[str]) -> dict[str, str]:
+    parts = (text.partition("=") for text in texts if len(text) <= MAX_ATTRIBUTE_BYTES)
+    return {name.strip(_BLANKS).lower(): value.strip(_BLANKS) for name, _, value in parts}
+
+
+def _cookie(pair: str, attributes: dict[str, str], url: str) -> Cookie | None:
+    """Section 5.3. As in browsers, a pair without `=` is a value without a name."""
+    name, value = (part.strip(_BLANKS) for part in (pair if "=" in pair else f"={pair}").split("=", 1))
+    reach = _reach(attributes.get("domain", "").removeprefix(".").lower(), url)
+    if reach is None or not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES:
+        return None
+    path = attributes.get("path", "")
+    if not path.startswith("/"):
+        path = _path_of(url).rpartition("/")[0] or "/"
+    cookie = Cookie(name, value, reach[0], path, subdomains=reach[1], secure="secure" in attributes)
+    return None if cookie.secure and not url.startswith("https:") else cookie
+
+
+def _reach(domain: str, url: str) -> tuple[str, bool] | None:
+    """A cookie's domain, and whether its subdomains count. None may reach beyond the registered domain."""
+    hostname = hostname_of(url)
+    if not domain:
+        return hostname, False
+    registered = host_of(url)
+    if domain == hostname:
+        return hostname, hostname != registered or host_of(f"http://x.{hostname}/") == registered
+    return (domain, True) if _is_within(hostname, domain) and _is_within(domain, registered) else None
+
+
+def _has_expired(attributes: dict[str, str], now: float) -> bool:
+    if _SECONDS.fullmatch(age := attributes.get("max-age", "")):
+        return int(age) <= 0
+    expires = parse_date(attributes.get("expires", ""))
+    return expires is not None and expires <= now
+
+
+def _newest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
+    kept: list[Cookie] = []
+    room = MAX_JAR_BYTES
+    for cookie in reversed(cookies[-MAX_COOKIES:]):
+        room -= len(cookie.name) + len(cookie.value) + len(cookie.domain) + len(cookie.path)
+        if room < 0:
+            break
+        kept.append(cookie)
+    return tuple(reversed(kept))
+
+
+def _identity(cookie: Cookie) -> tuple[str, str, str, bool]:
+    return cookie.name, cookie.domain, cookie.path, cookie.subdomains
+
+
+def _is_within(hostname: str, domain: str) -> bool:
+    return hostname == domain or hostname.endswith(f".{domain}")
+
+
+def _path_of(url: str) -> str:
+    parts = _PATH.match(url)
+    return (parts and parts[1]) or "/"

@@ -1,0 +1,50 @@
+"""The Refresh header and meta refresh (HTML standard, "shared declarative refresh steps")."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crawlpipe.model.encodings import escape_bytes
+from crawlpipe.model.urls import normalize
+from crawlpipe.parsing.html.grammar import SPACE
+
+MAX_REFRESH_SECONDS = 999_999_999
+
+_BLANK = f"[{SPACE}]*+"
+_TIME = re.compile(rf"{_BLANK}(?=[0-9.])0*+([0-9]*+)[0-9.]*+(?![^{SPACE};,]){_BLANK}[;,]?{_BLANK}")
+_LABEL = re.compile(f"[uU][rR][lL]{_BLANK}={_BLANK}")
+
+
+@dataclass(frozen=True, slots=True)
+class Refresh:
+    seconds: int  # A fraction is dropped, so 0.5 is immediate.
+    url: str | None  # None when it names no URL, and so reloads the page.
+
+
+def read_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | None:
+    """None when a browser would ignore the value, or its URL is not http(s)."""
+    if (parts := split_refresh(value)) is None:
+        return None
+    seconds, reference = parts
+    if reference is None:
+        return Refresh(seconds, None)
+    url = normalize(reference, base, encoding)
+    return Refresh(seconds, url) if url else None
+
+
+def header_refresh(values: Sequence[str], base: str) -> Refresh | None:
+    """The first usable one of a response's Refresh headers, given as their bytes decoded as Latin-1."""
+    return next(filter(None, (read_refresh(escape_bytes(value), base) for value in values)), None)
+
+
+def split_refresh(value: str) -> tuple[int, str | None] | None:
+    """The seconds, and the URL as written."""
+    if not (time := _TIME.match(value)):
+        return None
+    seconds = min(int(time[1][:10] or "0"), MAX_REFRESH_SECONDS)
+    if time.end() == len(value):
+        return seconds, None
+    reference = value[(_LABEL.match(value, time.end()) or time).end() :]
+    if reference.startswith(("'", '"')):
+        reference = reference[1:].partition(reference[0])[0]
+    return seconds, reference

@@ -1,0 +1,1 @@
+"""Finds the links in HTML and CSS, and builds the tree for `page.css`."""

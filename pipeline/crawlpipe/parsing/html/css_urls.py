@@ -1,0 +1,78 @@
+"""The URLs that a style sheet names (CSS Syntax Level 3, section 4)."""
+
+import re
+from collections.abc import Iterator
+
+from crawlpipe.model.encodings import REPLACEMENT
+from crawlpipe.parsing.html.grammar import SPACE, many
+from crawlpipe.parsing.links import ASSET, Link, resolve
+
+_ESCAPE = rf"\\(?>[0-9a-fA-F]{{1,6}}+(?:\r\n|[{SPACE}]|)|[^\n\r\f])"
+_IN_STRING = (_ESCAPE, r"\\(?:\r\n|[\n\r\f]|\Z)")
+_DOUBLE, _SINGLE = many(r'[^"\\\n\r\f]++', *_IN_STRING), many(r"[^'\\\n\r\f]++", *_IN_STRING)
+_NAME = many(r"[\w\x80-\U0010ffff-]++", _ESCAPE)
+_TOKEN = re.compile(
+    rf"""/\*{many("[^*]++", "[*](?!/)")}(?:\*/|)"""
+    rf"""|(?P<string>"{_DOUBLE}|'{_SINGLE})(?P<closed>["']|\Z|)"""
+    rf"""|(?P<name>[@#]?+(?=[\w\x80-\U0010ffff-]|{_ESCAPE}){_NAME})(?P<call>\(?)"""
+    r"|[(){};]"
+)
+_BARE = many(r"""[^"'()\\\x00-\x20\x7f]++""", _ESCAPE)
+_REMNANTS = many(r"[^)\\]++", r"\\(?s:.?)")
+_BARE_URL = re.compile(rf"""[{SPACE}]*+(?!["'])(?:({_BARE})[{SPACE}]*+(?:\)|\Z)|{_REMNANTS}\)?)""")
+_ESCAPED = re.compile(rf"\\(?:([0-9a-fA-F]{{1,6}})(?:\r\n|[{SPACE}])?|\r\n|[\n\r\f]|(.)|\Z)")
+_MAY_NAME_A_URL = re.compile(r"url\(|@import|image-set\(|\\", re.IGNORECASE)
+
+_TAKE_URL_STRINGS = frozenset({"url", "image-set", "-webkit-image-set"})
+
+
+def css_links(text: str, url: str) -> list[Link]:
+    """The assets that the style sheet at a normalized URL names in url(), @import and image-set()."""
+    return resolve(dict.fromkeys(css_references(text), ASSET), url)[0]
+
+
+def css_references(text: str) -> list[str]:
+    """The URLs as written. An empty one is invalid, and a bare fragment points into the page that is styled."""
+    if not _MAY_NAME_A_URL.search(text):
+        return []
+    urls = map(_unescape, _urls(text.replace("\0", REPLACEMENT)))
+    return [url for url in urls if url.strip()[:1] not in ("", "#")]
+
+
+def _urls(text: str) -> Iterator[str]:
+    calls: list[str] = []  # The functions that are open.
+    rule, position = "", 0
+    while token := _TOKEN.search(text, position):
+        position, name, url = token.end(), _unescape(token["name"] or "").lower(), None
+        if token["string"]:
+            is_url = calls[-1] in _TAKE_URL_STRINGS if calls else rule == "@import"
+            url = token["string"][1:] if is_url and (token["closed"] or position == len(text)) else None
+        elif name == "url" and token["call"] and (bare := _BARE_URL.match(text, position)):
+            position, url = bare.end(), bare[1]
+        else:
+            rule = _nest(token[0], name, calls, rule)
+        if url and rule != "@namespace":  # A namespace is a name, not a resource.
+            yield url
+
+
+def _nest(token: str, name: str, calls: list[str], rule: str) -> str:
+    """Follow the brackets, and return the at-rule whose prelude is being read."""
+    if token in ("{", "}", ";"):
+        calls.clear()
+        return ""
+    if token == ")":
+        del calls[-1:]
+    elif token.endswith("("):
+        calls.append(name)
+    return name if name.startswith("@") else rule
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPED.sub(_character, text) if "\\" in text else text
+
+
+def _character(escape: re.Match[str]) -> str:
+    if not escape[1]:
+        return escape[2] or ""
+    code = int(escape[1], 16)
+    return REPLACEMENT if code == 0 or code > 0x10FFFF or 0xD800 <= code <= 0xDFFF else chr(code)

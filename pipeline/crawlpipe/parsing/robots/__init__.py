@@ -1,0 +1,1 @@
+"""Parses robots.txt and robots meta tags."""

@@ -1,0 +1,1 @@
+"""Parses sitemaps and feeds."""

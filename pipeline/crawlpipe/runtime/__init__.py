@@ -1,0 +1,1 @@
+"""Starts and stops brokers and workers, for the command line and the Python API."""

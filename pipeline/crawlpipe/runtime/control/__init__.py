@@ -1,0 +1,1 @@
+"""Submits seeds, changes crawls, and waits for the workers."""

@@ -1,0 +1,75 @@
+"""Changes to a crawl's settings and state. They are written to `crawls`, and so outlive restarts."""
+
+import time
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+from msgspec.structs import replace
+
+from crawlpipe.inputs.config.load import changed
+from crawlpipe.kafka.admin.offsets import reaches
+from crawlpipe.kafka.consume.tables import crawl_message
+from crawlpipe.kafka.pipeline import Pipeline, active_crawls, known_crawls, read_tables
+from crawlpipe.model.crawls import Crawl, CrawlState
+from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.messages import event
+
+_EVENTS: Mapping[CrawlState, str] = {
+    "running": "resumed",
+    "paused": "paused",
+    "cancelled": "cancelled",
+    "forgotten": "forgotten",
+}
+
+
+async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
+    await read_tables(pipeline)
+    crawls = {crawl.name: crawl for crawl in known_crawls(pipeline)}
+    if name in crawls:
+        return crawls[name]
+    near = get_close_matches(name, crawls, n=3, cutoff=0.5) or list(crawls)[-5:]
+    raise CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(near)}." if near else "."))
+
+
+async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
+    """Writes it if it differs from what is stored, with an event for a change of state."""
+    stored = pipeline.crawls.named(crawl.name)
+    if crawl == stored and stored.revision:
+        return crawl
+    (place,) = await pipeline.log.publish([crawl_message(crawl)])
+    if crawl.incarnation != stored.incarnation:
+        await pipeline.log.publish([event("forgotten", crawl.name, time.time())])
+    elif crawl.state != stored.state and (stored.state, crawl.state) != ("forgotten", "running"):
+        await pipeline.log.publish([event(_EVENTS[crawl.state], crawl.name, time.time())])
+    return await pipeline.crawls.get(crawl.name, place.offset + 1)
+
+
+def forgotten(crawl: Crawl) -> Crawl:
+    """A new incarnation, for which no earlier id, seen URL or setting counts."""
+    return Crawl(crawl.name, crawl.incarnation + 1, "forgotten")
+
+
+def with_changes(crawl: Crawl, changes: Mapping[str, Any], state: CrawlState | None = None) -> Crawl:
+    kept = "running" if crawl.state == "forgotten" else crawl.state
+    return replace(crawl, settings=changed(crawl.settings, changes), state=state or kept)
+
+
+async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]:
+    for crawl in crawls:
+        await store_crawl(pipeline, replace(crawl, state="paused"))
+    return [crawl.name for crawl in crawls]
+
+
+async def pause_others(pipeline: Pipeline, name: str) -> list[str]:
+    """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be on their way."""
+    others = [crawl for crawl in active_crawls(pipeline) if crawl.name != name]
+    if others and await _all_folded(pipeline):
+        others = [crawl for crawl in others if pipeline.progress.summary(crawl.lane).open]
+    return await pause_crawls(pipeline, others)
+
+
+async def _all_folded(pipeline: Pipeline) -> bool:
+    offsets = pipeline.offsets
+    admitted = reaches(await offsets.passed("seeds"), await offsets.ends("seeds"))
+    return admitted and reaches(pipeline.progress.folded, await offsets.ends("orders"))

@@ -1,0 +1,60 @@
+"""Submits seeds, and waits for the `finished` event that covers them."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import islice
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.messages import Message
+from crawlpipe.model.seeds import Seed
+from crawlpipe.model.urls import hostname_of
+
+SEEDS_PER_WRITE = 2000
+
+
+class Spool:
+    """Seeds on disk. They are all read before any is sent, since the crawl's name derives from them."""
+
+    def __init__(self, seeds: Iterable[Seed]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
+        self.count, self._first, digest = 0, "", blake2b(digest_size=3)
+        self.crawls: set[str | None] = set()  # Those that the seeds name.
+        for seed in seeds:
+            self._file.write(msgspec.json.encode(seed) + b"\n")
+            digest.update(seed.url.encode() + b"\n")
+            self.count, self._first = self.count + 1, self._first or hostname_of(seed.url)
+            self.crawls.add(seed.crawl)
+        start = re.sub(r"[^a-z0-9.-]+", "-", self._first.removeprefix("www.")).strip(".-")[:60]
+        self.name = f"{start or 'seeds'}-{digest.hexdigest()}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def __iter__(self) -> Iterator[Seed]:
+        self._file.seek(0)
+        return map(msgspec.json.Decoder(Seed).decode, self._file)
+
+
+def into(name: str, seeds: Iterable[Seed]) -> Iterator[Seed]:
+    return (replace(seed, crawl=name) for seed in seeds)
+
+
+async def submit_seeds(pipeline: Pipeline, seeds: Iterable[Seed]) -> dict[str, dict[int, int]]:
+    """Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover."""
+    covered: dict[str, dict[int, int]] = {}
+    remaining, route = iter(seeds), 0
+    while batch := list(islice(remaining, SEEDS_PER_WRITE)):
+        route += 1
+        messages = [Message("seeds", seed.crawl or "", msgspec.json.encode(seed), route) for seed in batch]
+        for message, place in zip(messages, await pipeline.log.publish(messages), strict=True):
+            covered.setdefault(message.key, {})[place.partition] = place.offset + 1
+    return covered

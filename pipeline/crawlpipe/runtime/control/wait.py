@@ -1,0 +1,63 @@
+"""Waits until the workers have taken a change. A partition's checkpoint is the proof."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from crawlpipe.kafka.admin.group_members import live_workers
+from crawlpipe.kafka.admin.offsets import ByPartition, reaches
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.messages import Place
+from crawlpipe.model.progress import Position
+
+MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partitions.
+RECHECK_SECONDS = 1.0
+
+_UNOPENED = Position(born=0.0)
+
+
+async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
+    """False if no worker fetches. The progress table must be followed."""
+    partitions = range(pipeline.layout.partitions["orders"])
+    return await _confirm(pipeline, lambda: [n for n in partitions if _position(pipeline, n).revision < crawl.revision])
+
+
+async def confirm_message(pipeline: Pipeline, place: Place) -> bool:
+    """The same, for a message on `orders`."""
+    number = place.partition
+    return await _confirm(pipeline, lambda: [number] if _position(pipeline, number).offset <= place.offset else [])
+
+
+def _position(pipeline: Pipeline, partition: int) -> Position:
+    return pipeline.progress.positions.get(partition, _UNOPENED)
+
+
+async def _confirm(pipeline: Pipeline, behind: Callable[[], list[int]]) -> bool:
+    deadline = asyncio.get_running_loop().time() + MAX_CONFIRM_SECONDS
+    while any("fetch" in stages for stages in (await live_workers(pipeline.cluster)).values()):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(pipeline.progress.until(lambda: not behind()), RECHECK_SECONDS)
+        if not behind():
+            return True
+        if asyncio.get_running_loop().time() > deadline:
+            which = ", ".join(map(str, behind()))
+            raise CrawlpipeError(f"The change is stored, but no worker has confirmed it for these partitions: {which}.")
+    return False
+
+
+async def await_finish(pipeline: Pipeline, crawl: Crawl, ends: ByPartition, topic: str = "seeds") -> None:
+    """Waits for a `finished` that covers these offsets of `seeds` or `orders`. The tables must be followed."""
+
+    def finished() -> bool:
+        last = pipeline.progress.announced.get(crawl.lane)
+        return last is not None and last.event == "finished" and reaches(dict(enumerate(last.covers[topic])), ends)
+
+    while not finished():
+        if pipeline.crawls.named(crawl.name).lane != crawl.lane:
+            raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
+        try:
+            await asyncio.wait_for(pipeline.progress.until(finished), 1.0)
+        except TimeoutError:
+            continue

@@ -1,0 +1,52 @@
+"""Pauses the crawls on a local broker before its disk fills: Kafka stops at the first write that fails."""
+
+import asyncio
+import logging
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from msgspec.structs import replace
+
+from crawlpipe.kafka.pipeline import Pipeline, active_crawls, read_tables
+from crawlpipe.runtime.control.steer import pause_crawls, store_crawl
+from crawlpipe.runtime.logs import tell
+
+# Room for the responses under way, for the local stores' journals, and for compaction, which copies a segment.
+MAX_RESERVE_BYTES = 512 * 2**20
+MIN_RESERVE_BYTES = 48 * 2**20
+CHECK_SECONDS = 0.2
+
+Measure = Callable[[Path], tuple[int, int, int]]  # Bytes: total, used and free.
+
+
+def reserve_of(total: int) -> int:
+    return min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
+
+
+async def guard_disk(pipeline: Pipeline, folder: Path, measure: Measure = shutil.disk_usage) -> NoReturn:
+    """It resumes only what it paused, and only with room to spare, so that a crawl does not flap."""
+    paused: set[str] = set()
+    while True:
+        total, _, free = measure(folder)
+        enough = reserve_of(total) * 3 // 2
+        if free < reserve_of(total):
+            await read_tables(pipeline)
+            for name in await pause_crawls(pipeline, active_crawls(pipeline)):
+                paused.add(name)
+                tell(
+                    f"Paused the crawl {name}: the disk that holds {folder} has only {free // 2**20} MiB free. "
+                    f"It goes on when {enough // 2**20} MiB are; `crawlpipe prune` frees what old records take.",
+                    logging.WARNING,
+                )
+        while paused and free >= enough:
+            await _resume(pipeline, paused.pop())
+        await asyncio.sleep(CHECK_SECONDS)
+
+
+async def _resume(pipeline: Pipeline, name: str) -> None:
+    await pipeline.crawls.refresh()
+    if (crawl := pipeline.crawls.named(name)).state == "paused":
+        await store_crawl(pipeline, replace(crawl, state="running"))
+        tell(f"Resumed the crawl {name}: the disk has room again.")

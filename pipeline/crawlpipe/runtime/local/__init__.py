@@ -1,0 +1,1 @@
+"""The data folder, and child processes on this machine."""

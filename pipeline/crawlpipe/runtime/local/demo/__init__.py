@@ -1,0 +1,1 @@
+"""The site that `crawlpipe demo` crawls."""

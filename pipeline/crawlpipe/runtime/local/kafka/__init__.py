@@ -1,0 +1,1 @@
+"""Runs Apache Kafka as a child process."""

@@ -1,1 +1,0 @@
-"""Readers for what servers send. Each is a pure function, linear in the size of its input."""

@@ -1,0 +1,63 @@
+import asyncio
+
+import pytest
+
+from crawlpipe.agents.fetch import response_batcher as module
+from crawlpipe.agents.fetch.response_batcher import BYTES_PER_PARTITION, Outbox
+from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.orders import Lineage, Order
+from crawlpipe.model.responses import Response
+from crawlpipe.model.turns import Turn
+
+URL = "http://a.example/"
+
+
+class Writes(list):
+    limit = 10_000_000
+
+    async def publish(self, messages):
+        self.append(messages)
+
+
+def response(delay):
+    order = Order("id", "crawl", URL, "a.example", Lineage(URL))
+    return Response(Turn(order, "key", "ticket", delay=delay), 0.0, Exchange(URL, 0.0, 0.0, status=200))
+
+
+async def settle():
+    for _ in range(20):
+        await asyncio.sleep(0)
+
+
+@pytest.fixture
+async def running_outbox(monkeypatch):
+    """No wait ends by its time."""
+    monkeypatch.setattr(module, "MAX_LINGER_SECONDS", 3600)
+    monkeypatch.setattr(module, "LEISURE_SECONDS", 3600)
+    outbox = Outbox(writes := Writes())
+    task = asyncio.create_task(outbox.run())
+    yield outbox, writes
+    task.cancel()
+
+
+async def test_responses_wait_for_those_under_way_and_are_spread_over_partitions(running_outbox):
+    outbox, writes = running_outbox
+    for _ in range(4):
+        outbox.put(response(0), b"x" * BYTES_PER_PARTITION)
+        await settle()
+    assert writes == []
+    outbox.complete.set()
+    await outbox.drained()
+    (messages,) = writes
+    assert [message.route - messages[0].route for message in messages] == [0, 0, 1, 1]
+
+
+async def test_a_resting_hosts_response_waits_until_another_is_in_a_hurry(running_outbox):
+    outbox, writes = running_outbox
+    outbox.complete.set()
+    outbox.put(response(0.5), b"")
+    await settle()
+    assert writes == []
+    outbox.put(response(0), b"")
+    await outbox.drained()
+    assert list(map(len, writes)) == [2]

@@ -1,0 +1,40 @@
+import pytest
+
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, Refresh, header_refresh, read_refresh
+
+FOLDER = "http://a.example/d/"
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds", "name"),
+    [
+        ("0;url=n", 0, "n"),
+        (" 05 , URL = 'n' x", 5, "n"),
+        ('1 "n', 1, "n"),
+        ("0; n;m'", 0, "n;m'"),
+        ("0;urn", 0, "urn"),
+        ("0;url n", 0, "url%20n"),
+        ("0.9.9;url=n", 0, "n"),
+        (".5;url=n", 0, "n"),
+        ("0;url=", 0, "p"),
+        ("30", 30, None),
+        ("0 ; ", 0, None),
+        pytest.param("9" * 5000, MAX_REFRESH_SECONDS, None, id="thousands of digits"),
+    ],
+)
+def test_a_refresh_is_read_as_the_standard_says(value, seconds, name):
+    assert read_refresh(value, FOLDER + "p") == Refresh(seconds, name and FOLDER + name)
+
+
+@pytest.mark.parametrize("value", ["", "url=n", ";n", "-1;n", "+1;n", "1x;n", "٣;n", "0;javascript:go()", "0;http://["])
+def test_a_refresh_that_a_browser_would_ignore_is_none(value):
+    assert read_refresh(value, FOLDER) is None
+
+
+def test_a_meta_refresh_sends_its_query_in_the_encoding_of_the_page():
+    assert read_refresh("0;?é", FOLDER, "windows-1252") == Refresh(0, FOLDER + "?%E9")
+
+
+def test_the_first_usable_header_counts_and_keeps_its_bytes():
+    assert header_refresh(["soon", "0;url=caf\xe9", "1;url=x"], FOLDER) == Refresh(0, FOLDER + "caf%E9")
+    assert header_refresh([], FOLDER) is None
