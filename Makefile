@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo crawl test lint benchmark
+.PHONY: demo crawl test test-quick lint benchmark
 
 # Crawl the bundled demo site.
 demo: .venv/installed
@@ -13,7 +13,11 @@ crawl: .venv/installed
 	$(BIN)/crawlpipe crawl '$(URL)' --out pages.jsonl
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# All that needs no broker.
+test-quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not kafka'
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from crawlpipe.kafka.admin.topic_layout import apply_topics
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.model.worker_settings import Kafka
+from crawlpipe.model.worker_settings import KafkaSettings
 from tests.support.commands import Installation
 from tests.support.kafka import running_kafka
 from tests.support.web import Web
@@ -15,6 +15,14 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks the tests that get a broker from a fixture. Other tests that start one carry the mark themselves."""
+    for item in items:
+        if {"broker", "local", "managed", "up"} & set(item.fixturenames):
+            item.add_marker("kafka")
 
 
 @pytest.fixture(scope="session")
@@ -40,7 +48,7 @@ def web():
 def installation(broker, prefix, tmp_path):
     """New topics on the shared broker, with no worker."""
     installation = Installation(tmp_path, broker, prefix)
-    asyncio.run(apply_topics(Cluster(broker, prefix, Kafka(partitions=2))))
+    asyncio.run(apply_topics(Cluster(broker, prefix, KafkaSettings(partitions=2))))
     return installation
 
 
@@ -48,6 +56,6 @@ def installation(broker, prefix, tmp_path):
 def running(broker, tmp_path_factory):
     """Topics and a worker that many tests share, which is much quicker. Each test names its own crawl."""
     installation = Installation(tmp_path_factory.mktemp("running"), broker, "shared.")
-    asyncio.run(apply_topics(Cluster(broker, "shared.", Kafka(partitions=2))))
+    asyncio.run(apply_topics(Cluster(broker, "shared.", KafkaSettings(partitions=2))))
     with installation.started("worker"):
         yield installation

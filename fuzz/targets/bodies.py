@@ -10,7 +10,7 @@ import zstandard
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.orders import Lineage, Order
 from crawlpipe.model.outcomes import Outcome
-from crawlpipe.model.responses import Response, Stop, decode_response, encode_response
+from crawlpipe.model.responses import ChainOutcome, Response, decode_response, encode_response
 from crawlpipe.model.turns import Turn
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 
@@ -56,6 +56,6 @@ EXAMPLES = {
     fetched: [
         encode_response(Response(TURN, 2.0, EXCHANGE, hops=(EXCHANGE,), revisit=TURN.order), TEXT, LIMIT),
         encode_response(Response(TURN, 2.0, EXCHANGE), TEXT * 10, 2000),
-        encode_response(Response(TURN, 2.0, stop=Stop(Outcome("r", hold_host=1.0), "p")), b"", LIMIT),
+        encode_response(Response(TURN, 2.0, stop=ChainOutcome(Outcome("r", hold_host=1.0), "p")), b"", LIMIT),
     ],
 }

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 import yaml  # noqa: F401  (The product imports it late, when it would not be instrumented.)
 
-from crawlpipe.inputs.config.load import changed, dump_worker, flatten, load_config, load_worker
+from crawlpipe.inputs.config.load import apply_changes, dump_worker, flatten, load_config, load_worker
 from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import read_seed
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 
 FOLDER = tempfile.TemporaryDirectory()
 INPUT = Path(FOLDER.name) / "input"
@@ -49,7 +49,7 @@ def config(data):
     except UsageError as error:
         assert str(error).isprintable(), error
         return
-    msgspec.json.encode(flatten(changed(Settings(), loaded.crawl)))
+    msgspec.json.encode(flatten(apply_changes(CrawlSettings(), loaded.crawl)))
     assert load_worker(dump_worker(loaded.worker)) == loaded.worker
 
 

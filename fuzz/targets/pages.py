@@ -7,16 +7,16 @@ from targets.urls import BASE, check_url
 
 from crawlpipe.parsing.body.charsets import decode_text
 from crawlpipe.parsing.html.css_urls import css_links
-from crawlpipe.parsing.html.link_extractor import scan
+from crawlpipe.parsing.html.link_extractor import extract_links
 from crawlpipe.parsing.robots.meta_directives import robots_directives
-from crawlpipe.parsing.robots.robots_txt import MAX_CRAWL_DELAY, Rules, condense
+from crawlpipe.parsing.robots.robots_txt import MAX_CRAWL_DELAY, RobotsTxt, condense
 from crawlpipe.parsing.sitemaps.listing import read_listing
 
 
 def links(data):
     """The scanner's fast lane, which `link_text` turns off, changes nothing."""
     text, encoding = decode_text(data, "text/html", None)
-    fast, slow = scan(text, BASE, encoding), scan(text, BASE, encoding, link_text=True)
+    fast, slow = extract_links(text, BASE, encoding), extract_links(text, BASE, encoding, link_text=True)
     assert {link[:2] for link in fast.links} == {link[:2] for link in slow.links}
     assert (fast.title, fast.canonical, fast.redirect) == (slow.title, slow.canonical, slow.redirect)
     for url in filter(
@@ -38,7 +38,7 @@ def sitemaps(data):
 def robots(data):
     text = condense(data, truncated=len(data) % 5 == 0)
     assert condense(text.encode()) == text
-    rules = Rules(text)
+    rules = RobotsTxt(text)
     for agent in ("crawlpipe/1", "other"):
         assert 0 <= rules.delay(agent) <= MAX_CRAWL_DELAY
         assert rules.forbidding("http://a.example/robots.txt", agent) is None

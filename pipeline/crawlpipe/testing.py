@@ -12,27 +12,27 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import seed_order
-from crawlpipe.agents.classify.classifier import Judge
-from crawlpipe.agents.fetch.turn_runner import Visitor
-from crawlpipe.agents.redirect.agent import judge_redirect
+from crawlpipe.agents.classify.classifier import Classifier
+from crawlpipe.agents.fetch.turn_runner import TurnRunner
+from crawlpipe.agents.redirect.agent import classify_redirect
 from crawlpipe.api.arguments import config_of, processors_of, seeds_of
 from crawlpipe.api.results import Result
-from crawlpipe.inputs.config.load import changed
+from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.exchanges import Exchange, Request
-from crawlpipe.model.frontier_messages import Robots
-from crawlpipe.model.messages import Message, Place, Record
+from crawlpipe.model.exchanges import Exchange, HttpRequest
+from crawlpipe.model.frontier_messages import RobotsResult
+from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order, Role
 from crawlpipe.model.orders_topic import read_frontier_message
-from crawlpipe.model.responses import Redirection
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.responses import PendingRedirect
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
 
 __all__ = ["Trial", "try_processors"]
 
 MAX_MESSAGE_BYTES = 16_000_000
-_NOWHERE = Place(0, 0)
+_NOWHERE = PartitionOffset(0, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ def try_processors(
     UTF-8, and as HTML unless `headers` has a `Content-Type`.
     """
     config = config_of(None, settings)
-    chains, crawl = processors_of(config.worker.processors, processors), changed(Settings(), config.crawl)
+    chains, crawl = processors_of(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     order = seed_order(next(seeds_of({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
     if depth:
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)
@@ -83,7 +83,7 @@ class _Server:
             self._headers.append(("Content-Type", "text/html; charset=utf-8"))
         self.heard: dict[str, str] | None = None
 
-    async def get(self, request: Request, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
+    async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
         self.heard, now = dict(request.headers), time.time()
         return Exchange(request.url, now, now, status=self._status, headers=self._headers), self._body
 
@@ -94,14 +94,14 @@ class _Server:
         return False
 
 
-async def _try(turn: Turn, settings: Settings, chains: Processors, server: _Server) -> Trial:
-    allowing = Robots(turn.order.host, "", 1, math.inf)
-    response, body = await Visitor(server, chains, time.time)(turn, settings, allowing, server)
-    settlement = await Judge(chains.on_response, MAX_MESSAGE_BYTES)(response, body, _NOWHERE, settings)
-    if settlement.verdict is None:
-        redirection = msgspec.json.decode(settlement.messages[0].value or b"", type=Redirection)
-        settlement = await judge_redirect(redirection, settings, chains.on_redirect, MAX_MESSAGE_BYTES)
-    (result, *orders), verdict = settlement.messages, settlement.verdict
+async def _try(turn: Turn, settings: CrawlSettings, chains: Processors, server: _Server) -> Trial:
+    allowing = RobotsResult(turn.order.host, "", 1, math.inf)
+    response, body = await TurnRunner(server, chains, time.time)(turn, settings, allowing, server)
+    disposition = await Classifier(chains.on_response, MAX_MESSAGE_BYTES)(response, body, _NOWHERE, settings)
+    if disposition.verdict is None:
+        redirection = msgspec.json.decode(disposition.messages[0].value or b"", type=PendingRedirect)
+        disposition = await classify_redirect(redirection, settings, chains.on_redirect, MAX_MESSAGE_BYTES)
+    (result, *orders), verdict = disposition.messages, disposition.verdict
     assert verdict is not None
     awaited = {verdict.prerequisite.url: verdict.prerequisite.priority} if verdict.prerequisite else {}
     return Trial(

@@ -1,4 +1,4 @@
-"""Every agent, and the topics that join them.
+"""Every agent, beside the topics that it reads and writes.
 
 seeds ─▶ admit ─▶ orders ─▶ fetch ─▶ fetched ─▶ classify ─▶ six group topics
                    ▲ ▲    (frontier)               │  │            ▲
@@ -6,53 +6,102 @@ seeds ─▶ admit ─▶ orders ─▶ fetch ─▶ fetched ─▶ classify ─
                    │ │  hosts, frontier            │                    │
                    │ └───── links, verdict ────────┘                    │
                    └─────── revisit order, verdict ─────────────────────┘
+
+To add an agent, add a block like admit's. Its consumer group, `--stages` name, ACLs, lag and metrics follow from it.
+The agents are declared in functions because most commands need only the stages, and Faust is slow to import.
 """
 
-import time
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
-from pathlib import Path
+from __future__ import annotations
 
-from crawlpipe.agents.admit import Admit
-from crawlpipe.agents.classify.agent import Classify
-from crawlpipe.agents.fetch.agent import Fetch
-from crawlpipe.agents.fetch.response_batcher import Outbox
-from crawlpipe.agents.fetch.running_turns import Fetching
-from crawlpipe.agents.fetch.turn_runner import Visitor
-from crawlpipe.agents.redirect.agent import Redirects
-from crawlpipe.http_client.client import Client
-from crawlpipe.kafka.consume.at_least_once import StatelessFeed
-from crawlpipe.kafka.consume.group_consumer import Feed
-from crawlpipe.kafka.faust_app import running
-from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.kafka.task_group import Crew
-from crawlpipe.model.worker_settings import WorkerSettings
-from crawlpipe.processors.chains import Processors
-from crawlpipe.processors.loading import load_processors
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from crawlpipe.agents.admit import AdmitAgent
+from crawlpipe.agents.classify.agent import ClassifyAgent
+from crawlpipe.agents.context import WorkerContext
+from crawlpipe.agents.fetch.agent import FetchAgent
+from crawlpipe.agents.redirect.agent import RedirectAgent
+from crawlpipe.model.groups import Group
+from crawlpipe.model.stages import Stage
+
+if TYPE_CHECKING:
+    from faust import StreamT
+
+    from crawlpipe.kafka.consume.group_consumer import Batch
+    from crawlpipe.kafka.faust_app import App
+
+    Declaration = Callable[[App, WorkerContext], None]
+
+GROUP_TOPICS = tuple(group.topic for group in Group)
+STAGES: dict[Stage, Declaration] = {}  # In the order below. A worker declares those that it is asked to run.
 
 
-@asynccontextmanager
-async def worker(
-    pipeline: Pipeline,
-    settings: WorkerSettings,
-    stages: Collection[str],
-    folder: Path,
-    crew: Crew,
-    processors: Processors | None = None,
-) -> AsyncIterator[list[Feed]]:
-    """Runs the agents of these stages. Any fault comes out of the crew. `processors` replace those of the settings."""
-    cluster, log, crawls = pipeline.cluster, pipeline.log, pipeline.crawls
-    processors = processors or load_processors(settings.processors)
-    async with Client(settings.network, settings.credentials) as client:
-        fetching = Fetching(Visitor(client, processors, time.time), Outbox(log), crew, settings.network.max_requests)
-        agents = [
-            StatelessFeed(cluster, "seeds", crew, Admit(log, crawls)),
-            Fetch(pipeline, fetching, folder),
-            StatelessFeed(cluster, "fetched", crew, Classify(log, crawls, processors.on_response)),
-            StatelessFeed(cluster, "redirects", crew, Redirects(log, crawls, processors.on_redirect)),
-        ]
-        feeds = [agent for agent in agents if agent.stage in stages]
-        await crawls.start_following(crew)
-        await pipeline.progress.start_following(crew)
-        async with running(feeds, crew, folder):
-            yield feeds
+def declares(stage: Stage) -> Callable[[Declaration], Declaration]:
+    return lambda declaration: STAGES.setdefault(stage, declaration)
+
+
+ADMIT = Stage("admit", reads="seeds", writes=("orders", "rejected"))
+
+
+@declares(ADMIT)
+def declare_admit(app: App, worker: WorkerContext) -> None:
+    handle = AdmitAgent(worker.producer(ADMIT), worker.pipeline.crawls)
+
+    @app.agent(app.consume(ADMIT))
+    async def admit(batches: StreamT[Batch]) -> None:
+        """Checks each seed, and queues it as an order."""
+        async for batch in batches:
+            await handle(batch.records)
+            batch.ack()
+
+
+FETCH = Stage("fetch", reads="orders", writes=("fetched", "frontier", "hosts", "progress", "events", "rejected"))
+
+
+@declares(FETCH)
+def declare_fetch(app: App, worker: WorkerContext) -> None:
+    fetcher = FetchAgent(FETCH, worker, seeds_from=ADMIT, verdicts_from=(CLASSIFY, REDIRECT))
+
+    @app.agent(app.consume_with(fetcher))
+    async def fetch(batches: StreamT[Batch]) -> None:
+        """Passes orders and verdicts to each partition's frontier. Checkpoints hold its offsets, so it acks none."""
+        async for batch in batches:
+            await fetcher.route_to_partitions(batch)
+
+    @app.timer(0.2)
+    async def follow_settings_and_budgets() -> None:
+        fetcher.wake_outdated_partitions()
+
+    @app.timer(30.0)
+    async def reissue_turns_without_verdict() -> None:
+        await fetcher.reissue_overdue_turns()
+
+
+CLASSIFY = Stage("classify", reads="fetched", writes=(*GROUP_TOPICS, "orders", "redirects", "rejected"))
+
+
+@declares(CLASSIFY)
+def declare_classify(app: App, worker: WorkerContext) -> None:
+    handle = ClassifyAgent(worker.producer(CLASSIFY), worker.pipeline.crawls, worker.processors.on_response)
+
+    @app.agent(app.consume(CLASSIFY))
+    async def classify(batches: StreamT[Batch]) -> None:
+        """Parses each response, and picks its group and any retry delay. Writes its result, links and verdict."""
+        async for batch in batches:
+            await handle(batch.records)
+            batch.ack()
+
+
+REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected"))
+
+
+@declares(REDIRECT)
+def declare_redirect(app: App, worker: WorkerContext) -> None:
+    handle = RedirectAgent(worker.producer(REDIRECT), worker.pipeline.crawls, worker.processors.on_redirect)
+
+    @app.agent(app.consume(REDIRECT))
+    async def redirect(batches: StreamT[Batch]) -> None:
+        """Queues each redirect's target as a revisit order, with a higher priority."""
+        async for batch in batches:
+            await handle(batch.records)
+            batch.ack()

@@ -56,7 +56,7 @@ def test_a_result_that_a_crash_wrote_twice_comes_once(web, running):
     first = list(crawlpipe.crawl(site.url(), name="twice", **briskly(running)))
     copies = [each for each in running.records("successful") if each.header("crawl") == b"twice"]
     messages = [Message("successful", "", each.value, each.place.partition, each.headers[1:]) for each in copies]
-    running.using(lambda pipeline: pipeline.log.publish(messages))
+    running.using(lambda pipeline: pipeline.producer.publish(messages))
     site.routes["/b"] = page()
     second = list(crawlpipe.crawl([site.url(), site.url("/b")], name="twice", **briskly(running)))
     assert len(copies) == 2
@@ -95,6 +95,7 @@ async def test_leaving_an_async_loop_stops_all_before_the_next_begins(web, insta
     assert left_running() == []
 
 
+@pytest.mark.kafka
 def test_a_script_gets_a_local_broker_which_ends_with_it_even_in_mid_loop(web, tmp_path):
     site = web.site({"/": page("/a", title="Home"), "/a": Reply(drip=b"")})
     (tmp_path / "script.py").write_text(f"""

@@ -13,7 +13,7 @@ def publish(installation, *values, partition=0, crawl="news"):
     fields = {"id": "1", "crawl": crawl, "group": "retry_later", "reason": "timeout"}
     values = [json.dumps(fields | {"url": each}).encode() if isinstance(each, str) else each for each in values]
     messages = [Message("failure", "", value, partition, [("crawl", crawl.encode())]) for value in values]
-    installation.using(lambda pipeline: pipeline.log.publish(messages))
+    installation.using(lambda pipeline: pipeline.producer.publish(messages))
 
 
 def following(installation, **options):

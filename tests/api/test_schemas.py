@@ -56,7 +56,7 @@ def test_real_messages_of_every_group_and_event_fit_their_schemas(web, running):
     routes = {"/": page("/old", "/gone", "/busy", "/dropped", "/logo"), "/old": redirect(301, "/")}
     routes |= {"/busy": [status(503), page()], "/dropped": [status(408), Reply(close=True), page()]}
     site = web.site(routes | {"/logo": status(200, "Content-Type: image/png", body=b"\x89PNG\0")})
-    running.using(lambda pipeline: pipeline.log.publish([Message("seeds", "", b'{"link": 1}', 0)]))
+    running.using(lambda pipeline: pipeline.producer.publish([Message("seeds", "", b'{"link": 1}', 0)]))
     seeds = [Seed(site.url(), id=1, priority=2, max_depth=3, scope="site", refetch=True, meta={"a": [1]}), "no URL"]
     list(crawlpipe.crawl(seeds, name="schemas", **briskly(running, **{"output.link_text": True})))
     running.using(go_through_every_state)
@@ -80,5 +80,5 @@ async def go_through_every_state(pipeline):
 def test_every_event_that_the_code_names_is_described():
     trees = (ast.parse(path.read_text()) for path in Path(crawlpipe.__file__).parent.rglob("*.py"))
     calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
-    firsts = (call.args[0] for call in calls if getattr(call.func, "id", "") == "event")
+    firsts = (call.args[0] for call in calls if getattr(call.func, "id", "") == "event_message")
     assert {"started"} <= {each.value for each in firsts if isinstance(each, ast.Constant)} <= set(EVENTS)

@@ -11,7 +11,7 @@ from aiokafka.admin import NewTopic
 from crawlpipe.kafka.admin.topic_layout import check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.worker_settings import Kafka, Sasl, Secret, Tls
+from crawlpipe.model.worker_settings import KafkaSettings, SaslSettings, Secret, TlsSettings
 from tests.cluster.brokers import MESSAGE_BYTES, PASSWORD, USER, managed_broker
 from tests.support.commands import BRISK, Installation
 from tests.support.web import html, page, redirect, text
@@ -131,7 +131,7 @@ def test_a_topic_that_the_user_can_neither_see_nor_create_is_named(provide, pref
     ],
 )
 async def test_a_refused_connection_says_why(managed, tls, mechanism, password, sentence):
-    sasl = Sasl(mechanism, USER, Secret(password)) if mechanism else Sasl()
-    settings = Kafka(Tls(bool(tls), str(managed.ca_file) if tls == "trusted" else None), sasl)
+    sasl = SaslSettings(mechanism, USER, Secret(password)) if mechanism else SaslSettings()
+    settings = KafkaSettings(TlsSettings(bool(tls), str(managed.ca_file) if tls == "trusted" else None), sasl)
     with pytest.raises(CrawlpipeError, match=sentence):
         await check_topics(Cluster(managed.address, settings=settings))

@@ -1,7 +1,9 @@
 import os
 import signal
 
-from crawlpipe.kafka.admin.offsets import READERS
+import pytest
+
+from crawlpipe.topology import FETCH
 from tests.cluster.brokers import three_brokers
 from tests.support.commands import Installation
 from tests.support.processes import eventually
@@ -13,9 +15,10 @@ async def placement(pipeline):
     async with pipeline.cluster.admin() as admin:
         topics = [topic for topic in await admin.describe_topics() if not topic["is_internal"]]
         replicas = {len(partition["replicas"]) for topic in topics for partition in topic["partitions"]}
-        return replicas, await admin.find_coordinator(pipeline.cluster.group(READERS["orders"]))
+        return replicas, await admin.find_coordinator(pipeline.cluster.group(FETCH.name))
 
 
+@pytest.mark.kafka
 def test_a_crawl_completes_on_three_brokers_while_one_is_killed(tmp_path, web):
     chain = {f"/{n}": page(f"/{n + 1}") for n in range(29)} | {"/29": page()}
     sites = [web.site(chain) for _ in range(6)]

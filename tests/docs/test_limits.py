@@ -3,30 +3,33 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from crawlpipe.kafka.topic_catalog import declared_topics
-from crawlpipe.model.settings import Settings
-from crawlpipe.model.worker_settings import Network
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.worker_settings import NetworkSettings
 
 # Where each row of the table gets its number, in order.
 SOURCES = """
-    model.seeds:MAX_SEED_BYTES model.seeds:MAX_META_DEPTH inputs.seed_files:MAX_ROW_BYTES inputs.text:MAX_LINE_CHARS
-    inputs.rows:MAX_ROW_LINES inputs.headers:MAX_TITLE_ROWS inputs.assignments:MAX_CONFIG_CHARS
-    inputs.documents:MAX_CONFIG_DEPTH inputs.documents:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH
-    model.urls:MAX_WRITTEN_HOST_LENGTH model.traps:MAX_SEGMENTS model.traps:MAX_WORD_REPEATS
-    model.traps:MAX_NUMBER_REPEATS model.traps:MAX_PARAMETER_REPEATS web.links:MAX_LINKS web.html:MAX_TEXT_LENGTH
-    classify.leads:MAX_NESTING fetch.visitor:MAX_HEADER_CHARACTERS
-    fetch.connection:MAX_HEAD_BYTES fetch.connection:MAX_HEADERS max_bytes
-    fetch.client:MAX_REDIRECT_BODY_BYTES web.codings:MAX_CODINGS web.charsets:MAX_META_BYTES web.robots:MAX_ROBOTS_BYTES
-    fetch.checks:MAX_SITEMAP_CHARACTERS web.sitemaps:MAX_SITEMAP_BYTES web.sitemaps:MAX_SITEMAP_URLS max_hops
-    redirect.series:MAX_SERIES_CHARACTERS fetch.visitor:MAX_INTERNAL_BYTES
-    web.cookies:MAX_COOKIES web.cookies:MAX_JAR_BYTES web.cookies:MAX_COOKIE_BYTES
-    judgement.settlements:MAX_VALIDATOR_LENGTH judgement.decisions:MAX_DEFERRALS frontier.dispositions:MAX_LABELS
-    frontier.politeness:MAX_SILENCES
-    processors.chains:MAX_PROCESSOR_SECONDS web.tree:MAX_TREE_STEPS message max_requests frontier.frontier:MAX_UNJUDGED
+    model.seeds:MAX_SEED_BYTES model.seeds:MAX_META_DEPTH inputs.seeds.seed_files:MAX_ROW_BYTES
+    inputs.text_files:MAX_LINE_CHARS inputs.seeds.rows:MAX_ROW_LINES inputs.seeds.header_row:MAX_TITLE_ROWS
+    inputs.config.assignments:MAX_CONFIG_CHARS inputs.config.yaml_tree:MAX_CONFIG_DEPTH
+    inputs.config.yaml_tree:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH model.urls:MAX_WRITTEN_HOST_LENGTH
+    model.traps:MAX_SEGMENTS model.traps:MAX_WORD_REPEATS model.traps:MAX_NUMBER_REPEATS
+    model.traps:MAX_PARAMETER_REPEATS parsing.links:MAX_LINKS parsing.html.link_extractor:MAX_TEXT_LENGTH
+    agents.classify.link_filter:MAX_NESTING agents.fetch.turn_runner:MAX_HEADER_CHARACTERS
+    http_client.connection:MAX_HEAD_BYTES http_client.connection:MAX_HEADERS max_bytes
+    http_client.client:MAX_REDIRECT_BODY_BYTES parsing.body.content_encoding:MAX_CODINGS
+    parsing.body.charsets:MAX_META_BYTES parsing.robots.robots_txt:MAX_ROBOTS_BYTES
+    agents.fetch.before_fetch:MAX_SITEMAP_CHARACTERS parsing.sitemaps.listing:MAX_SITEMAP_BYTES
+    parsing.sitemaps.listing:MAX_SITEMAP_URLS max_hops agents.redirect.on_redirect:MAX_SERIES_CHARACTERS
+    agents.fetch.turn_runner:MAX_INTERNAL_BYTES parsing.headers.cookies:MAX_COOKIES
+    parsing.headers.cookies:MAX_JAR_BYTES parsing.headers.cookies:MAX_COOKIE_BYTES
+    agents.disposition.publish:MAX_VALIDATOR_LENGTH agents.disposition.decision:MAX_DEFERRALS
+    frontier.group_actions:MAX_LABELS frontier.politeness:MAX_UNANSWERED processors.chains:MAX_PROCESSOR_SECONDS
+    parsing.html.tree:MAX_TREE_STEPS message max_requests frontier.frontier:MAX_AWAITING_VERDICT
 """
 DEFAULTS = {
-    "max_bytes": Settings().fetch.max_bytes,
-    "max_hops": Settings().redirect.max_hops,
-    "max_requests": Network().max_requests,
+    "max_bytes": CrawlSettings().fetch.max_bytes,
+    "max_hops": CrawlSettings().redirect.max_hops,
+    "max_requests": NetworkSettings().max_requests,
     "message": declared_topics()["successful"].config["max.message.bytes"],
 }
 

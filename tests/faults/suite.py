@@ -12,12 +12,12 @@ from contextlib import ExitStack
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.kafka.admin.topic_layout import apply_topics
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import is_finished, open_pipeline
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.seeds import Seed
-from crawlpipe.model.worker_settings import Kafka
+from crawlpipe.model.worker_settings import KafkaSettings
 from crawlpipe.runtime.control.steer import store_crawl, with_changes
 from crawlpipe.runtime.control.submit import submit_seeds
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
@@ -47,16 +47,16 @@ def run_suite(folder, seed, count, say=lambda line: None):
 
 
 async def _run(installation, broker, fleet, random, count, say):
-    cluster = Cluster(broker.address, settings=Kafka(partitions=PARTITIONS))
+    cluster = Cluster(broker.address, settings=KafkaSettings(partitions=PARTITIONS))
     layout, _ = await apply_topics(cluster)
     async with Sites(2 if count <= EVERY_KIND_ONCE else 20) as sites, open_pipeline(cluster, layout) as pipeline:
         rounds, saboteur = _Rounds(pipeline, sites), Saboteur(random, fleet, broker, cluster, sites)
         try:
-            async with Crew() as crew:
-                await pipeline.crawls.start_following(crew)
-                await pipeline.progress.start_following(crew)
-                crew.spawn(_watch(fleet))
-                await crew.watch(_crawl(crew, rounds, fleet, saboteur, count, say))
+            async with TaskGroup() as tasks:
+                await pipeline.crawls.start_following(tasks)
+                await pipeline.progress.start_following(tasks)
+                tasks.spawn(_watch(fleet))
+                await tasks.watch(_crawl(tasks, rounds, fleet, saboteur, count, say))
         finally:
             logs = {"requests": sites.log, "faults": saboteur.faults}
             for name, entries in logs.items():
@@ -70,14 +70,14 @@ async def _watch(fleet):
         await asyncio.sleep(0.2)
 
 
-async def _crawl(crew, rounds, fleet, saboteur, count, say):
+async def _crawl(tasks, rounds, fleet, saboteur, count, say):
     for _ in range(SIZE):
         fleet.start()
     await until(lambda: all("Running" in each.log.read_text() for each in fleet.live), "the workers to start")
     await rounds.add()
     await rounds.finish()
     await rounds.add()
-    feeding, began = crew.spawn(rounds.keep_busy()), time.time()
+    feeding, began = tasks.spawn(rounds.keep_busy()), time.time()
     await until(lambda: rounds.count > 2, "the crawl to get going")
     for number in range(1, count + 1):
         fault = await saboteur.strike()
@@ -137,6 +137,6 @@ async def _judged(installation, pipeline, sites, faults, rounds):
 
 async def _records(pipeline, topic):
     starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.ends(topic)
-    async for records in scan(pipeline.cluster, topic, starts, ends):
+    async for records in read_range(pipeline.cluster, topic, starts, ends):
         for record in records:
             yield record

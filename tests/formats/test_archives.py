@@ -12,6 +12,7 @@ from tests.support.processes import eventually
 
 
 @pytest.mark.parametrize("format", range(1, FORMAT + 1))
+@pytest.mark.kafka
 def test_a_data_folder_of_each_format_opens_and_resumes(format, tmp_path, web):
     with tarfile.open(Path(__file__).with_name(f"format-{format}.tar.xz")) as archive:
         if archive.getmember("crawl-data/format").mtime > time.time():

@@ -8,7 +8,7 @@ from crawlpipe.frontier.records import Entry, HostRecord
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import FrontierMessage
 from crawlpipe.model.progress import ProgressRecord
-from crawlpipe.model.responses import Redirection, Response
+from crawlpipe.model.responses import PendingRedirect, Response
 
 RECORD = Path(__file__).with_name("stored_fields.txt")
 TOPICS = {
@@ -18,7 +18,7 @@ TOPICS = {
     "hosts": HostRecord,
     "orders": FrontierMessage,
     "progress": ProgressRecord,
-    "redirects": Redirection,
+    "redirects": PendingRedirect,
 }
 
 

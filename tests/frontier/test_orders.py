@@ -3,10 +3,12 @@
 from msgspec.structs import replace
 
 from crawlpipe import Outcome, before_fetch
-from crawlpipe.frontier.frontier import MAX_UNJUDGED
+from crawlpipe.agents.fetch.partition_loop import OVERDUE_SECONDS
+from crawlpipe.frontier.frontier import MAX_AWAITING_VERDICT
 from crawlpipe.frontier.group_actions import MAX_LABELS
+from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.orders import Lineage, Order, Role
-from crawlpipe.model.orders_topic import read_frontier_message, to_frontier
+from crawlpipe.model.orders_topic import orders_message, read_frontier_message
 from tests.support.memory import Answer, World, moved, page
 
 A, B = "http://a.example", "http://b.example"
@@ -30,7 +32,7 @@ async def test_higher_priority_goes_first_and_then_first_come():
 async def test_the_priority_header_is_what_the_frontier_obeys():
     world = World({})
     world.tell(order("/high", 5))
-    world.log.append(to_frontier(order("/low"))._replace(headers=[("priority", b"9.5")]))
+    world.log.append(orders_message(order("/low"))._replace(headers=[("priority", b"9.5")]))
     assert paths(await world.run()) == ["/low", "/high"]
     assert world.final(f"{A}/low")["priority"] == 9.5
 
@@ -133,7 +135,7 @@ async def test_a_cancelled_crawl_ends_at_once_but_its_robots_txt_still_serves_ot
 async def test_forgetting_deletes_the_crawls_state_and_lets_its_urls_be_fetched_anew():
     world = await World({f"{A}/": page(*"12")}).seed(f"{A}/", id=1).run(1.2)
     world.configure("default", incarnation=1)
-    assert [entry for entry in (await world.run()).entries() if not entry.order.asking] == []
+    assert [entry for entry in (await world.run()).entries() if not entry.order.robots_target] == []
     assert paths(await world.seed(f"{A}/", id=1).run()) == ["/", "/", "/1", "/2"]
 
 
@@ -150,18 +152,24 @@ async def test_every_message_can_be_applied_twice():
 async def test_a_losing_verdict_changes_no_result_but_still_holds_the_host():
     world = await World({}, partitions=1).seed(f"{A}/1").run()
     verdict = read_frontier_message(world.log.topics["orders"][0][-1])
-    world.tell(replace(verdict, ticket="other", label="late", hold_until=world.now + 50))
+    world.tell(replace(verdict, dispatch_id="other", label="late", hold_until=world.now + 50))
     await world.seed(f"{A}/2").run()
     assert (world.summary().totals["failure"], world.gaps("a.example")[-1]) == ({"http_404": 2}, 50)
 
 
-async def test_an_abandoned_turn_is_issued_again():
+async def test_a_turn_whose_response_is_lost_is_issued_again_once_it_is_overdue():
     world = World({}, "politeness.robots=false", partitions=1).seed(f"{A}/")
     (partition,) = world.partitions
     await world.run(0.55)
-    ((response, _),), partition.open_requests = partition.open_requests, []
+    world.clock.move_to(world.clock.next_timer)
+    await world.settle()
+    partition.responses.pop()
+    await world.run(OVERDUE_SECONDS - 1)
+    assert partition.loop.overdue_turns() == []
+    await world.run(2)
+    partition.loop.reissue(partition.loop.overdue_turns(), partition.frontier.offset + 1)
     assert paths(await world.run(100)) == ["/"]
-    partition.frontier.abandon(response.turn.ticket)
+    world.tell(HostCommand("b.example"))
     assert (paths(await world.run()), world.final(f"{A}/")["attempt"]) == (["/", "/"], 1)
 
 
@@ -170,16 +178,17 @@ async def test_a_slow_classify_slows_fetching():
     for n in range(1000):
         world.seed(f"http://h{n}.example/")
     del world.agents["fetched"]
-    assert MAX_UNJUDGED <= len((await world.run(100)).requests) <= MAX_UNJUDGED + 100
+    assert MAX_AWAITING_VERDICT <= len((await world.run(100)).requests) <= MAX_AWAITING_VERDICT + 100
 
 
 async def test_orders_that_were_saved_before_their_host_was_scheduled_run_after_a_restart():
     world = World({}, partitions=1)
     (partition,) = world.partitions
     world.tell(order("/1"))
-    partition.fold()
-    partition.checkpoint()
-    partition.reopen_local_store()
+    await partition.kill()
+    partition.frontier.apply(order("/1"), 0)
+    partition.frontier.commit(await partition.write(partition.frontier.checkpoint(world.now, lambda _: None)))
+    partition.restart(keep_store=True)
     assert paths(await world.run()) == ["/1"]
 
 

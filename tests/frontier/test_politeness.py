@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.frontier.politeness import MAX_SILENCES
+from crawlpipe.frontier.politeness import MAX_UNANSWERED
 from crawlpipe.model.frontier_messages import HostCommand
 from tests.support.memory import START, Answer, World, page
 
@@ -75,8 +75,8 @@ async def test_crawls_take_turns_under_the_strictest_politeness():
 async def test_a_hosts_delay_outlives_its_queue_and_its_worker():
     world = await World(robots("Crawl-delay: 60")).seed(f"{A}/1").run()
     for partition in world.partitions:
-        partition.checkpoint()
-        partition.reopen()
+        await partition.kill()
+        partition.restart(keep_store=False)
     await world.seed(f"{A}/2", crawl="other").run()
     assert world.gaps("a.example") == [60, 60]
 
@@ -124,9 +124,9 @@ async def test_ten_thousand_urls_on_a_host_that_stops_answering_cost_a_bounded_n
     urls = [f"{A}/{n}" for n in range(10_000)]
     web = {f"{A}/": page(*urls), f"{B}/": page(*"123")} | dict.fromkeys(urls, Answer(fault="timeout", takes=30))
     world = await World(web, partitions=1).seed(f"{A}/").seed(f"{B}/").run()
-    assert world.summary().totals["failure"]["host_unreachable"] >= 10_000 - MAX_SILENCES
+    assert world.summary().totals["failure"]["host_unreachable"] >= 10_000 - MAX_UNANSWERED
     assert world.summary().open == 0
-    assert len([url for url in world.urls if url in web and url.startswith(A)]) == 1 + MAX_SILENCES
+    assert len([url for url in world.urls if url in web and url.startswith(A)]) == 1 + MAX_UNANSWERED
     assert set(world.gaps("b.example")) == {0.5}
 
 

@@ -3,10 +3,10 @@ import time
 
 from crawlpipe.agents.fetch.response_batcher import response_message
 from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.frontier_messages import HostCommand, Robots, Verdict
+from crawlpipe.model.frontier_messages import HostCommand, RobotsResult, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Lineage, Order
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import Response
 from crawlpipe.model.turns import Turn
 from tests.support.web import gaps, page, redirect, status, text
@@ -15,7 +15,7 @@ NOW = time.time() + 100
 
 
 def robots(host, rules="", **more):
-    return to_frontier(Robots(host, f"http://{host}", 1, NOW + 1000, rules, **more))
+    return orders_message(RobotsResult(host, f"http://{host}", 1, NOW + 1000, rules, **more))
 
 
 def fetched(host, began, path="/", *, delay=0.0, generation=1, code=200, headers=(), ignores=False):
@@ -26,7 +26,7 @@ def fetched(host, began, path="/", *, delay=0.0, generation=1, code=200, headers
 
 
 def held(host, since, until):
-    return to_frontier(Verdict(host, "key", 0, "1/1", Group.RETRY_LATER, ended=NOW + since, hold_until=NOW + until))
+    return orders_message(Verdict(host, "key", 0, "1/1", Group.RETRY_LATER, ended=NOW + since, hold_until=NOW + until))
 
 
 def test_a_real_crawl_passes_with_the_figures_that_the_server_saw(running, web):
@@ -62,7 +62,7 @@ def test_each_kind_of_breach_in_a_log_is_named_and_fails_the_audit(installation)
             {"hold": 1},
         ),
         "processor": lambda h: ([robots(h), fetched(h, 0), held(h, 1, 9), fetched(h, 5)], {"hold": 1}),
-        "blocked": lambda h: ([robots(h), to_frontier(HostCommand(h, block=True)), fetched(h, 500)], {"hold": 1}),
+        "blocked": lambda h: ([robots(h), orders_message(HostCommand(h, block=True)), fetched(h, 500)], {"hold": 1}),
         "disallowed": lambda h: (
             [robots(h, "User-agent: crawlpipe\nDisallow: /x"), fetched(h, 0, "/x")],
             {"robots": 1},
@@ -74,7 +74,7 @@ def test_each_kind_of_breach_in_a_log_is_named_and_fails_the_audit(installation)
     }
     cases = {f"{name}.example": log(f"{name}.example") for name, log in logs.items()}
     assert installation.json("audit") == {"hosts": [], "requests": 0, "breaches": 0}
-    installation.using(lambda pipeline: pipeline.log.publish([each for log, _ in cases.values() for each in log]))
+    installation.using(lambda pipeline: pipeline.producer.publish([each for log, _ in cases.values() for each in log]))
 
     report = json.loads(installation.run("audit", "--json", code=3).stdout)
     assert {each["host"]: each["breaches"] for each in report["hosts"]} == {h: kinds for h, (_, kinds) in cases.items()}

@@ -1,7 +1,7 @@
 import orjson
 import pytest
 
-from crawlpipe.history.explain.explainer import explain
+from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.history.log import reader as reading
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from tests.support.web import Web, page, redirect, status, text
@@ -28,7 +28,7 @@ def site(running):
 
 
 def told(running, url, name=None):
-    return running.using(lambda pipeline: explain(pipeline, url, name))
+    return running.using(lambda pipeline: explain_url(pipeline, url, name))
 
 
 def test_the_path_leads_from_the_seed_through_links_and_redirects_across_hosts(running, site):
@@ -99,7 +99,7 @@ def test_an_open_order_says_what_it_waits_for(running, web):
         while True:
             await pipeline.progress.refresh()
             if pipeline.progress.summary("explain-held 0").later:
-                return [await explain(pipeline, site.url(path), "explain-held") for path in ("/busy", "/next")]
+                return [await explain_url(pipeline, site.url(path), "explain-held") for path in ("/busy", "/next")]
 
     busy, following = running.using(once_held)
     assert (busy.state, following.state) == ("later", "queued")

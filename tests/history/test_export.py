@@ -10,10 +10,10 @@ import pytest
 
 from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
 from crawlpipe.history.export.destinations import writing
-from crawlpipe.history.export.exporter import export
+from crawlpipe.history.export.exporter import export_crawl
 from crawlpipe.history.export.plan import plan_export
 from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
@@ -54,7 +54,7 @@ def exported(running, site, tmp_path):
         plan = plan_export(str(tmp_path / "out.jsonl"), *arguments, **options)
 
         async def write(pipeline):
-            await export(Reading(pipeline), await existing_crawl(pipeline, name), plan)
+            await export_crawl(LogReader(pipeline), await existing_crawl(pipeline, name), plan)
 
         running.using(write)
         return [json.loads(line) for line in (tmp_path / "out.jsonl").read_bytes().splitlines()]
@@ -93,7 +93,7 @@ def test_a_seed_that_is_still_open_has_a_row_without_an_ending(running, exported
 def test_a_result_that_was_published_twice_is_exported_once(running, exported, site):
     (record,) = [each for each in running.records("successful") if each.key == site.url("/listed").encode()][-1:]
     again = Message(record.topic, record.key.decode(), record.value, record.place.partition, record.headers[1:])
-    running.using(lambda pipeline: pipeline.log.publish([again]))
+    running.using(lambda pipeline: pipeline.producer.publish([again]))
     rows = exported()
     assert len(rows) == len({row["id"] for row in rows}) == site.totals["done"]
 

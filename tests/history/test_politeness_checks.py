@@ -4,11 +4,11 @@ import pytest
 
 from crawlpipe.history.audit.politeness_checks import Command, Conduct, Hold, Request
 from crawlpipe.model.frontier_messages import HostCommand
-from crawlpipe.model.messages import Place
+from crawlpipe.model.messages import PartitionOffset
 
 
 def request(began, ended, **more):
-    return Request(began, ended, "http://a.example/", "c", Place(0, 0), **more)
+    return Request(began, ended, "http://a.example/", "c", PartitionOffset(0, 0), **more)
 
 
 def command(at, **said):
@@ -22,7 +22,7 @@ def judged(*happenings):
     return conduct.audit
 
 
-HOLD = Hold(since=11, until=20, known=13, ticket="0/1")
+HOLD = Hold(since=11, until=20, known=13, dispatch_id="0/1")
 CASES = {
     "the delay runs from the end": ([request(10, 11), request(11.5, 12, delay=1)], {"delay": 1}),
     "a kept delay": ([request(10, 11), request(12, 13, delay=1)], {}),
@@ -68,4 +68,4 @@ def test_the_shortest_gap_comes_with_the_delay_that_was_then_in_force():
 
 
 def test_a_hold_that_both_a_response_and_its_verdict_name_counts_once():
-    assert judged(HOLD, Hold(11.001, 20.001, 13, HOLD.ticket)).holds == 1
+    assert judged(HOLD, Hold(11.001, 20.001, 13, HOLD.dispatch_id)).holds == 1

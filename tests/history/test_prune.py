@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.retention import require_whole
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.steer import existing_crawl
@@ -17,7 +17,7 @@ def lost_topics(installation, name):
         lost, crawl = [], await existing_crawl(pipeline, name)
         for topic in ("seeds", "orders", "fetched"):
             try:
-                await require_whole(Reading(pipeline), crawl, topic)
+                await require_whole(LogReader(pipeline), crawl, topic)
             except CrawlpipeError:
                 lost.append(topic)
         return lost

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from warcio.archiveiterator import ArchiveIterator
 
 from crawlpipe.agents.fetch.response_batcher import response_message
-from crawlpipe.history.explain.explainer import explain
-from crawlpipe.history.log.positions import read_where
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.explain.explainer import explain_url
+from crawlpipe.history.log.positions import read_position
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.replay.from_fetched import open_retrial
 from crawlpipe.history.replay.from_seeds_or_orders import Stretch
 from crawlpipe.model.crawls import Crawl
@@ -53,7 +53,7 @@ def test_seeds_are_crawled_again_once_and_none_of_a_forgotten_incarnation(runnin
 
 
 def test_orders_between_offsets_are_fetched_once_and_lead_nowhere(running, site, requests):
-    (visit,) = running.using(lambda pipeline: explain(pipeline, site.url("/moved"), "source")).visits
+    (visit,) = running.using(lambda pipeline: explain_url(pipeline, site.url("/moved"), "source")).visits
     start, end = (f"{visit.ordered.partition}:{visit.ordered.offset + step}" for step in (0, 1))
     stretch = ["--from", start, "--to", end, "--set", "scope.max_depth=9"]
     for _ in range(2):
@@ -87,13 +87,13 @@ def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_judged(runnin
         found for each in records if (found := decode_response(each.value)[0]).order.url.endswith("/locked")
     )
     loser = replace(
-        response, turn=replace(response.turn, ticket="1/1"), exchange=replace(response.exchange, status=200)
+        response, turn=replace(response.turn, dispatch_id="1/1"), exchange=replace(response.exchange, status=200)
     )
 
     async def judged_alone(pipeline):
-        (place,) = await pipeline.log.publish([response_message(loser, b"", 0, 2**20)])
-        crawl, reading = await existing_crawl(pipeline, "source"), Reading(pipeline)
-        span = await Stretch("fetched", read_where(f"0:{place.offset}")).locate(reading, crawl)
+        (place,) = await pipeline.producer.publish([response_message(loser, b"", 0, 2**20)])
+        crawl, reading = await existing_crawl(pipeline, "source"), LogReader(pipeline)
+        span = await Stretch("fetched", read_position(f"0:{place.offset}")).locate(reading, crawl)
         async with open_retrial(reading, crawl) as retrial:
             await retrial.hold(span, Crawl("unused"), Processors())
             return span.holds(place), retrial.judged
@@ -127,6 +127,6 @@ def test_a_replay_overwrites_no_other_crawl_and_makes_no_empty_one(running, site
 
 @pytest.mark.parametrize(("start", "end"), [("1h", "2h"), ("0:5", "0:4")])
 def test_a_stretch_that_runs_backwards_is_refused(running, start, end):
-    stretch = Stretch("orders", read_where(start), read_where(end))
+    stretch = Stretch("orders", read_position(start), read_position(end))
     with pytest.raises(UsageError, match="lies after"):
-        running.using(lambda pipeline: stretch.locate(Reading(pipeline), Crawl("source")))
+        running.using(lambda pipeline: stretch.locate(LogReader(pipeline), Crawl("source")))

@@ -2,7 +2,7 @@ from ipaddress import ip_address
 
 import pytest
 
-from crawlpipe.http_client.address_guard import Guard, is_public
+from crawlpipe.http_client.address_guard import AddressGuard, is_public
 from crawlpipe.http_client.origins import parse_origin
 from crawlpipe.model.errors import UsageError
 from tests.support.fetching import fetch
@@ -49,13 +49,13 @@ def test_an_address_on_the_open_internet_is_public(address):
     ],
 )
 def test_an_entry_opens_its_range_or_endpoint_and_no_more(entry, url, address, admitted):
-    assert Guard([entry]).admits(parse_origin(url), ip_address(address)) is admitted
+    assert AddressGuard([entry]).admits(parse_origin(url), ip_address(address)) is admitted
 
 
 @pytest.mark.parametrize("entry", ["", "a.example", "10.0.0.0/33", "a.example:99999", "http://a.example:80", "*:80"])
 def test_an_entry_that_is_neither_is_refused(entry):
     with pytest.raises(UsageError, match="neither a range"):
-        Guard([entry])
+        AddressGuard([entry])
 
 
 @pytest.mark.parametrize(

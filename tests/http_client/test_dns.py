@@ -5,7 +5,7 @@ import pytest
 
 from crawlpipe.http_client import dns
 from crawlpipe.http_client.dns import Resolver
-from crawlpipe.http_client.errors import Fault
+from crawlpipe.http_client.errors import FetchError
 from crawlpipe.model.errors import UsageError
 from tests.support.dns import FAILING, SILENT, NameServer
 from tests.support.fetching import fetch
@@ -38,12 +38,12 @@ async def resolver(server, clock):
 
 
 async def reason_for(resolver, hostname):
-    with pytest.raises(Fault) as raised:
+    with pytest.raises(FetchError) as raised:
         await resolver.resolve(hostname)
     return raised.value.reason
 
 
-async def test_one_look_up_serves_all_who_ask_until_it_expires(server, clock, resolver):
+async def test_one_look_up_is_shared_who_ask_until_it_expires(server, clock, resolver):
     answers = await asyncio.gather(*(resolver.resolve("a.test") for _ in range(5)))
     server.names["a.test"] = ["127.0.20.9"]
     assert {*answers, await resolver.resolve("a.test")} == {(ip_address("127.0.20.1"),)}

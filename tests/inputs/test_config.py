@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from crawlpipe.inputs.config.load import changed, dump_worker, flatten, load_config, load_worker
+from crawlpipe.inputs.config.load import apply_changes, dump_worker, flatten, load_config, load_worker
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import WorkerSettings
 
 
@@ -19,7 +19,7 @@ def load(tmp_path):
 
 
 def after(*flags, stored=None):
-    return changed(stored or Settings(), load_config(None, flags).crawl)
+    return apply_changes(stored or CrawlSettings(), load_config(None, flags).crawl)
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,13 @@ def test_changes_leave_the_other_stored_settings():
 )
 def test_a_setting_can_be_taken_back(flag, clearing):
     assert flatten(after(flag))
-    assert after(clearing, stored=after(flag)) == Settings()
+    assert after(clearing, stored=after(flag)) == CrawlSettings()
     assert flatten(after(clearing, stored=after(flag))) == {}
 
 
 def test_changes_that_were_never_validated_are_refused():
     with pytest.raises(UsageError, match="delay"):
-        changed(Settings(), {"politeness": {"delay": -1}})
+        apply_changes(CrawlSettings(), {"politeness": {"delay": -1}})
 
 
 @pytest.mark.parametrize(

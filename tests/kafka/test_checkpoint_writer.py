@@ -3,17 +3,17 @@ import asyncio
 import pytest
 from aiokafka.errors import KafkaError, ProducerFenced
 
-from crawlpipe.kafka.produce.checkpoint_writer import fence
-from crawlpipe.kafka.produce.producer import KafkaLog
+from crawlpipe.kafka.produce.checkpoint_writer import open_checkpoint_writer
+from crawlpipe.kafka.produce.producer import KafkaProducer
 from tests.support.processes import eventually
 from tests.support.web import page
 
 
 def test_a_new_owner_fences_the_last_one(installation):
     async def both_write(pipeline):
-        async with fence(pipeline, 0) as last:
+        async with open_checkpoint_writer(pipeline, 0) as last:
             await last.write({("hosts", "before"): b"{}"})
-            async with fence(pipeline, 0) as new:
+            async with open_checkpoint_writer(pipeline, 0) as new:
                 with pytest.raises(KafkaError):
                     await last.write({("hosts", "fenced"): b"{}"})
                 await new.write({("hosts", "after"): b"{}"})
@@ -23,7 +23,7 @@ def test_a_new_owner_fences_the_last_one(installation):
 
 
 def test_a_fence_that_is_noticed_between_two_steps_of_a_write_is_still_a_fence(installation, monkeypatch):
-    send = KafkaLog._send
+    send = KafkaProducer._send
 
     async def send_slowly(*arguments):
         delivery = await send(*arguments)
@@ -31,12 +31,12 @@ def test_a_fence_that_is_noticed_between_two_steps_of_a_write_is_still_a_fence(i
         return delivery
 
     async def write_fenced(pipeline):
-        async with fence(pipeline, 0) as last, fence(pipeline, 0):
+        async with open_checkpoint_writer(pipeline, 0) as last, open_checkpoint_writer(pipeline, 0):
             for _ in ("between two batches", "before the transaction"):
                 with pytest.raises(ProducerFenced):
                     await last.write({("hosts", "a"): b"{}", ("progress", "b"): b"{}"})
 
-    monkeypatch.setattr(KafkaLog, "_send", send_slowly)
+    monkeypatch.setattr(KafkaProducer, "_send", send_slowly)
     installation.using(write_fenced)
 
 
@@ -45,7 +45,7 @@ def test_an_owner_that_a_stale_worker_fences_takes_its_partition_back(installati
 
     async def fence_all(pipeline):
         for partition in range(2):
-            async with fence(pipeline, partition):
+            async with open_checkpoint_writer(pipeline, partition):
                 pass
 
     with installation.started("worker") as worker:

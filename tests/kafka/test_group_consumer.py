@@ -19,13 +19,14 @@ from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.record.memory_records import MemoryRecords
 
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.group_consumer import Feed
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.consume.group_consumer import GroupConsumer
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.topology import FETCH
 
 
-class SlowToHandOver(Feed):
-    def __init__(self, crew):
-        super().__init__(Cluster("kafka:9092"), "orders", crew)
+class SlowToHandOver(GroupConsumer):
+    def __init__(self, tasks):
+        super().__init__(Cluster("kafka:9092"), FETCH, tasks)
         self.work, self.handed_over = ["an open request"], asyncio.Event()
 
     async def revoked(self):
@@ -35,13 +36,13 @@ class SlowToHandOver(Feed):
 
 
 async def test_a_rebalance_waits_for_the_handover_that_a_stop_has_begun():
-    async with Crew() as crew:
-        feed = SlowToHandOver(crew)
-        steps = [crew.spawn(feed.leave()), crew.spawn(feed.on_partitions_revoked(()))]
+    async with TaskGroup() as tasks:
+        consumer = SlowToHandOver(tasks)
+        steps = [tasks.spawn(consumer.leave()), tasks.spawn(consumer.on_partitions_revoked(()))]
         for _ in range(10):
             await asyncio.sleep(0)
         assert not any(step.done() for step in steps)
-        feed.handed_over.set()
+        consumer.handed_over.set()
         await asyncio.gather(*steps)
 
 

@@ -9,13 +9,13 @@ from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.worker_settings import Kafka, Sasl
+from crawlpipe.model.worker_settings import KafkaSettings, SaslSettings
 from tests.support.commands import Installation
 from tests.support.kafka import free_port
 
 
 async def test_topics_that_do_not_fit_are_each_named(broker, prefix):
-    cluster = Cluster(broker, prefix, Kafka(partitions=2))
+    cluster = Cluster(broker, prefix, KafkaSettings(partitions=2))
     theirs = [
         NewTopic(f"{prefix}orders", 2, 1, topic_configs={"max.message.bytes": "50000"}),
         NewTopic(f"{prefix}hosts", 3, 1, topic_configs={"cleanup.policy": "compact"}),
@@ -34,7 +34,7 @@ async def test_topics_that_do_not_fit_are_each_named(broker, prefix):
 
 async def test_more_replicas_than_brokers_names_the_setting(broker, prefix):
     with pytest.raises(CrawlpipeError, match=r"refuses to create the topic .*: change kafka\.replication"):
-        await apply_topics(Cluster(broker, prefix, Kafka(replication=3)))
+        await apply_topics(Cluster(broker, prefix, KafkaSettings(replication=3)))
 
 
 async def test_an_address_with_no_broker_is_named():
@@ -78,10 +78,10 @@ async def test_a_refused_message_limit_names_the_setting():
 @pytest.mark.parametrize(
     ("settings", "sentence"),
     [
-        (Kafka(topics={"pages": "x"}), "kafka.topics.pages is no topic"),
-        (Kafka(topics={"seeds": "a b"}), "kafka.topics.seeds must have only"),
-        (Kafka(topics={"seeds": "crawl.orders"}), "gives the name crawl.orders to two topics"),
-        (Kafka(sasl=Sasl("PLAIN", "crawler")), "needs all of mechanism, username and password"),
+        (KafkaSettings(topics={"pages": "x"}), "kafka.topics.pages is no topic"),
+        (KafkaSettings(topics={"seeds": "a b"}), "kafka.topics.seeds must have only"),
+        (KafkaSettings(topics={"seeds": "crawl.orders"}), "gives the name crawl.orders to two topics"),
+        (KafkaSettings(sasl=SaslSettings("PLAIN", "crawler")), "needs all of mechanism, username and password"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, sentence):

@@ -5,19 +5,19 @@ import pytest
 from crawlpipe.cli.status_text import overview_lines
 from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.progress import Backlog, Tally
+from crawlpipe.model.progress import CrawlCounts, HostBacklog
 from crawlpipe.monitoring.crawl_status import crawl_status
-from crawlpipe.monitoring.disk_usage import Disk
+from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED
-from crawlpipe.monitoring.overview import Reading, Survey, overview
+from crawlpipe.monitoring.overview import GroupsSnapshot, StageOffsets, overview
 
 NOW = 1000.0
 
 
 def status_with(**backlog):
     host = {"host": "a.example", "open": 10, "queued": 10, "delay": 0.0, "delay_source": "crawl", "connections": 1}
-    tally = Tally("news 0", queued=10, backlog=[Backlog(**host | backlog)], at=NOW, rate=5.0)
-    progress = SimpleNamespace(summary=lambda lane: summarize(lane, [tally]), announced={})
+    counts = CrawlCounts("news 0", queued=10, backlog=[HostBacklog(**host | backlog)], at=NOW, rate=5.0)
+    progress = SimpleNamespace(summary=lambda crawl_id: summarize(crawl_id, [counts]), last_events={})
     return crawl_status(SimpleNamespace(progress=progress), Crawl("news"), NOW)
 
 
@@ -39,7 +39,7 @@ def test_a_host_says_why_it_holds_a_crawl_up_and_bounds_the_time_left(backlog, w
 
 
 def test_status_names_unowned_partitions_and_admits_an_unknown_disk():
-    readings = dict.fromkeys(("admit", "fetch", "classify", "redirect"), Reading({0: 4}, {0: 5, 1: 1200}))
-    lines = list(overview_lines(overview(Survey({"box-7": {"fetch": [0]}}, readings), [], Disk(None))))
+    readings = dict.fromkeys(("admit", "fetch", "classify", "redirect"), StageOffsets({0: 4}, {0: 5, 1: 1200}))
+    lines = list(overview_lines(overview(GroupsSnapshot({"box-7": {"fetch": [0]}}, readings), [], DiskUsage(None))))
     assert "  fetch     1 worker    lag 1,201 on orders  no owner for partitions 1" in lines
     assert lines[-1] == "Disk: unknown, since the brokers do not say"

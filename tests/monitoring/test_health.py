@@ -1,17 +1,17 @@
-from crawlpipe.monitoring.health import MAX_STALL_SECONDS, Charges, Health
-from crawlpipe.monitoring.overview import Reading, Survey
+from crawlpipe.monitoring.health import MAX_STALL_SECONDS, Health, SupervisedWorkers
+from crawlpipe.monitoring.overview import GroupsSnapshot, StageOffsets
 
-OWN = Charges(1, [7], ["classify"])
+OWN = SupervisedWorkers(1, [7], ["classify"])
 (NAME,) = OWN.names
 
 
-def faults_after(*steps, charges=OWN, owned=(0,), stage="classify"):
+def faults_after(*steps, supervised=OWN, owned=(0,), stage="classify"):
     """Each step is a time, how far partition 0 is passed, its end, and perhaps the last step of its restore."""
     health = Health()
     for now, passed, end, *restored in steps:
-        survey = Survey({NAME: {stage: list(owned)}}, {stage: Reading({0: passed}, {0: end})})
-        health.note(survey, now, dict(enumerate(restored)))
-    return health.faults(survey, charges, now)
+        snapshot = GroupsSnapshot({NAME: {stage: list(owned)}}, {stage: StageOffsets({0: passed}, {0: end})})
+        health.note(snapshot, now, dict(enumerate(restored)))
+    return health.faults(snapshot, supervised, now)
 
 
 def test_a_worker_that_passes_nothing_while_records_wait_is_stalled():
@@ -27,7 +27,7 @@ def test_a_slow_worker_is_healthy_and_so_is_one_that_was_idle():
 
 
 def test_a_long_restore_is_a_stall_only_if_it_gets_no_further():
-    fetching = {"stage": "fetch", "charges": Charges(1, [7], ["fetch"])}
+    fetching = {"stage": "fetch", "supervised": SupervisedWorkers(1, [7], ["fetch"])}
     restoring = (0, 5, 6, 1000.0), (10 * MAX_STALL_SECONDS, 5, 6, 2200.0)
     assert faults_after(*restoring, **fetching) == []
     assert len(faults_after(*restoring, (11 * MAX_STALL_SECONDS, 5, 6, 2200.0), **fetching)) == 1
@@ -37,11 +37,11 @@ def test_a_long_restore_is_a_stall_only_if_it_gets_no_further():
 def test_a_stall_elsewhere_counts_only_for_who_answers_for_the_whole_pipeline():
     stall = (0, 5, 6), (MAX_STALL_SECONDS, 5, 6)
     assert faults_after(*stall, owned=[1]) == []
-    assert len(faults_after(*stall, owned=[1], charges=Charges())) == 1
+    assert len(faults_after(*stall, owned=[1], supervised=SupervisedWorkers())) == 1
 
 
 def test_a_worker_that_is_dead_or_out_of_a_group_is_a_fault():
-    assert faults_after((0, 0, 0), charges=Charges(2, [7], ["classify", "fetch"])) == [
+    assert faults_after((0, 0, 0), supervised=SupervisedWorkers(2, [7], ["classify", "fetch"])) == [
         "Only 1 of 2 workers can be found.",
         f"The worker {NAME} is not taking part in fetch.",
     ]

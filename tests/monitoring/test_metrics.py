@@ -1,5 +1,5 @@
 from crawlpipe.monitoring.crawl_status import CrawlStatus, SlowHost
-from crawlpipe.monitoring.disk_usage import Disk
+from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.metrics import MAX_CRAWLS, MAX_REASONS, Metrics
 from crawlpipe.monitoring.overview import Overview
 from tests.support.operating import samples
@@ -11,7 +11,7 @@ def crawl(name, open=0, reasons=()):
 
 
 def exposed(*crawls):
-    return Metrics(Overview(list(crawls), [], [], Disk(None, free_bytes=9)), {}, [], True).text().decode()
+    return Metrics(Overview(list(crawls), [], [], DiskUsage(None, free_bytes=9)), {}, [], True).text().decode()
 
 
 def test_reasons_are_capped_and_the_groups_total_stays_exact():

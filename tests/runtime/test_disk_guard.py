@@ -1,6 +1,6 @@
 import asyncio
 
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.runtime.control.steer import store_crawl
 from crawlpipe.runtime.disk_guard import guard_disk
@@ -11,14 +11,14 @@ GIB = 2**30
 def test_crawls_pause_before_the_disk_fills_and_go_on_when_it_has_room(installation, tmp_path, capsys):
     async def states(pipeline):
         free, crawls = GIB // 10, pipeline.crawls
-        async with Crew() as crew, asyncio.timeout(60):
-            await crawls.start_following(crew)
+        async with TaskGroup() as tasks, asyncio.timeout(60):
+            await crawls.start_following(tasks)
             await store_crawl(pipeline, Crawl("news"))
             await store_crawl(pipeline, Crawl("by-hand", state="paused"))
-            crew.spawn(guard_disk(pipeline, tmp_path, lambda _: (100 * GIB, 0, free)))
-            await crew.watch(crawls.until(lambda: crawls.named("news").state == "paused"))
+            tasks.spawn(guard_disk(pipeline, tmp_path, lambda _: (100 * GIB, 0, free)))
+            await tasks.watch(crawls.until(lambda: crawls.named("news").state == "paused"))
             free = GIB
-            await crew.watch(crawls.until(lambda: crawls.named("news").state == "running"))
+            await tasks.watch(crawls.until(lambda: crawls.named("news").state == "running"))
             return crawls.named("by-hand").state
 
     assert installation.using(states) == "paused"

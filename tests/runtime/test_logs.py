@@ -3,7 +3,7 @@ import logging
 
 import pytest
 
-from crawlpipe.runtime.logs import set_up_logs, tell, use_log_format
+from crawlpipe.runtime.logs import set_up_logs, tell_user, use_log_format
 from tests.support.operating import ACTIVE, HOSTILE
 
 log = logging.getLogger("crawlpipe.trial")
@@ -23,7 +23,7 @@ def written(capsys, format):
     set_up_logs(logging.INFO)
     use_log_format(format)
     log.warning("Saw %s.", HOSTILE + "\ud800", exc_info=ValueError(HOSTILE))
-    tell(HOSTILE)
+    tell_user(HOSTILE)
     return capsys.readouterr().err
 
 

@@ -3,25 +3,26 @@ import signal
 import pytest
 
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control import wait as confirming
 from crawlpipe.runtime.control.steer import store_crawl
+from crawlpipe.topology import STAGES
 from tests.support.processes import eventually
 
 
 def test_a_change_that_a_listed_worker_has_not_taken_is_not_called_confirmed(installation, monkeypatch):
     async def change(pipeline):
-        async with Crew() as crew:
-            await pipeline.progress.start_following(crew)
+        async with TaskGroup() as tasks:
+            await pipeline.progress.start_following(tasks)
             await confirming.confirm_crawl(pipeline, await store_crawl(pipeline, Crawl("news", state="paused")))
 
-    async def as_before(_):
+    async def as_before(*_):
         return members
 
     def fetching():
-        found = installation.using(lambda pipeline: live_workers(pipeline.cluster))
+        found = installation.using(lambda pipeline: live_workers(pipeline.cluster, STAGES))
         return any("fetch" in stages for stages in found.values()) and found
 
     with installation.started("worker") as worker:

@@ -1,12 +1,11 @@
 """The same faults, with an operator's commands mixed in, on two crawls of one web."""
 
-import math
 import random
 from collections import Counter
 
 import pytest
 
-from crawlpipe.frontier.records import State
+from crawlpipe.frontier.records import OrderState
 from crawlpipe.model.frontier_messages import HostCommand
 from tests.simulation.test_faults import HOSTS, SETTINGS, Chaos, assert_polite, random_web
 from tests.support.memory import World
@@ -24,7 +23,7 @@ class Operator:
 
     def seed(self, name):
         ids = self.seeds[name]
-        ids.append(f"{self._world.named(name).lane} {len(ids)}")
+        ids.append(f"{self._world.named(name).id} {len(ids)}")
         self._world.seed(self._rng.choice(self._urls), crawl=name, id=ids[-1], refetch=self._rng.random() < 0.3)
 
     async def command(self):
@@ -69,8 +68,10 @@ async def test_commands_among_faults_leave_no_order_open_and_no_seed_unanswered(
     await chaos.calm_down()
 
     entries, finals = world.entries(), world.finals()
-    assert {entry.state for entry in entries} <= {State.DONE}
-    assert {each.order.lane for each in entries if not each.order.asking} <= {world.named(n).lane for n in CRAWLS}
+    assert {entry.state for entry in entries} <= {OrderState.DONE}
+    assert {each.order.crawl_id for each in entries if not each.order.robots_target} <= {
+        world.named(n).id for n in CRAWLS
+    }
     for name in CRAWLS:
         results, summary = [each for each in finals if each["crawl"] == name], world.summary(name)
         answered = Counter(each["seed_id"] for each in results if each["answers_seed"])
@@ -78,4 +79,4 @@ async def test_commands_among_faults_leave_no_order_open_and_no_seed_unanswered(
         assert set(answered) >= set(operator.seeds[name])
         assert (summary.open, summary.done, summary.admitted) == (0, len(results), len(results))
     assert_polite(world, chaos.unheard)
-    assert min(partition.next_moment for partition in world.partitions) == math.inf
+    assert not any(partition.frontier.unsaved for partition in world.partitions)

@@ -1,12 +1,12 @@
-"""The agents' real logic, through random delays, duplicates and crashes."""
+"""The real agents and partition loops, through random delays, duplicates and crashes."""
 
-import math
 import random
 from collections import Counter
 
 import pytest
 
-from crawlpipe.frontier.records import State
+from crawlpipe.agents.fetch.response_batcher import response_message
+from crawlpipe.frontier.records import OrderState
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.urls import host_of
 from tests.support.memory import Answer, World, moved, page
@@ -38,68 +38,50 @@ def random_web(rng):
 class Chaos:
     def __init__(self, world, rng):
         self._world, self._rng = world, rng
-        self._barriers = {}  # What each new owner still waits to see passed.
         self._late = []  # Responses that a paused worker will still write.
-        self.cut_off = 0
-        self.unheard = set()
+        self.unheard = set()  # Requests whose responses were not in `fetched` when their worker died.
+        for partition in world.partitions:
+            partition.slow_checkpoints = True
 
     async def step(self):
         world, rng = self._world, self._rng
         partition, topic = rng.choice(world.partitions), rng.choice(list(world.agents))
-        match rng.choices(range(10), [30, 20, 20, 20, 20, 4, 1, 2, 2, 1])[0]:
+        match rng.choices(range(9), [30, 20, 20, 20, 30, 1, 2, 2, 1])[0]:
             case 0:
                 await world.handle(topic, rng.randint(1, 4))
             case 1:
-                partition.fold(rng.randint(1, 6))
-            case 2 if self._caught_up(partition):
-                await partition.dispatch()
+                await partition.deliver_orders(rng.randint(1, 6))
+            case 2:
+                partition.write_responses()
             case 3:
-                partition.end_requests()
+                world.clock.move_to(world.now + rng.expovariate(4))
             case 4:
-                world.now += rng.expovariate(4)
+                partition.advance_checkpoint()
             case 5:
-                partition.checkpoint()
+                await self._crash_owner(partition)
             case 6:
-                self._crash_owner(partition)
-            case 7:
                 await self._crash_agent(topic)
-            case 8:
-                world.read[topic] = rng.randint(max(0, world.read[topic] - 5), world.read[topic])
-            case 9 if self._late:
-                world.deliver(*self._late.pop())
+            case 7:
+                committed = world.log.committed[topic]
+                world.log.commit(topic, rng.randint(max(0, committed - 5), committed))
+            case 8 if self._late:
+                world.log.append(response_message(*self._late.pop(), 0, world.log.limit))
+        await world.settle()
 
     async def calm_down(self):
-        world = self._world
-        while any([await world.handle(topic) for topic in world.agents]):
-            pass
-        for partition in world.partitions:
-            partition.fold()
-        await world.run()
+        for partition in self._world.partitions:
+            partition.slow_checkpoints = False
+            partition.advance_checkpoint()
+        await self._world.run()
 
-    def _crash_owner(self, partition):
-        """Its open requests are aborted, or end unheard, or are written long after."""
-        world, requests = self._world, partition.open_requests
-        for response, _ in requests:
-            if response.exchange:
-                self.cut_off += 1
-                self.unheard.add((response.order.url, response.exchange.began))
-        world.now = max([world.now, *(response.at for response, _ in requests)])
-        self._late += [each for each in requests if self._rng.random() < 0.5]
-        partition.open_requests = []
-        self._rng.choice([partition.reopen, partition.reopen_local_store])()
-        self._barriers[partition] = ["fetched", None]
-
-    def _caught_up(self, partition):
-        """A new owner notes the end of each topic in turn, and waits until it is passed."""
-        world = self._world
-        while barrier := self._barriers.get(partition):
-            topic = barrier[0]
-            if barrier[1] is None:
-                barrier[1] = len(world.log.topics[topic][partition.number if topic == "orders" else 0])
-            if (partition.frontier.position.offset if topic == "orders" else world.read[topic]) < barrier[1]:
-                return False
-            self._barriers[partition] = {"fetched": ["redirects", None], "redirects": ["orders", None]}.get(topic)
-        return True
+    async def _crash_owner(self, partition):
+        """Its open requests are aborted, and the responses that it holds are lost, or are written long after."""
+        world, requests = self._world, partition.http.requests
+        await partition.kill()
+        self.unheard |= {(each.url, each.began) for each in requests} - {(e.url, e.began) for e in exchanges(world)}
+        self._late += [each for each in partition.responses if self._rng.random() < 0.5]
+        world.clock.move_to(max((each.ended for each in requests), default=0))
+        partition.restart(keep_store=self._rng.random() < 0.5)
 
     async def _crash_agent(self, topic):
         """It dies between two of its writes, and its successor remembers nothing."""
@@ -130,9 +112,12 @@ def endings(world):
     return {(each["url"], each["group"], each["reason"]) for each in world.finals() if each["reason"] != "already_seen"}
 
 
+def exchanges(world):
+    return filter(None, (decode_response(record.value)[0].exchange for record in world.log.topics["fetched"][0]))
+
+
 def assert_polite(world, unheard):
-    exchanges = (decode_response(record.value)[0].exchange for record in world.log.topics["fetched"][0])
-    busy = {(each.url, each.began) for each in exchanges if each and each.status == 429} - unheard
+    busy = {(each.url, each.began) for each in exchanges(world) if each.status == 429} - unheard
     allowed = {}
     for request in world.requests:
         assert request.began >= allowed.get(host_of(request.url), 0) - 1e-4
@@ -151,11 +136,11 @@ async def test_faults_change_no_ending_and_break_no_politeness(seed):
 
     finals, summary = world.finals(), world.summary()
     assert endings(world) == endings(calm)
-    assert {entry.state for entry in world.entries()} == {State.DONE}
+    assert {entry.state for entry in world.entries()} == {OrderState.DONE}
     assert len({each["id"] for each in finals}) == len(finals) == summary.done == summary.admitted
     assert Counter(each["reason"] for each in finals) == sum(map(Counter, summary.totals.values()), Counter())
     assert sorted(each["seed_id"] for each in finals if each["answers_seed"]) == list(range(len(seeds) + 1))
     counted = sum(entry.attempts for entry in world.entries())
-    assert 0 <= len(world.requests) - counted <= chaos.cut_off
+    assert 0 <= len(world.requests) - counted <= len(chaos.unheard)
     assert_polite(world, chaos.unheard)
-    assert min(partition.next_moment for partition in world.partitions) == math.inf
+    assert not any(partition.frontier.unsaved for partition in world.partitions)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from crawlpipe.kafka.admin.topic_layout import check_topics
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import open_pipeline
 from tests.support.web import NETWORK
 
@@ -77,7 +77,7 @@ class Installation:
 
         async def read(pipeline):
             starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.ends(topic)
-            return [record async for records in scan(pipeline.cluster, topic, starts, ends) for record in records]
+            return [record async for records in read_range(pipeline.cluster, topic, starts, ends) for record in records]
 
         return self.using(read)
 

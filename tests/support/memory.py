@@ -1,4 +1,4 @@
-"""The real agents' logic on topics in memory, with real serialization and a clock that moves on request."""
+"""The real agents on topics in memory, with real serialization and a clock that moves on request."""
 
 import json
 import math
@@ -8,22 +8,23 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.admit import Admit
-from crawlpipe.agents.classify.agent import Classify
-from crawlpipe.agents.fetch.response_batcher import response_message
-from crawlpipe.agents.fetch.turn_runner import Visitor
-from crawlpipe.agents.redirect.agent import Redirects
-from crawlpipe.frontier.store import decode_entry
-from crawlpipe.inputs.config.load import changed, load_config
+from crawlpipe.agents.admit import AdmitAgent
+from crawlpipe.agents.classify.agent import ClassifyAgent
+from crawlpipe.agents.redirect.agent import RedirectAgent
+from crawlpipe.frontier.records import decode_entry
+from crawlpipe.inputs.config.load import apply_changes, load_config
+from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable, crawl_message
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawl_summary import summarize
-from crawlpipe.model.crawls import crawl_named
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.urls import host_of
 from crawlpipe.processors.chains import POINT, Processors
-from tests.support.partitions import MemoryLog, Partition
+from tests.support.clock import ManualClock, settle
+from tests.support.partitions import Partition
+from tests.support.topics import MemoryLog
 
 START = 1_700_000_000.0
 
@@ -60,40 +61,40 @@ class World:
     """`web` maps a URL to an answer, a function of the request's headers, or a list whose last entry repeats."""
 
     def __init__(self, web, *settings, processors=(), partitions=2, limit=950_000):
-        self.web, self.now, self.requests, self._visits = web, START, [], Counter()
-        self.log, self.crawls, self.revision = MemoryLog(partitions, limit), {}, 0
+        self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
+        self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(None, None)
+        self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, ProgressTable(None, None))
         self.processors = Processors(*([p for p in processors if getattr(p, POINT) == n] for n in Processors._fields))
-        self.visitor = Visitor(_Http(self), self.processors, lambda: self.now)
-        self.partitions = [Partition(self, number) for number in range(partitions)]
-        self.read = Counter()
+        self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]
         self.agents = self.new_agents()
         self.configure("default", *settings)
 
+    @property
+    def now(self):
+        return self.clock.now()
+
     def new_agents(self):
         return {
-            "seeds": Admit(self.log, self),
-            "fetched": Classify(self.log, self, self.processors.on_response),
-            "redirects": Redirects(self.log, self, self.processors.on_redirect),
+            "seeds": AdmitAgent(self.log, self.crawls),
+            "fetched": ClassifyAgent(self.log, self.crawls, self.processors.on_response),
+            "redirects": RedirectAgent(self.log, self.crawls, self.processors.on_redirect),
         }
 
-    # The `crawls` topic
+    def follow(self, table, partition):
+        """Brings a table up to the end of its topic. That wakes the loops, as the fetch agent's timer would."""
+        records = self.log.topics[table.topic][partition]
+        table._take(records[table._positions.get(partition, 0) :], {**table._positions, partition: len(records)})
+        for each in self.partitions:
+            each.loop.wake_if_outdated()
 
     def named(self, name):
-        return crawl_named(self.crawls, name)
-
-    async def get(self, name, revision=0):
-        return self.named(name)
-
-    async def refresh(self):
-        return self.revision
+        return self.crawls.named(name)
 
     def configure(self, name, *settings, **fields):
-        self.revision += 1
         crawl = self.named(name)
-        settings = changed(crawl.settings, load_config(None, settings).crawl)
-        self.crawls[name] = replace(crawl, settings=settings, revision=self.revision, **fields)
-        for partition in self.partitions:
-            partition.frontier.configure(self.crawls[name])
+        settings = apply_changes(crawl.settings, load_config(None, settings).crawl)
+        self.log.append(crawl_message(replace(crawl, settings=settings, **fields)))
+        self.follow(self.crawls, 0)
 
     # What goes in
 
@@ -102,10 +103,7 @@ class World:
         return self
 
     def tell(self, message):
-        self.log.append(to_frontier(message))
-
-    def deliver(self, response, body):
-        self.log.append(response_message(response, body, 0, self.log.limit))
+        self.log.append(orders_message(message))
 
     def answer(self, url, headers):
         route = self.web.get(url, Answer(404))
@@ -117,29 +115,34 @@ class World:
     # Running
 
     async def handle(self, topic, most=None):
-        records = self.log.topics[topic][0][self.read[topic] :][:most]
-        if records:
+        start = self.log.committed[topic]
+        if records := self.log.topics[topic][0][start:][:most]:
             await self.agents[topic](records)
-            self.read[topic] += len(records)
+            self.log.commit(topic, start + len(records))
         return bool(records)
 
     async def step(self):
+        """Moves each message on by one stage. Returns whether there was any."""
         moved = [await self.handle(topic) for topic in self.agents]
+        moved += [await partition.deliver_orders() for partition in self.partitions]
+        await self.settle()
+        return any(moved + [partition.write_responses() for partition in self.partitions])
+
+    async def settle(self):
+        await settle()
         for partition in self.partitions:
-            moved += [partition.fold(), partition.end_requests(), await partition.dispatch()]
-        return any(moved)
+            partition.check()
 
     async def run(self, seconds=math.inf):
-        """Until there is nothing to do, or for that long."""
+        """Runs until there is nothing to do, or for that long."""
         deadline = self.now + seconds
         for _ in range(100_000):
             if await self.step():
                 continue
-            moment = min(partition.next_moment for partition in self.partitions)
-            if moment > deadline or moment == math.inf:
-                self.now = self.now if deadline == math.inf else deadline
+            if self.clock.next_timer > deadline or self.clock.next_timer == math.inf:
+                self.clock.move_to(self.now if deadline == math.inf else deadline)
                 return self
-            self.now = max(self.now, moment)
+            self.clock.move_to(self.clock.next_timer)
         raise AssertionError("The crawl does not end.")
 
     # What came out
@@ -153,14 +156,16 @@ class World:
         return sorted(found, key=lambda result: result["source"]["offset"])
 
     def entries(self):
-        for partition in self.partitions:
-            partition.checkpoint()
-        stored = (item for partition in self.partitions for item in partition.compacted.items())
-        return [decode_entry(value) for (topic, _), value in stored if topic == "frontier" and value]
+        """What the checkpoints hold, with the changes that await the next one."""
+        stored = {}
+        for each in self.partitions:
+            stored |= self.log.compacted("frontier", each.number)
+            stored |= {key: value for (topic, key), value in each.store._changes.items() if topic == "frontier"}
+        return [decode_entry(value) for value in stored.values() if value]
 
     def finals(self):
         """The results that the frontier names as the ends of pages."""
-        endings = [entry.ending for entry in self.entries() if entry.ending and entry.ending.label]
+        endings = [entry.final_verdict for entry in self.entries() if entry.final_verdict and entry.final_verdict.label]
         found = [json.loads(self.log.topics[each.group.topic][0][each.result[1]].value) for each in endings]
         return sorted(found, key=lambda result: result["source"]["offset"])
 
@@ -172,8 +177,8 @@ class World:
         return self.final(url)["group"], self.final(url)["reason"]
 
     def summary(self, name="default"):
-        lane = self.named(name).lane
-        return summarize(lane, filter(None, (each.frontier.tallies.get(lane) for each in self.partitions)))
+        crawl_id = self.named(name).id
+        return summarize(crawl_id, filter(None, (each.frontier.counts.get(crawl_id) for each in self.partitions)))
 
     @property
     def urls(self):
@@ -186,9 +191,14 @@ class World:
         return [round(after.began - before.ended, 3) for before, after in pairwise(on_host)]
 
 
+class _Crawls(CrawlTable):
+    async def refresh(self):
+        return self.revision
+
+
 class _Http:
     def __init__(self, world):
-        self._world = world
+        self._world, self.requests = world, []
 
     async def get(self, request, on_sent=None):
         world, answer = self._world, self._world.answer(request.url, dict(request.headers))
@@ -196,6 +206,8 @@ class _Http:
         if answer.fault != "blocked_address":
             on_sent()
             world.requests.append(Seen(request.url, dict(request.headers), began, ended))
+            self.requests.append(world.requests[-1])
+            await world.clock.sleep(answer.takes)
         body = answer.body if isinstance(answer.body, bytes) else answer.body.encode()
         exchange = Exchange(
             request.url,

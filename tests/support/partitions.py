@@ -1,121 +1,116 @@
-"""Topics in memory, and the frontier of each partition of `orders`. `memory.World` joins them to the agents."""
+"""The fetch agent's real partition loop, with Kafka's side of it in memory. `memory.World` joins it to the rest."""
 
-from collections import defaultdict
+import asyncio
+from types import SimpleNamespace
 
-from msgspec.structs import replace
-
-from crawlpipe.agents.fetch.running_turns import report_end
-from crawlpipe.frontier.frontier import Frontier
+from crawlpipe.agents.fetch.partition_loop import PartitionLoop
+from crawlpipe.agents.fetch.resources import FetchResources
+from crawlpipe.agents.fetch.response_batcher import response_message
+from crawlpipe.agents.fetch.turn_runner import TurnRunner
+from crawlpipe.frontier.restore import Restore
 from crawlpipe.frontier.store import Store
-from crawlpipe.kafka.produce.record_batches import partition_of
-from crawlpipe.model.messages import Place, Record
-from crawlpipe.model.orders_topic import read_frontier_message
-from crawlpipe.model.urls import origin_of
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.messages import Message
+from crawlpipe.topology import CLASSIFY, REDIRECT
+from tests.support.clock import settle
+
+MAX_REQUESTS = 100
+_RUNNING = set()  # Until a test's event loop closes, even if the test drops its world.
 
 
-class MemoryLog:
-    """Only `orders` has several partitions."""
+class HeldResponses(list):
+    """Stands in for the response batcher, so that a test decides when responses reach `fetched`, if ever."""
 
-    def __init__(self, partitions, limit):
-        self.limit, self._partitions = limit, partitions
-        self.topics = defaultdict(lambda: defaultdict(list))
+    full = False
 
-    async def publish(self, messages):
-        return [self.append(message) for message in messages]
+    def __init__(self):
+        super().__init__()
+        self.nothing_running = asyncio.Event()
 
-    def append(self, message):
-        assert len(message.value) <= self.limit
-        partition = partition_of(message.route, self._partitions if message.topic == "orders" else 1)
-        records = self.topics[message.topic][partition]
-        place = Place(partition, len(records))
-        records.append(Record(message.topic, place, message.key.encode(), message.value, message.headers))
-        return place
+    def put(self, response, body):
+        self.append((response, body))
+
+    async def flushed(self):
+        """A new owner has none."""
+        assert not self
 
 
 class Partition:
-    """A frontier, and the compacted topics that it can be rebuilt from."""
+    """One partition of `orders`, on a worker of its own."""
 
-    def __init__(self, world, number):
-        self._world, self.number, self.compacted = world, number, {}
-        self.open_requests = []
-        self.reopen()
+    def __init__(self, world, number, http):
+        self._world, self.number, self.http = world, number, http
+        self.slow_checkpoints = False  # If set, each one takes two calls of `advance_checkpoint`.
+        self._checkpoint_step = asyncio.Event()
+        self._start(Store())
 
-    def reopen(self):
+    def _start(self, store):
+        world, log = self._world, self._world.log
+        restore = Restore(store, self.number, log.compacted("progress", self.number), world.now)
+        for topic in restore.topics:
+            records = log.topics[topic][self.number]
+            for record in records[restore.loaded_to(topic) :]:
+                restore.load(topic, record.key.decode(), record.value)
+            restore.save(topic, len(records))
+        self.store, self.frontier = store, restore.finish(world.now)
+        self._delivered, self.responses, self._tasks = self.frontier.offset, HeldResponses(), TaskGroup()
+        run_turn = TurnRunner(self.http, world.processors, world.clock.now)
+        resources = FetchResources(
+            world.pipeline, run_turn, self.responses, self._tasks, world.clock, (CLASSIFY, REDIRECT), MAX_REQUESTS
+        )
+        self.loop = PartitionLoop(self.frontier, self, resources, SimpleNamespace(valid=True))
+        self._running = asyncio.create_task(self._tasks.watch(self.loop.run()))
+        _RUNNING.add(self._running)
+        self._running.add_done_callback(_RUNNING.discard)
+
+    async def kill(self):
+        await settle()
+        self.check()
+        self._running.cancel()
+        await settle()
+        assert self._running.cancelled()
+
+    def restart(self, keep_store):
+        """Starts the next owner, with the local store as it was last committed, or with an empty disk."""
         store = Store()
-        for (topic, key), value in self.compacted.items():
-            store.load(topic, key, value)
-        store.commit()
-        self._open(store)
+        if keep_store:
+            self.store._db.rollback()
+            self.store._db.backup(store._db)
+        self.frontier.close()
+        self._start(store)
 
-    def reopen_local_store(self):
-        """As a worker does that still has the store of the last checkpoint."""
-        old, store = self.frontier.store._db, Store()
-        old.rollback()
-        old.backup(store._db)
-        self._open(store)
+    def check(self):
+        """Raises what has ended the loop."""
+        if self._running.done():
+            self._running.result()
 
-    def _open(self, store):
-        self.frontier = Frontier(store, self.number, self._world.now)
-        for crawl in self._world.crawls.values():
-            self.frontier.configure(crawl)
-
-    @property
-    def unread(self):
-        return self._world.log.topics["orders"][self.number][self.frontier.position.offset :]
-
-    def fold(self, most=None):
-        records = self.unread[:most]
-        for record in records:
-            self.frontier.apply(read_frontier_message(record))
-            self.frontier.position.offset = record.place.offset + 1
+    async def deliver_orders(self, most=None):
+        records = self._world.log.topics["orders"][self.number][self._delivered :][:most]
+        if records:
+            self._delivered += len(records)
+            await self.loop.put(records)
         return bool(records)
 
-    def checkpoint(self):
-        self.compacted |= self.frontier.checkpoint(self._world.now)
-        self.frontier.store.commit()
+    def write_responses(self):
+        written, self.responses[:] = list(self.responses), []
+        for response, body in written:
+            self._world.log.append(response_message(response, body, 0, self._world.log.limit))
+        return bool(written)
 
-    async def dispatch(self):
-        world, frontier = self._world, self.frontier
-        for lane in frontier.budgeted_lanes():
-            others = (each.frontier.tallies.get(lane) for each in world.partitions if each is not self)
-            frontier.spent_elsewhere(lane, sum(tally.spent for tally in others if tally))
-        turns = frontier.turns(world.now, self.room)
-        for turn in turns:
-            robots = frontier.store.robots(origin_of(turn.order.url))
-            settings = world.named(turn.order.crawl).settings
-            response, body = await world.visitor(turn, settings, robots, _Slot(world, frontier, turn.ticket))
-            self.open_requests.append(
-                (replace(response, at=response.exchange.ended) if response.exchange else response, body)
-            )
-        return bool(turns)
+    def advance_checkpoint(self):
+        self._checkpoint_step.set()
 
-    def end_requests(self):
-        ended = [each for each in self.open_requests if each[0].at <= self._world.now]
-        for response, body in ended:
-            self.open_requests.remove((response, body))
-            report_end(self.frontier, response)
-            self._world.deliver(response, body)
-        return bool(ended)
+    async def write(self, changes):
+        """Writes a checkpoint. The loop can be killed before the transaction, or between it and the local commit."""
+        world = self._world
+        await self._await_checkpoint_step()
+        messages = [Message(topic, key, value, self.number) for (topic, key), value in changes.items()]
+        written = {message.topic: world.log.append(message).offset + 1 for message in messages}
+        world.follow(world.pipeline.progress, self.number)
+        await self._await_checkpoint_step()
+        return written
 
-    @property
-    def room(self):
-        return 100 - len(self.open_requests)
-
-    @property
-    def next_moment(self):
-        return min([self.frontier.next_wake(self.room), *(response.at for response, _ in self.open_requests)])
-
-
-class _Slot:
-    def __init__(self, world, frontier, ticket):
-        self._world, self._frontier, self._ticket = world, frontier, ticket
-
-    def sending(self):
-        self._frontier.began(self._ticket, self._world.now)
-
-    async def wait_for_hop(self):
-        self._world.now = self._world.requests[-1].ended
-        self.sending()
-        while wait := self._frontier.hop(self._ticket, self._world.now):
-            self._world.now += wait
-        return True
+    async def _await_checkpoint_step(self):
+        if self.slow_checkpoints:
+            self._checkpoint_step.clear()
+            await self._checkpoint_step.wait()

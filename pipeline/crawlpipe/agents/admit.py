@@ -4,40 +4,40 @@ from collections.abc import Sequence
 
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.format_version import why_too_new
-from crawlpipe.model.messages import Crawls, Log, Message, Place, Record, rejection
+from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Producer, Record, rejection_message
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 
 
-class Admit:
-    def __init__(self, log: Log, crawls: Crawls) -> None:
-        self._log, self._crawls = log, crawls
+class AdmitAgent:
+    def __init__(self, producer: Producer, crawls: CrawlLookup) -> None:
+        self._producer, self._crawls = producer, crawls
 
     async def __call__(self, records: Sequence[Record]) -> None:
         revision = await self._crawls.refresh()  # Settings are written before their seeds, so these are now known.
-        await self._log.publish([await self._admit(record, revision) for record in records])
+        await self._producer.publish([await self._admit(record, revision) for record in records])
 
     async def _admit(self, record: Record, revision: int) -> Message:
         if why := why_too_new(record.headers):
-            return rejection(record, why)
+            return rejection_message(record, why)
         try:
             seed = read_seed(record.value or b"")
         except ValueError as error:
-            return rejection(record, error)
+            return rejection_message(record, error)
         crawl = await self._crawls.get(seed.crawl or DEFAULT_CRAWL)
-        return to_frontier(seed_order(seed, record.place, crawl, revision))
+        return orders_message(seed_order(seed, record.place, crawl, revision))
 
 
-def seed_order(seed: Seed, place: Place, crawl: Crawl, revision: int) -> Order:
+def seed_order(seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int) -> Order:
     """An unusable URL gets an order too, with no host, since every seed ends in a result."""
     usable = normalize(seed.url)
     if usable is not None and len(usable) > MAX_URL_LENGTH:
         usable = None
     url = usable or seed.url[: MAX_URL_LENGTH + 1]
-    id = derive_id(crawl.lane, "seed", *(("at", *place) if seed.id is None else ("id", seed.id, url)))
+    id = derive_id(crawl.id, "seed", *(("at", *place) if seed.id is None else ("id", seed.id, url)))
     priority = 1.0 if seed.priority is None else seed.priority
     again = seed.refetch or seed.every is not None
     return Order(

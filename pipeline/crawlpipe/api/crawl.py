@@ -14,18 +14,17 @@ from crawlpipe.api.arguments import checked, processors_of, seeds_of
 from crawlpipe.api.event_loop import one_kind_of_error, run
 from crawlpipe.api.iteration import Relay, Results
 from crawlpipe.api.results import Result
-from crawlpipe.history.log.live_results import open_arrivals
+from crawlpipe.history.log.live_results import open_live_results
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.admin.offsets import READERS
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.processors.chains import Processor, Processors
-from crawlpipe.runtime.control.run_crawl import Job, Run, begin, crawl_services
-from crawlpipe.runtime.control.submit import Spool
+from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, crawl_services, start_crawl
+from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.local.data_folder import claim_store
 from crawlpipe.runtime.services import Services, Target
-from crawlpipe.runtime.worker import check_settings
-from crawlpipe.topology import worker
+from crawlpipe.runtime.worker import check_settings, running_agents
+from crawlpipe.topology import STAGES
 
 POLL_SECONDS = 0.1
 
@@ -43,8 +42,8 @@ def crawling(
     """A function cannot go to another process with all that it refers to, so functions get a worker in this one."""
     name = None if name is None else checked("name", check_crawl_name, name)
     own = processors_of(target.settings.processors, functions) if functions else None
-    spool = Spool(_numbered(seeds_of(seeds)))
-    job = Job(name or spool.name, spool, changes, fresh, workers=0 if own else None)
+    spool = SeedSpool(_numbered(seeds_of(seeds)))
+    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if own else None)
     weakref.finalize(job, spool.__exit__)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
@@ -57,23 +56,23 @@ def _numbered(seeds: Iterable[Seed]) -> Iterator[Seed]:
         yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
-def _source(target: Target, job: Job, own: Processors | None, relay: Relay) -> None:
+def _source(target: Target, job: CrawlJob, own: Processors | None, relay: Relay) -> None:
     with one_kind_of_error():
         run(relay, check_settings(target.settings))
         with crawl_services(target, job) as found:
             run(relay, _crawl(found, job, own, relay))
 
 
-async def _crawl(found: Services, job: Job, own: Processors | None, relay: Relay) -> None:
-    if own and not found.broker and await live_workers(found.cluster):
+async def _crawl(found: Services, job: CrawlJob, own: Processors | None, relay: Relay) -> None:
+    if own and not found.broker and await live_workers(found.cluster, STAGES):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."
         )
-    async with begin(found, job, log.warning) as running:
+    async with start_crawl(found, job, log.warning) as running:
 
         async def relay_pages() -> None:
-            await running.crew.watch(_relay_pages(running, relay))
+            await running.tasks.watch(_relay_pages(running, relay))
 
         await (_beside_a_worker(found, own, relay_pages) if own else relay_pages())
 
@@ -82,25 +81,25 @@ async def _beside_a_worker(found: Services, own: Processors, work: Callable[[], 
     """A cancellation ends here, since only a worker that is left in the ordinary way finishes the work in hand."""
     with claim_store(found.target.data) as folder:
         async with (
-            found.pipeline() as (pipeline, crew),
-            worker(pipeline, found.target.settings, READERS.values(), folder, crew, own),
+            found.pipeline() as (pipeline, tasks),
+            running_agents(pipeline, found.target.settings, STAGES, folder, tasks, own),
         ):
             with suppress(asyncio.CancelledError):
-                await crew.watch(work())
+                await tasks.watch(work())
             if task := asyncio.current_task():
                 task.uncancel()
 
 
-async def _relay_pages(running: Run, relay: Relay) -> None:
-    progress, lane = running.pipeline.progress, running.crawl.lane
-    with open_arrivals(running.pipeline, lane) as pages:
+async def _relay_pages(running: CrawlRun, relay: Relay) -> None:
+    progress, crawl_id = running.pipeline.progress, running.crawl.id
+    with open_live_results(running.pipeline, crawl_id) as pages:
         await pages.skip_if_new()
-        completing, complete = running.crew.spawn(running.complete()), False
+        completing, complete = running.tasks.spawn(running.complete()), False
         while not complete:
-            complete, done = completing.done(), progress.summary(lane).done
+            complete, done = completing.done(), progress.summary(crawl_id).done
             async with aclosing(pages.new()) as batches:
                 async for records in batches:
                     await relay.offer(Result.parse(record.value or b"") for record in records)
-            while not completing.done() and progress.summary(lane).done == done:
+            while not completing.done() and progress.summary(crawl_id).done == done:
                 await asyncio.wait([completing], timeout=POLL_SECONDS)
         completing.result()

@@ -10,9 +10,9 @@ import uvloop
 from aiokafka.errors import KafkaError
 
 from crawlpipe.api.iteration import Relay
-from crawlpipe.kafka.task_group import cancel
+from crawlpipe.kafka.task_group import cancel_tasks
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.exits import sentence_for
+from crawlpipe.runtime.exits import error_message
 
 # These report, as errors, much that they then mend. A program that sets up logging still sees it.
 for _library in ("aiokafka", "faust", "mode"):
@@ -26,7 +26,7 @@ def run(relay: Relay, work: Coroutine[Any, Any, None]) -> None:
             loop.run_until_complete(relay.run(work))
         finally:
             loop.set_exception_handler(lambda *_: None)  # Tasks that a library left behind are of no interest now.
-            loop.run_until_complete(cancel(*asyncio.all_tasks(loop)))
+            loop.run_until_complete(cancel_tasks(*asyncio.all_tasks(loop)))
 
 
 @contextmanager
@@ -34,4 +34,4 @@ def one_kind_of_error() -> Iterator[None]:
     try:
         yield
     except (KafkaError, OSError) as error:
-        raise CrawlpipeError(sentence_for(error)) from error
+        raise CrawlpipeError(error_message(error)) from error

@@ -17,12 +17,13 @@ from crawlpipe.api.event_loop import one_kind_of_error, run
 from crawlpipe.api.iteration import Relay, Results
 from crawlpipe.api.results import Result
 from crawlpipe.inputs.flag_values import read_group
-from crawlpipe.kafka.admin.offsets import READERS, reaches
+from crawlpipe.kafka.admin.offsets import reaches
 from crawlpipe.kafka.consume.topic_reader import batch_size
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import check_crawl_name
 from crawlpipe.runtime.services import Services, Target, services
+from crawlpipe.topology import STAGES
 
 COMMIT_SECONDS = 0.5
 MAX_COMMIT_SECONDS = 3.0  # A commit hangs while the broker is down.
@@ -51,7 +52,7 @@ def following(target: Target, group: str, consumer_group: str, name: str | None,
 
 
 def _agents(target: Target) -> list[str]:
-    return [target.cluster("").group(stage) for stage in READERS.values()]
+    return [target.cluster("").group(stage.name) for stage in STAGES]
 
 
 def _source(target: Target, wanted: _Wanted, relay: Relay) -> None:
@@ -62,14 +63,14 @@ def _source(target: Target, wanted: _Wanted, relay: Relay) -> None:
 
 async def _follow(found: Services, wanted: _Wanted, relay: Relay) -> None:
     async with (
-        found.pipeline() as (pipeline, crew),
+        found.pipeline() as (pipeline, tasks),
         found.cluster.consumer(group_id=wanted.consumer_group, **_MEMBERSHIP) as consumer,
     ):
         member = _Member(pipeline, consumer, wanted)
         consumer.subscribe([found.cluster.topic(wanted.topic)], listener=member)
-        crew.spawn(member.keep_committing())
+        tasks.spawn(member.keep_committing())
         try:
-            await crew.watch(member.relay(relay))
+            await tasks.watch(member.relay(relay))
         finally:
             await member.commit()
 

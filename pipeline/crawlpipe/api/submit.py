@@ -12,7 +12,7 @@ from crawlpipe.api.iteration import Relay, Results
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
 from crawlpipe.runtime.control.steer import store_crawl, with_changes
-from crawlpipe.runtime.control.submit import Spool, submit_seeds
+from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.services import Services, Target, services
 
 
@@ -22,7 +22,7 @@ def submitting(
 ) -> Iterator[tuple[Results, int]]:
     """The work, which gives no results, and the number of seeds. All are checked before any is sent."""
     name = None if name is None else checked("name", check_crawl_name, name)
-    with Spool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in seeds_of(seeds)) as spool:
+    with SeedSpool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in seeds_of(seeds)) as spool:
 
         def source(relay: Relay) -> None:
             if spool.count:
@@ -32,12 +32,12 @@ def submitting(
         yield Results(source), spool.count
 
 
-async def _connect(found: Services, seeds: Spool, changes: Mapping[str, Any]) -> None:
-    async with found.pipeline(create=True) as (pipeline, crew):
-        await crew.watch(_submit(pipeline, seeds, changes))
+async def _connect(found: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
+    async with found.pipeline(create=True) as (pipeline, tasks):
+        await tasks.watch(_submit(pipeline, seeds, changes))
 
 
-async def _submit(pipeline: Pipeline, seeds: Spool, changes: Mapping[str, Any]) -> None:
+async def _submit(pipeline: Pipeline, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
     await pipeline.crawls.refresh()
     for name in sorted(filter(None, seeds.crawls)):
         await store_crawl(pipeline, with_changes(pipeline.crawls.named(name), changes))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from crawlpipe.api.arguments import checked, config_of
-from crawlpipe.http_client.address_guard import Guard
+from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.flag_values import read_broker, read_prefix
 from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
 
@@ -28,7 +28,7 @@ def target_of(
     broker, prefix = _or_twin(given.broker, "BROKER"), _or_twin(given.prefix, "PREFIX")
     network = config.worker.network
     network = replace(network, allow=(*network.allow, *_ranges(_or_twin(allow_network, "ALLOW_NETWORK") or ())))
-    Guard(network.allow)
+    AddressGuard(network.allow)
     target = Target(
         None if broker is None else checked("broker", read_broker, broker),
         Path(_or_twin(given.data, "DATA") or DEFAULT_DATA).expanduser().absolute(),

@@ -10,8 +10,8 @@ from crawlpipe.cli.failure_causes import tell_setbacks
 from crawlpipe.cli.status_text import group_rows, headline, waiting_for
 from crawlpipe.cli.terminal import say
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.kafka.task_group import Crew, cancel
-from crawlpipe.model.display_text import inert
+from crawlpipe.kafka.task_group import TaskGroup, cancel_tasks
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status
 from crawlpipe.runtime.logs import log_format
 
@@ -24,16 +24,16 @@ LINE_SECONDS = 5.0
 _COLOURS = {"successful": "green", "failure": "red", "disregard": "blue"}
 
 
-async def with_progress(pipeline: Pipeline, crew: Crew, name: str, work: Awaitable[None]) -> None:
+async def with_progress(pipeline: Pipeline, tasks: TaskGroup, name: str, work: Awaitable[None]) -> None:
     """The tables must be followed."""
     live = sys.stderr.isatty() and log_format() == "plain"
-    display = crew.spawn(_live(pipeline, name) if live else _plain(pipeline, name))
-    setbacks = crew.spawn(tell_setbacks(pipeline, name))
+    display = tasks.spawn(_live(pipeline, name) if live else _plain(pipeline, name))
+    retry_streak = tasks.spawn(tell_setbacks(pipeline, name))
     try:
-        await crew.watch(work)
+        await tasks.watch(work)
     finally:
-        await cancel(display)
-        await cancel(setbacks)
+        await cancel_tasks(display)
+        await cancel_tasks(retry_streak)
 
 
 def _status(pipeline: Pipeline, name: str) -> CrawlStatus:
@@ -67,8 +67,8 @@ def _frame(status: CrawlStatus) -> "RenderableType":
     groups = Table.grid(Column(width=26), Column(justify="right", width=9), Column(no_wrap=True), padding=(0, 2))
     for group, count, reasons in group_rows(status):
         colour = _COLOURS.get(group, "yellow") if count else "dim"
-        groups.add_row(Text(f"  {group}", colour), Text(f"{count:,}"), Text(inert(reasons), "dim"))
+        groups.add_row(Text(f"  {group}", colour), Text(f"{count:,}"), Text(escape_controls(reasons), "dim"))
     bar = Table.grid()
     bar.add_row(ProgressBar(status.done + status.open or None, status.done, width=60, complete_style="green"))
-    waiting = Text(inert(f"Waiting for {waiting_for(status)}"), "dim", no_wrap=True, overflow="ellipsis")
-    return Group(Text(inert(headline(status)), "bold"), bar, groups, waiting)
+    waiting = Text(escape_controls(f"Waiting for {waiting_for(status)}"), "dim", no_wrap=True, overflow="ellipsis")
+    return Group(Text(escape_controls(headline(status)), "bold"), bar, groups, waiting)

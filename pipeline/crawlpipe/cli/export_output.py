@@ -7,18 +7,20 @@ import click
 from crawlpipe.cli.read_progress import metered
 from crawlpipe.cli.terminal import say
 from crawlpipe.history.export.destinations import is_stdout
-from crawlpipe.history.export.exporter import export
-from crawlpipe.history.export.plan import VIEWS, Plan
+from crawlpipe.history.export.exporter import export_crawl
+from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted
+from crawlpipe.model.display_text import plural
 
 view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
 
 
-async def write_export(pipeline: Pipeline, crawl: Crawl, plan: Plan, partial: bool = False) -> Counter[str | None]:
+async def write_export(
+    pipeline: Pipeline, crawl: Crawl, plan: ExportPlan, partial: bool = False
+) -> Counter[str | None]:
     with metered(pipeline, partial) as reading:
-        counts = await export(reading, crawl, plan)
+        counts = await export_crawl(reading, crawl, plan)
     if not is_stdout(plan.out):
-        say(f"Wrote {counted(counts.total(), 'response' if plan.format.startswith('warc') else 'row')} to {plan.out}.")
+        say(f"Wrote {plural(counts.total(), 'response' if plan.format.startswith('warc') else 'row')} to {plan.out}.")
     return counts

@@ -7,7 +7,7 @@ import msgspec
 
 from crawlpipe.cli.terminal import say
 from crawlpipe.kafka.admin.offsets import ByPartition
-from crawlpipe.kafka.consume.topic_reader import open_reader, scan
+from crawlpipe.kafka.consume.topic_reader import open_reader, read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record, rfc3339
@@ -52,13 +52,13 @@ async def tell_why_none_succeeded(pipeline: Pipeline, status: CrawlStatus) -> No
 
 
 def _has_success(pipeline: Pipeline, name: str) -> bool:
-    return bool(pipeline.progress.summary(pipeline.crawls.named(name).lane).totals[Group.SUCCESSFUL])
+    return bool(pipeline.progress.summary(pipeline.crawls.named(name).id).totals[Group.SUCCESSFUL])
 
 
 async def _examples(pipeline: Pipeline, name: str) -> dict[str, _Cause]:
     examples: dict[str, _Cause] = {}
     for topic in (Group.DISREGARD.topic, Group.FAILURE.topic):
-        async for records in scan(pipeline.cluster, topic, *await _latest(pipeline, topic)):
+        async for records in read_range(pipeline.cluster, topic, *await _latest(pipeline, topic)):
             pages = (record for record in records if record.header("purpose") == b"page")
             examples.update((cause.reason, cause) for cause in _causes(pages, name))
     return examples

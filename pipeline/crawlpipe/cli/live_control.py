@@ -10,7 +10,7 @@ from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.steer import existing_crawl, store_crawl
 from crawlpipe.runtime.control.wait import confirm_crawl
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import Services, Target, services
 
 Change = Callable[[Pipeline], Awaitable[Crawl]]
@@ -24,16 +24,16 @@ def change_state(target: Target, name: str, state: CrawlState, as_json: bool) ->
         return replace(crawl, state=state)
 
     with services(target, "control") as found:
-        _, confirmed = run(steer(found, change))
+        _, confirmed = run_until_signal(steer(found, change))
     report({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
 
 
 async def steer(found: Services, change: Change, create: bool = False) -> tuple[Crawl, bool]:
     """The crawl as stored, and whether running workers have confirmed it."""
-    async with found.pipeline(create) as (pipeline, crew):
-        await crew.watch(pipeline.progress.start_following(crew))
-        crawl = await crew.watch(store_crawl(pipeline, await crew.watch(change(pipeline))))
-        return crawl, not found.alone and await crew.watch(confirm_crawl(pipeline, crawl))
+    async with found.pipeline(create) as (pipeline, tasks):
+        await tasks.watch(pipeline.progress.start_following(tasks))
+        crawl = await tasks.watch(store_crawl(pipeline, await tasks.watch(change(pipeline))))
+        return crawl, not found.alone and await tasks.watch(confirm_crawl(pipeline, crawl))
 
 
 def report(fields: dict[str, object], lines: Iterable[str], confirmed: bool, as_json: bool) -> None:

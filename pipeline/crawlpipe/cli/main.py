@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from crawlpipe.cli import commands
-from crawlpipe.model.display_text import inert
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.runtime.exits import exit_after
 from crawlpipe.runtime.logs import set_up_logs
 from crawlpipe.version import VERSION
@@ -67,7 +67,7 @@ def _dispatch() -> int | None:
         raise KeyboardInterrupt from None
     except click.ClickException as error:
         if not isinstance(error, click.exceptions.NoArgsIsHelpError):
-            error.message = inert(error.message)
+            error.message = escape_controls(error.message)
         error.show()
         return error.exit_code
     return code

@@ -10,13 +10,13 @@ import click
 from msgspec.structs import replace
 
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.log.positions import read_where
-from crawlpipe.http_client.address_guard import Guard
+from crawlpipe.history.log.positions import read_position
+from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.inputs.flag_values import read_broker, read_group, read_prefix
 from crawlpipe.inputs.pasted_urls import typed_url
 from crawlpipe.inputs.seeds.seed_files import read_seeds
-from crawlpipe.inputs.text_files import name_of
+from crawlpipe.inputs.text_files import file_label
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.monitoring.dashboard.addresses import read_address
@@ -44,7 +44,7 @@ class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 ADDRESS = Parsed("ADDRESS", read_address)
 GROUP = Parsed("GROUP", read_group)
 NAME = Parsed("NAME", check_crawl_name)
-WHERE = Parsed("WHERE", read_where)
+WHERE = Parsed("WHERE", read_position)
 
 
 def twinned(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
@@ -113,7 +113,7 @@ def connected(command: Command) -> Command:
         loaded = load_config(config, flags)
         opened = [block for flag in own.pop("allow_network", ()) for block in flag.split(",")]
         network = replace(loaded.worker.network, allow=(*loaded.worker.network.allow, *opened))
-        Guard(network.allow)
+        AddressGuard(network.allow)
         target = Target(
             broker, data.expanduser(), prefix, replace(loaded.worker, network=network), own.pop("http", None)
         )
@@ -140,7 +140,7 @@ def given_seeds(urls: Sequence[str], seeds_file: str | None, url_column: str | N
         nonlocal bad_lines
         bad_lines += 1
         if bad_lines <= MAX_BAD_LINES_SHOWN:
-            say(f"{name_of(seeds_file or '')}, line {number}: {why}")
+            say(f"{file_label(seeds_file or '')}, line {number}: {why}")
 
     yield from (Seed(url, id=f"arg-{number}") for number, url in enumerate(urls, 1))
     if seeds_file is not None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.kafka.pipeline import Pipeline
 
 FRAME_SECONDS = 0.25
@@ -38,9 +38,9 @@ class Meter:
 
 
 @contextmanager
-def metered(pipeline: Pipeline, partial: bool = False) -> Iterator[Reading]:
+def metered(pipeline: Pipeline, partial: bool = False) -> Iterator[LogReader]:
     meter = Meter()
     try:
-        yield Reading(pipeline, partial, meter.report)
+        yield LogReader(pipeline, partial, meter.report)
     finally:
         meter.clear()

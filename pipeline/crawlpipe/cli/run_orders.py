@@ -16,12 +16,13 @@ from crawlpipe.cli.terminal import say
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition, reaches
 from crawlpipe.kafka.pipeline import Pipeline, is_finished
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.runtime.control.steer import pause_others
 from crawlpipe.runtime.services import Services
+from crawlpipe.topology import FETCH
 
 RECHECK_SECONDS = 1.0
 
@@ -36,7 +37,7 @@ running_options = options.together(
 class Handing:
     found: Services
     pipeline: Pipeline
-    crew: Crew
+    tasks: TaskGroup
     workers: int | None  # None starts one, unless workers are running.
     wait: bool
     _attended: bool | None = None  # Whether there are workers, once that has been seen to.
@@ -67,27 +68,27 @@ class Handing:
         progress = self.pipeline.progress
 
         def done() -> bool:
-            return reaches(progress.folded, orders) and is_finished(self.pipeline, crawl)
+            return reaches(progress.checkpointed, orders) and is_finished(self.pipeline, crawl)
 
         while not done():
-            if self.pipeline.crawls.named(crawl.name).lane != crawl.lane:
+            if self.pipeline.crawls.named(crawl.name).id != crawl.id:
                 raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
             with suppress(TimeoutError):
                 await asyncio.wait_for(progress.until(done), RECHECK_SECONDS)
 
     async def _follow(self, crawl: Crawl, finishing: Awaitable[None]) -> None:
         try:
-            await with_progress(self.pipeline, self.crew, crawl.name, finishing)
+            await with_progress(self.pipeline, self.tasks, crawl.name, finishing)
         except asyncio.CancelledError:
             say(f"Stopped. Nothing is lost: `crawlpipe crawl --name {crawl.name}` goes on.")
             raise
         status = crawl_status(self.pipeline, crawl, time.time())
         for line in status_lines(status):
             say(line)
-        await self.crew.watch(tell_why_none_succeeded(self.pipeline, status))
+        await self.tasks.watch(tell_why_none_succeeded(self.pipeline, status))
 
     async def _any_fetches(self) -> bool:
-        return any("fetch" in stages for stages in (await live_workers(self.pipeline.cluster)).values())
+        return bool(await live_workers(self.pipeline.cluster, [FETCH]))
 
     async def _start_workers(self, name: str, count: int) -> None:
         if self.found.alone:
@@ -99,10 +100,10 @@ class Handing:
 
 @asynccontextmanager
 async def open_handing(found: Services, workers: int | None, wait: bool) -> AsyncIterator[Handing]:
-    async with found.pipeline() as (pipeline, crew):
-        await crew.watch(pipeline.crawls.start_following(crew))
-        await crew.watch(pipeline.progress.start_following(crew))
-        yield Handing(found, pipeline, crew, workers, wait)
+    async with found.pipeline() as (pipeline, tasks):
+        await tasks.watch(pipeline.crawls.start_following(tasks))
+        await tasks.watch(pipeline.progress.start_following(tasks))
+        yield Handing(found, pipeline, tasks, workers, wait)
 
 
 def require_open(crawl: Crawl) -> None:

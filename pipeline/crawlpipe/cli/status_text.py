@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted, duration
+from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.messages import rfc3339
 from crawlpipe.monitoring.crawl_status import DELAY_SOURCES, CrawlStatus
-from crawlpipe.monitoring.disk_usage import Disk
+from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus
 from crawlpipe.monitoring.overview import Overview
 
@@ -16,19 +16,19 @@ _SIZES = (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
 
 
 def describe_crawl(crawl: Crawl, seeds: int) -> str:
-    scope, delay = crawl.settings.scope, duration(crawl.settings.politeness.delay)
-    return f"Crawl {crawl.name}: {counted(seeds, 'seed')}, scope {scope.mode}, depth {scope.max_depth}, delay {delay}."
+    scope, delay = crawl.settings.scope, format_duration(crawl.settings.politeness.delay)
+    return f"Crawl {crawl.name}: {plural(seeds, 'seed')}, scope {scope.mode}, depth {scope.max_depth}, delay {delay}."
 
 
 def headline(status: CrawlStatus) -> str:
     if status.state == "finished":
-        return f"{status.name}: finished, {counted(status.done, 'page')}"
+        return f"{status.name}: finished, {plural(status.done, 'page')}"
     if status.state == "running" and not status.done and not status.open:
         return f"{status.name}: no pages yet"
     parts = [f"{status.done:,} done", f"{status.open:,} queued"]
     if status.state != "running":
         return f"{status.name}: {status.state}, {', '.join(parts)}"
-    left = [f"about {duration(max(1, round(status.seconds_left)))} left"] if status.seconds_left else []
+    left = [f"about {format_duration(max(1, round(status.seconds_left)))} left"] if status.seconds_left else []
     return f"{status.name}: {', '.join([*parts, f'{status.rate:,.1f} pages/s', *left])}"
 
 
@@ -63,14 +63,14 @@ def overview_lines(overview: Overview) -> Iterator[str]:
     yield from [] if overview.crawls else ["There are no crawls.", ""]
     names = ", ".join(worker.name for worker in overview.workers)
     none = "No workers are running: `crawlpipe crawl`, `up` or `worker` starts one."
-    yield f"{counted(len(overview.workers), 'worker')}: {names}" if names else none
+    yield f"{plural(len(overview.workers), 'worker')}: {names}" if names else none
     for agent in overview.agents:
         unowned = f"  no owner for partitions {', '.join(map(str, agent.unowned))}" if agent.unowned and names else ""
-        yield f"  {agent.stage:<10}{counted(agent.workers, 'worker'):<12}lag {agent.lag:,} on {agent.topic}{unowned}"
+        yield f"  {agent.stage:<10}{plural(agent.workers, 'worker'):<12}lag {agent.lag:,} on {agent.topic}{unowned}"
     yield _disk_line(overview.disk)
 
 
-def _disk_line(disk: Disk) -> str:
+def _disk_line(disk: DiskUsage) -> str:
     parts = [(disk.topic_bytes, "in topics"), (disk.folder_bytes, "in the data folder"), (disk.free_bytes, "free")]
     known = ", ".join(f"{_size(count)} {where}" for count, where in parts if count is not None)
     return f"Disk: {known or 'unknown, since the brokers do not say'}"
@@ -86,8 +86,8 @@ def host_lines(status: HostStatus) -> Iterator[str]:
     if status.delay is None or status.delay_source is None:
         yield "  No crawl has had work here. Each brings its own delay."
     else:
-        pace = DELAY_SOURCES[status.delay_source].format(duration(status.delay))
-        yield f"  Keeps {pace}, on {counted(status.connections, 'connection')}."
+        pace = DELAY_SOURCES[status.delay_source].format(format_duration(status.delay))
+        yield f"  Keeps {pace}, on {plural(status.connections, 'connection')}."
     yield from _restraints(status)
     queues = [f"  {each.crawl}: {each.open:,} queued, {each.waiting:,} of them put aside." for each in status.queues]
     yield from queues or ["  Nothing is queued."]

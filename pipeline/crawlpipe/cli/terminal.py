@@ -6,16 +6,16 @@ from collections.abc import Iterable
 import msgspec
 import orjson
 
-from crawlpipe.model.display_text import inert
-from crawlpipe.runtime.logs import tell
+from crawlpipe.model.display_text import escape_controls
+from crawlpipe.runtime.logs import tell_user
 
 
 def say(line: str) -> None:
-    tell(line)
+    tell_user(line)
 
 
 def show(lines: Iterable[str]) -> None:
-    print("\n".join(map(inert, lines)), flush=True)
+    print("\n".join(map(escape_controls, lines)), flush=True)
 
 
 def show_json(value: object) -> None:
@@ -26,6 +26,6 @@ def show_json(value: object) -> None:
 def show_json_lines(values: Iterable[bytes]) -> None:
     """JSON escapes the usual control characters. For a terminal, the rarer ones are escaped too."""
     if sys.stdout.isatty():
-        values = (inert(value.decode(errors="replace")).encode() for value in values)
+        values = (escape_controls(value.decode(errors="replace")).encode() for value in values)
     sys.stdout.buffer.writelines(part for value in values for part in (value, b"\n"))
     sys.stdout.buffer.flush()

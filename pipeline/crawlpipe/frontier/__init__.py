@@ -1,1 +1,1 @@
-"""The scheduler: a pure fold of one partition of `orders`. It has no clock, socket or Kafka."""
+"""The scheduler of one partition of `orders`. It has no clock, socket or Kafka client."""

@@ -1,38 +1,38 @@
-"""Work on any number of entries, a little at a time."""
+"""Bulk release, cancel and purge, a limited number of entries a step, so that the event loop stays free."""
 
-from crawlpipe.frontier.state import Ledger
-from crawlpipe.frontier.store import Stored, parked_line
-from crawlpipe.model.progress import Chore
+from crawlpipe.frontier.records import KeyedEntry
+from crawlpipe.frontier.state import FrontierState
+from crawlpipe.frontier.store import parked_list
+from crawlpipe.model.progress import BulkKind, BulkUpdate
 
 
-def do_chores(ledger: Ledger, most: int) -> None:
-    """Handles up to `most` entries. Chores take turns, so that a long one holds up no other."""
-    chores = ledger.position.chores
-    while chores and most > 0:
-        chore = chores.pop(0)
-        batch = _entries_of(chore, ledger, most)
-        for stored in batch:
-            if chore.kind == "purge":
-                ledger.save(stored.key, stored.entry, None)
+def run_bulk_updates(state: FrontierState, limit: int) -> None:
+    """Updates up to `limit` entries. The updates run round-robin, so that a long one delays no other."""
+    updates = state.position.bulk_updates
+    while updates and limit > 0:
+        update = updates.pop(0)
+        batch = _entries_of(update, state, limit)
+        for each in batch:
+            if update.kind is BulkKind.PURGE:
+                state.save(each.key, each.entry, None)
             else:
-                ledger.put_back(stored)
-        if len(batch) == most:
-            chores.append(chore)
-        elif chore.kind == "purge":
-            ledger.tallies.pop(chore.subject, None)
-            ledger.changed_lanes.add(chore.subject)
-        most -= len(batch) or 1
+                state.requeue(each)
+        if len(batch) == limit:
+            updates.append(update)
+        elif update.kind is BulkKind.PURGE:
+            state.counts.pop(update.subject, None)
+            state.changed_crawls.add(update.subject)
+        limit -= len(batch) or 1
 
 
-def _entries_of(chore: Chore, ledger: Ledger, most: int) -> list[Stored]:
-    store = ledger.store
-    match chore.kind:
-        case "release":
-            return store.first(parked_line(chore.subject), most)
-        case "recall_lane":
-            still_wanted = ledger.crawl(chore.subject).state == "cancelled"
-            return store.aside_in_lane(chore.subject, most) if still_wanted else []
-        case "recall_host":
-            return store.aside_on_host(chore.subject, most) if ledger.host(chore.subject).blocked else []
-        case "purge":
-            return store.in_lane(chore.subject, most)
+def _entries_of(update: BulkUpdate, state: FrontierState, limit: int) -> list[KeyedEntry]:
+    store, subject = state.store, update.subject
+    match update.kind:
+        case BulkKind.RELEASE:
+            return store.first(parked_list(subject), limit)
+        case BulkKind.CANCEL_CRAWL:
+            return store.waiting_in_crawl(subject, limit) if state.crawl(subject).state == "cancelled" else []
+        case BulkKind.BLOCK_HOST:
+            return store.waiting_on_host(subject, limit) if state.host(subject).blocked else []
+        case BulkKind.PURGE:
+            return store.in_crawl(subject, limit)

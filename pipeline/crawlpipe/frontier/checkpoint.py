@@ -1,71 +1,47 @@
-"""Gathers what has changed since the last checkpoint."""
+"""Gathers the records that have changed since the last checkpoint."""
 
-import math
+from collections.abc import Callable
 
-from crawlpipe.frontier.politeness import pace_of, running_lanes
-from crawlpipe.frontier.records import Host
-from crawlpipe.frontier.state import Ledger, serves_all
-from crawlpipe.model.progress import RATE_SECONDS, Backlog, Tally, decode_progress
-
-MAX_BACKLOG_HOSTS = 5
-
-Changes = dict[tuple[str, str], bytes | None]
+from crawlpipe.frontier.politeness import rate_limit, runnable_crawls
+from crawlpipe.frontier.records import HostState
+from crawlpipe.frontier.state import FrontierState
+from crawlpipe.frontier.store import Changes
+from crawlpipe.model.crawls import is_forgotten, is_shared
+from crawlpipe.model.progress import CrawlCounts, position_key
 
 
-def gather_changes(ledger: Ledger, partition: int, now: float) -> Changes:
-    """The records that one transaction must write, by topic and key. The position is among them."""
-    store, position = ledger.store, ledger.position
-    for lane in ledger.changed_lanes | _lanes_on_changed_hosts(ledger):
-        key = f"{partition} tally {lane}"
-        if tally := ledger.tallies.get(lane):
-            _measure_rate(tally, store.record("progress", key), now)
-            tally.backlog = _backlog(ledger, tally)
-        store.put_record("progress", key, tally)
-    for name in ledger.changed_hosts:
-        store.put_record("hosts", name, _tidied(ledger, name))
-    for name in ledger.unplanned:  # The schedule is committed with the rest, and must miss no host that has work.
+def gather_changes(
+    state: FrontierState, partition: int, now: float, annotate: Callable[[CrawlCounts], None]
+) -> Changes:
+    """Returns the records that one transaction must write, the position among them."""
+    store, position = state.store, state.position
+    for crawl_id in state.changed_crawls | _crawls_on_changed_hosts(state):
+        if counts := state.counts.get(crawl_id):
+            annotate(counts)
+        store.put_record("progress", f"{partition} tally {crawl_id}", counts)
+    for name in state.changed_hosts:
+        store.put_record("hosts", name, _host_record(state, name))
+    for name in state.hosts_to_schedule:  # The schedule is committed too, and must miss no host that has work.
         store.schedule(name, now, 0.0, now)
     position.serial, position.at = position.serial + 1, now
-    store.put_record("progress", f"{partition} position", position)
-    ledger.hosts, ledger.changed_hosts, ledger.changed_lanes = {}, set(), set()
+    store.put_record("progress", position_key(partition), position)
+    state.hosts, state.changed_hosts, state.changed_crawls = {}, set(), set()
     return store.drain_changes()
 
 
-def _lanes_on_changed_hosts(ledger: Ledger) -> set[str]:
-    hosts = map(ledger.host, ledger.changed_hosts)
-    return {name for host in hosts for name, lane in host.lanes.items() if lane.open and not serves_all(name)}
+def _crawls_on_changed_hosts(state: FrontierState) -> set[str]:
+    queues = (each for name in state.changed_hosts for each in state.host(name).queues.items())
+    return {crawl_id for crawl_id, queue in queues if queue.open and not is_shared(crawl_id)}
 
 
-def _tidied(ledger: Ledger, name: str) -> Host:
-    """A lane with no open order is kept only for its share of a budget."""
-    host = ledger.host(name)
-    host.lanes = {
-        key: lane for key, lane in host.lanes.items() if lane.open or (lane.spent and not ledger.forgotten(key))
+def _host_record(state: FrontierState, name: str) -> HostState:
+    """Returns the host as it is stored. An empty queue is kept only for what it has spent of a budget."""
+    host, crawls = state.host(name), state.crawls
+    host.queues = {
+        key: queue
+        for key, queue in host.queues.items()
+        if queue.open or (queue.spent and not is_forgotten(crawls, key))
     }
-    delay = pace_of(ledger, name, host, running_lanes(ledger, host)).delay
+    delay = rate_limit(crawls, name, host, runnable_crawls(crawls, host)).delay
     host.next_allowed = max(host.last_ended and host.last_ended + delay, host.held_until, host.operator_hold)
     return host
-
-
-def _measure_rate(tally: Tally, stored: bytes | None, now: float) -> None:
-    before = decode_progress(stored) if stored else None
-    if isinstance(before, Tally) and now > before.at:
-        seconds = now - before.at
-        weight = 1 - math.exp(-seconds / RATE_SECONDS)
-        tally.rate = round(before.rate + weight * ((tally.done - before.done) / seconds - before.rate), 3)
-    tally.at = now
-
-
-def _backlog(ledger: Ledger, tally: Tally) -> list[Backlog]:
-    """The longest queues, among the hosts that were named last time and those that have changed."""
-    lane = tally.lane
-    names = ledger.changed_hosts.union(backlog.host for backlog in tally.backlog)
-    counts = [(counted.open, name) for name in names if (counted := ledger.host(name).lanes.get(lane)) and counted.open]
-    return [_describe(ledger, name, lane) for _, name in sorted(counts, reverse=True)[:MAX_BACKLOG_HOSTS]]
-
-
-def _describe(ledger: Ledger, name: str, lane: str) -> Backlog:
-    host = ledger.host(name)
-    counted = host.lanes[lane]
-    pace = pace_of(ledger, name, host, running_lanes(ledger, host) or [lane])
-    return Backlog(name, counted.open, counted.queued, *pace, host.held_until, host.operator_hold, counted.retry_at)

@@ -1,188 +1,213 @@
 """One partition's frontier. Messages and `now` go in; turns and checkpoints come out."""
 
 import math
+from collections.abc import Callable, Mapping
 
 from crawlpipe.frontier import politeness
 from crawlpipe.frontier.admission import admit_links, admit_order
-from crawlpipe.frontier.bulk_updates import do_chores
-from crawlpipe.frontier.checkpoint import Changes, gather_changes
-from crawlpipe.frontier.group_actions import dispose
-from crawlpipe.frontier.in_flight import Flights
-from crawlpipe.frontier.records import State
-from crawlpipe.frontier.replayed_orders import admit_judged
+from crawlpipe.frontier.bulk_updates import run_bulk_updates
+from crawlpipe.frontier.checkpoint import gather_changes
+from crawlpipe.frontier.group_actions import apply_replayed, apply_verdict
+from crawlpipe.frontier.in_flight import InFlight
+from crawlpipe.frontier.records import OrderState
 from crawlpipe.frontier.scheduler import Scheduler
-from crawlpipe.frontier.state import Ledger
-from crawlpipe.frontier.store import Store
-from crawlpipe.model.crawls import Crawl, lane_of
-from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, Judged, Robots, Verdict
+from crawlpipe.frontier.state import FrontierState
+from crawlpipe.frontier.store import Changes, Store
+from crawlpipe.model.crawls import Crawl, crawl_id_of, is_forgotten
+from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, PrerequisiteResult, ReplayedOrder, Verdict
 from crawlpipe.model.orders import Links, Order
-from crawlpipe.model.progress import Chore
+from crawlpipe.model.progress import BulkKind, CrawlCounts
 from crawlpipe.model.turns import Turn
 
-MAX_UNJUDGED = 256  # Turns that await a verdict. The cap lets a slow `classify` slow fetching.
-STEP = 500  # Entries or hosts that one call of `turns` works on, at most.
+MAX_AWAITING_VERDICT = 256  # Turns. The cap lets a slow `classify` slow fetching.
+STEP = 500  # The most entries or hosts that one call of `turns` works on.
 
 
 class Frontier:
-    """Only `apply`, `configure`, `turns` and `checkpoint` write to the store."""
+    """Only `apply`, `configure`, `turns`, `checkpoint` and `commit` write to the store."""
 
     def __init__(self, store: Store, partition: int, now: float) -> None:
-        self.store, self.partition = store, partition
-        self._ledger, self._flights = Ledger(store, now), Flights()
-        self._scheduler = Scheduler(self._ledger, self._flights, now)
-        self.position, self.tallies = self._ledger.position, self._ledger.tallies
+        self._store, self.partition = store, partition
+        self._state, self._in_flight = FrontierState(store, now), InFlight()
+        self._scheduler = Scheduler(self._state, self._in_flight, now)
+        self._position = self._state.position
         self._abandoned: list[str] = []
-        self._exhausted: set[str] = set()  # Lanes whose budget is spent.
-        self._replan_all = True
-        self._saved = (self.position.offset, self.position.revision)
-        store.give_back_all()
+        self._over_budget: set[str] = set()  # Crawl ids.
+        self._wake_all_hosts = True
+        self._saved = (self._position.offset, self._position.revision)
+        store.unmark_all_dispatched()
+        # For reading only.
+        self.counts: Mapping[str, CrawlCounts] = self._state.counts
+        self.crawls: Mapping[str, Crawl] = self._state.crawls
+        self.host = self._state.host
+        self.prerequisite_result = self._state.prerequisites.result_for
 
     # What goes in
 
-    def apply(self, message: FrontierMessage) -> None:
-        """Any message can be applied twice."""
-        ledger = self._ledger
+    @property
+    def offset(self) -> int:
+        """The offset of `orders` that it needs next."""
+        return self._position.offset
+
+    def skip_to(self, offset: int) -> None:
+        """Moves past offsets that hold no usable message."""
+        self._position.offset = offset
+
+    def apply(self, message: FrontierMessage, offset: int) -> None:
+        """Applies the message that stands at that offset. Any message can be applied twice."""
+        state = self._state
         match message:
             case Verdict():
-                self._judge(message)
-            case Links() if not ledger.forgotten(message.template.lane):
-                admit_links(ledger, message)
-            case Order() if not ledger.forgotten(message.lane):
-                ledger.change_tally(message.lane).seeds_heard += message.answers_seed and not message.chain
-                admit_order(ledger, message)
-            case Judged() if not ledger.forgotten(message.order.lane):
-                admit_judged(ledger, message)
-            case Robots():
-                self._learn(message)
+                self._apply_verdict(message)
+            case Links() if not is_forgotten(state.crawls, message.template.crawl_id):
+                admit_links(state, message)
+            case Order() if not is_forgotten(state.crawls, message.crawl_id):
+                state.change_counts(message.crawl_id).seeds_seen += message.answers_seed and not message.chain
+                admit_order(state, message)
+            case ReplayedOrder() if not is_forgotten(state.crawls, message.order.crawl_id):
+                apply_replayed(state, message)
+            case PrerequisiteResult() if awaited := state.prerequisites.save(message):
+                if message.failure is None:
+                    politeness.record_asked_delay(state.change_host(message.host), message.origin, message.delay)
+                state.release(awaited)
             case HostCommand():
-                politeness.obey(ledger.change_host(message.host), message)
+                politeness.apply_command(state.change_host(message.host), message)
                 if message.block:
-                    ledger.add_chore(Chore("recall_host", message.host))
+                    state.add_bulk_update(BulkKind.BLOCK_HOST, message.host)
+        self._position.offset = offset + 1
 
-    def _judge(self, verdict: Verdict) -> None:
-        """The first verdict on a turn wins. Any other still holds the host, and frees only its own slot."""
-        self._flights.remove(verdict.ticket)
-        host, entry = self._ledger.change_host(verdict.host), self.store.entry(verdict.key)
-        politeness.note_request(host, verdict)
-        if entry is None or entry.state is State.DONE or entry.turn != verdict.turn:
+    def _apply_verdict(self, verdict: Verdict) -> None:
+        """Applies the first verdict on a turn. Any other still delays the host, and frees only its own slot."""
+        self._in_flight.remove(verdict.dispatch_id)
+        host, entry = self._state.change_host(verdict.host), self._store.entry(verdict.key)
+        politeness.record_request(host, verdict)
+        if entry is None or entry.state is OrderState.DONE or entry.turn != verdict.turn:
             return
-        politeness.note_answer(self._ledger, host, entry.order, verdict)
-        dispose(self._ledger, entry, verdict)
-        self._check_budget(entry.order.lane)
-
-    def _learn(self, robots: Robots) -> None:
-        known = self.store.robots(robots.origin)
-        if known is None or known.generation < robots.generation:
-            self.store.put_record("hosts", robots.origin, robots)
-            if robots.failure is None:
-                politeness.note_asked_delay(self._ledger.change_host(robots.host), robots.origin, robots.delay)
-            self._ledger.release(robots.origin)
+        politeness.record_answer(host, self._state.crawl(entry.order.crawl), entry.order, verdict)
+        apply_verdict(self._state, entry, verdict)
+        self._check_budget(entry.order.crawl_id)
 
     def configure(self, crawl: Crawl) -> None:
-        """A crawl's settings or state, which apply to the orders still queued."""
-        ledger = self._ledger
-        ledger.crawls[crawl.name] = crawl
-        self.position.revision = max(self.position.revision, crawl.revision)
-        for lane in (lane_of(crawl.name, incarnation) for incarnation in range(crawl.incarnation + 1)):
-            if (tally := self.tallies.get(lane)) is None:
+        """Applies a crawl's new settings or state, to the orders that are already queued too."""
+        state = self._state
+        state.crawls[crawl.name] = crawl
+        self._position.revision = max(self._position.revision, crawl.revision)
+        for crawl_id in (crawl_id_of(crawl.name, incarnation) for incarnation in range(crawl.incarnation + 1)):
+            if (counts := self.counts.get(crawl_id)) is None:
                 continue
-            self._replan_all |= tally.open > 0
-            if ledger.forgotten(lane):
-                ledger.add_chore(Chore("purge", lane))
-            elif tally.open:
-                ledger.changed_lanes.add(lane)
+            self._wake_all_hosts |= counts.open > 0
+            if is_forgotten(state.crawls, crawl_id):
+                state.add_bulk_update(BulkKind.PURGE, crawl_id)
+            elif counts.open:
+                state.changed_crawls.add(crawl_id)
                 if crawl.state == "cancelled":
-                    ledger.add_chore(Chore("recall_lane", lane))
+                    state.add_bulk_update(BulkKind.CANCEL_CRAWL, crawl_id)
 
-    def budgeted_lanes(self) -> list[str]:
-        """Those for which the frontier needs to know what other partitions have spent."""
-        open_lanes = (lane for lane, tally in self.tallies.items() if tally.queued)
-        return [lane for lane in open_lanes if self._ledger.crawl(lane).settings.scope.max_pages]
+    def budgeted_crawls(self) -> list[str]:
+        """Returns the ids of the crawls for which it needs to know what other partitions have spent."""
+        queued = (crawl_id for crawl_id, counts in self.counts.items() if counts.queued)
+        return [crawl_id for crawl_id in queued if self._state.crawl(crawl_id).settings.scope.max_pages]
 
-    def spent_elsewhere(self, lane: str, pages: int) -> None:
-        self._scheduler.spent_elsewhere[lane] = pages
-        self._check_budget(lane)
+    def set_spent_elsewhere(self, crawl_id: str, pages: int) -> None:
+        self._scheduler.spent_elsewhere[crawl_id] = pages
+        self._check_budget(crawl_id)
 
-    def _check_budget(self, lane: str) -> None:
-        if self._scheduler.budget_left(lane) > 0:
-            self._exhausted.discard(lane)
-        elif lane not in self._exhausted:
-            self._exhausted.add(lane)
-            self._replan_all = True
+    def _check_budget(self, crawl_id: str) -> None:
+        if self._scheduler.budget_left(crawl_id) > 0:
+            self._over_budget.discard(crawl_id)
+        elif crawl_id not in self._over_budget:
+            self._over_budget.add(crawl_id)
+            self._wake_all_hosts = True
 
     # What becomes of a turn before its verdict
 
-    def began(self, ticket: str, now: float) -> None:
-        if flight := self._flights.get(ticket):
-            flight.moment, flight.hopping = now, False
-            self._ledger.unplanned.add(flight.host)
+    def request_began(self, dispatch_id: str, now: float) -> None:
+        if turn := self._in_flight.get(dispatch_id):
+            turn.active_at, turn.awaits_hop = now, False
+            self._state.hosts_to_schedule.add(turn.host)
 
-    def hop(self, ticket: str, now: float) -> float:
-        """Seconds until the turn may follow a redirect itself. If that is zero, it must do so now."""
-        flight = self._flights.get(ticket)
-        if flight is None:
+    def claim_hop(self, dispatch_id: str, now: float) -> float:
+        """Returns the seconds until the turn may follow a redirect itself. If that is zero, it must do so now."""
+        turn = self._in_flight.get(dispatch_id)
+        if turn is None:
             return math.inf
-        wait = max(0.0, self._scheduler.hop_due(flight, now) - now)
-        flight.hopping, flight.moment = wait > 0, flight.moment if wait else None
+        wait = max(0.0, self._scheduler.hop_due(turn, now) - now)
+        turn.awaits_hop, turn.active_at = wait > 0, turn.active_at if wait else None
         return wait
 
-    def ended(self, ticket: str, now: float) -> None:
-        if flight := self._flights.get(ticket):
-            self.began(ticket, now)
-            self._flights.end(flight, now)
+    def request_ended(self, dispatch_id: str, now: float) -> None:
+        if turn := self._in_flight.get(dispatch_id):
+            self.request_began(dispatch_id, now)
+            self._in_flight.end(turn, now)
 
-    def passed(self, ticket: str, now: float) -> None:
-        """The turn made no request, so its host owes it no slot and no delay."""
-        if flight := self._flights.get(ticket):
-            self._flights.end(flight, now)
-            self._flights.free_slot(ticket, flight)
-            self._ledger.unplanned.add(flight.host)
+    def request_skipped(self, dispatch_id: str, now: float) -> None:
+        """Frees the slot of a turn that made no request. It starts no delay."""
+        if turn := self._in_flight.get(dispatch_id):
+            self._in_flight.end(turn, now)
+            self._in_flight.free_slot(dispatch_id, turn)
+            self._state.hosts_to_schedule.add(turn.host)
 
-    def abandon(self, ticket: str) -> None:
-        """No verdict will come, so the turn is issued again."""
-        self._abandoned.append(ticket)
+    def abandon(self, dispatch_id: str) -> None:
+        """Issues a turn again, since no verdict on it will come."""
+        self._abandoned.append(dispatch_id)
 
-    def unjudged_since(self, time: float) -> list[str]:
-        return self._flights.ended_before(time)
+    def awaiting_verdict_since(self, time: float) -> list[str]:
+        return self._in_flight.ended_before(time)
 
     # What comes out
 
     def turns(self, now: float, room: int) -> list[Turn]:
-        """The turns that may start now. The caller has room for that many."""
+        """Returns up to `room` turns that may start now."""
         while self._abandoned:
-            if flight := self._flights.remove(self._abandoned.pop()):
-                self.store.give_back(flight.key)
-                self._ledger.change_host(flight.host).last_ended = now
-        if self._replan_all:
-            self._replan_all = False
-            self.store.wake_hosts(math.inf)
-        do_chores(self._ledger, STEP)
-        self._ledger.bring_back_due(now, STEP)
-        return self._scheduler.pick(now, min(room, MAX_UNJUDGED - self._flights.unjudged), STEP)
+            if turn := self._in_flight.remove(self._abandoned.pop()):
+                self._store.unmark_dispatched(turn.key)
+                self._state.change_host(turn.host).last_ended = now
+        if self._wake_all_hosts:
+            self._wake_all_hosts = False
+            self._store.wake_hosts(math.inf)
+        run_bulk_updates(self._state, STEP)
+        self._state.requeue_due(now, STEP)
+        return self._scheduler.pick(now, min(room, MAX_AWAITING_VERDICT - self._in_flight.awaiting_verdict), STEP)
 
     def next_wake(self, room: int) -> float:
-        """When `turns` next has something to do, if nothing else happens first."""
-        if self.position.chores or self._ledger.unplanned or self._abandoned or self._replan_all:
+        """Returns when `turns` next has something to do, if nothing else happens first."""
+        if self._position.bulk_updates or self._state.hosts_to_schedule or self._abandoned or self._wake_all_hosts:
             return 0.0
-        if room <= 0 or self._flights.unjudged >= MAX_UNJUDGED:
-            return self._ledger.next_return
-        ready = self.store.best_ready_host() is not None
-        return 0.0 if ready else min(self._ledger.next_return, self.store.next_wake())
+        if room <= 0 or self._in_flight.awaiting_verdict >= MAX_AWAITING_VERDICT:
+            return self._state.next_due
+        ready = self._store.best_ready_host() is not None
+        return 0.0 if ready else min(self._state.next_due, self._store.next_wake())
 
     @property
     def unsaved(self) -> int:
         """About how many records are in memory for the next checkpoint. Zero if none is needed."""
-        ledger = self._ledger
-        moved = self._saved != (self.position.offset, self.position.revision)
-        changed = self.store.unsaved + len(ledger.changed_hosts) + len(ledger.changed_lanes) + moved
-        return changed + (len(ledger.hosts) if len(ledger.hosts) > STEP else 0)
+        state = self._state
+        moved = self._saved != (self._position.offset, self._position.revision)
+        changed = self._store.unsaved + len(state.changed_hosts) + len(state.changed_crawls) + moved
+        return changed + (len(state.hosts) if len(state.hosts) > STEP else 0)
 
     @property
-    def has_idle_lane(self) -> bool:
+    def has_idle_crawl(self) -> bool:
         """Whether a crawl has run out of work here since the last checkpoint, and so may have finished."""
-        return any(lane in self.tallies and not self.tallies[lane].open for lane in self._ledger.changed_lanes)
+        return any(each in self.counts and not self.counts[each].open for each in self._state.changed_crawls)
 
-    def checkpoint(self, now: float) -> Changes:
-        """Nothing may write to the store between this and `store.commit`, once Kafka has the changes."""
-        self._saved = (self.position.offset, self.position.revision)
-        return gather_changes(self._ledger, self.partition, now)
+    @property
+    def changed_hosts(self) -> frozenset[str]:
+        """The hosts that the next checkpoint will write."""
+        return frozenset(self._state.changed_hosts)
+
+    def checkpoint(self, now: float, annotate: Callable[[CrawlCounts], None]) -> Changes:
+        """Returns the changes to write to Kafka, after `annotate` has seen each crawl's counts among them.
+
+        Nothing may write to the store between this and `commit`.
+        """
+        self._saved = (self._position.offset, self._position.revision)
+        return gather_changes(self._state, self.partition, now, annotate)
+
+    def commit(self, written: Mapping[str, int]) -> None:
+        """Commits the local store, once Kafka has the checkpoint. `written` has its end offsets, by topic."""
+        self._store.commit(written)
+
+    def close(self) -> None:
+        """Closes the store, and drops what is not committed."""
+        self._store.close()

@@ -5,52 +5,52 @@ from dataclasses import dataclass
 
 
 @dataclass(slots=True)
-class Flight:
+class InFlightTurn:
     key: str
     host: str
-    lane: str
+    crawl_id: str
     charged: bool  # It may yet count against a page budget.
-    moment: float | None = None  # When its request last began or ended.
+    active_at: float | None = None  # When its request last began or ended.
     ended: float | None = None
-    hopping: bool = False  # It waits to follow a redirect within its turn.
+    awaits_hop: bool = False  # It waits to follow a redirect within its turn.
 
 
-class Flights:
+class InFlight:
     def __init__(self) -> None:
-        self._by_ticket: dict[str, Flight] = {}
-        self._slots: dict[str, dict[str, Flight]] = {}
-        self.charged: Counter[str] = Counter()  # By lane.
-        self.unjudged = 0  # Those that have ended.
+        self._turns: dict[str, InFlightTurn] = {}  # By dispatch id.
+        self._slots: dict[str, dict[str, InFlightTurn]] = {}
+        self.charged: Counter[str] = Counter()  # By crawl id.
+        self.awaiting_verdict = 0  # Those that have ended.
 
-    def slots(self, host: str) -> list[Flight]:
-        """A slot is held until its request has ended and its verdict is in."""
+    def slots(self, host: str) -> list[InFlightTurn]:
+        """Returns the turns that hold a slot on the host. Each holds it until its verdict is in."""
         return list(self._slots.get(host, {}).values())
 
-    def add(self, ticket: str, flight: Flight, needs_slot: bool) -> None:
-        self._by_ticket[ticket] = flight
-        self.charged[flight.lane] += flight.charged
+    def add(self, dispatch_id: str, turn: InFlightTurn, needs_slot: bool) -> None:
+        self._turns[dispatch_id] = turn
+        self.charged[turn.crawl_id] += turn.charged
         if needs_slot:
-            self._slots.setdefault(flight.host, {})[ticket] = flight
+            self._slots.setdefault(turn.host, {})[dispatch_id] = turn
 
-    def get(self, ticket: str) -> Flight | None:
-        return self._by_ticket.get(ticket)
+    def get(self, dispatch_id: str) -> InFlightTurn | None:
+        return self._turns.get(dispatch_id)
 
-    def end(self, flight: Flight, now: float) -> None:
-        self.unjudged += flight.ended is None
-        flight.ended = now
+    def end(self, turn: InFlightTurn, now: float) -> None:
+        self.awaiting_verdict += turn.ended is None
+        turn.ended = now
 
-    def free_slot(self, ticket: str, flight: Flight) -> None:
-        slots = self._slots.get(flight.host, {})
-        if slots.pop(ticket, None) and not slots:
-            del self._slots[flight.host]
+    def free_slot(self, dispatch_id: str, turn: InFlightTurn) -> None:
+        slots = self._slots.get(turn.host, {})
+        if slots.pop(dispatch_id, None) and not slots:
+            del self._slots[turn.host]
 
-    def remove(self, ticket: str) -> Flight | None:
-        flight = self._by_ticket.pop(ticket, None)
-        if flight is not None:
-            self.free_slot(ticket, flight)
-            self.charged[flight.lane] -= flight.charged
-            self.unjudged -= flight.ended is not None
-        return flight
+    def remove(self, dispatch_id: str) -> InFlightTurn | None:
+        turn = self._turns.pop(dispatch_id, None)
+        if turn is not None:
+            self.free_slot(dispatch_id, turn)
+            self.charged[turn.crawl_id] -= turn.charged
+            self.awaiting_verdict -= turn.ended is not None
+        return turn
 
     def ended_before(self, time: float) -> list[str]:
-        return [ticket for ticket, flight in self._by_ticket.items() if flight.ended and flight.ended < time]
+        return [dispatch_id for dispatch_id, turn in self._turns.items() if turn.ended and turn.ended < time]

@@ -1,96 +1,104 @@
-"""How long a host must be left alone."""
+"""A host's delay and number of connections. The holds and retry times that it obeys come in verdicts."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from crawlpipe.frontier.records import Host
-from crawlpipe.frontier.state import Ledger, serves_all
+from crawlpipe.frontier.records import HostState
+from crawlpipe.model.crawls import Crawl, crawl_name_of, crawl_named, is_forgotten, is_shared
 from crawlpipe.model.frontier_messages import HostCommand, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order
-from crawlpipe.model.progress import DelaySource
 from crawlpipe.model.urls import origin_of
 
-FREE_SETBACKS = 2  # Each one after these doubles the delay, up to twice `retry.backoff`.
-MAX_SILENCES = 10  # After this many requests in a row with no answer, an origin is given up on,
-GIVE_UP_SECONDS = 600.0  # until this long has passed. Then one request tries it again.
-MAX_SILENT_ORIGINS = 32
+RETRIES_BEFORE_SLOWDOWN = 2  # Each further retry later in a row doubles the delay, up to twice `retry.backoff`.
+MAX_UNANSWERED = 10  # After this many requests in a row with no answer, an origin counts as unreachable,
+UNREACHABLE_SECONDS = 600.0  # until this long has passed. Then one request tries it again.
+MAX_UNANSWERED_ORIGINS = 32
 
 
-class Pace(NamedTuple):
+class Delays(NamedTuple):
+    """The delay that each party asks for on a host. The largest applies."""
+
+    crawls: float
+    origin: float
+    operator: float
+    slowdown: float
+
+
+class RateLimit(NamedTuple):
     delay: float
-    source: DelaySource
     connections: int
+    asked: Delays
 
 
-def running_lanes(ledger: Ledger, host: Host) -> list[str]:
-    """The lanes that have work queued and may do it. robots.txt goes first, and crawls take turns."""
-    queued = [name for name, lane in host.lanes.items() if lane.queued]
-    running = [name for name in queued if serves_all(name) or _may_run(ledger, name)]
-    return sorted(running, key=serves_all, reverse=True) if len(running) > 1 else running
+def runnable_crawls(crawls: Mapping[str, Crawl], host: HostState) -> list[str]:
+    """Returns the ids of the crawls that have orders queued on the host and may run, with shared orders first."""
+    runnable = [crawl_id for crawl_id, queue in host.queues.items() if queue.queued and _may_run(crawls, crawl_id)]
+    return sorted(runnable, key=is_shared, reverse=True) if len(runnable) > 1 else runnable
 
 
-def _may_run(ledger: Ledger, lane: str) -> bool:
-    return ledger.crawl(lane).state != "paused" and not ledger.forgotten(lane)
+def _may_run(crawls: Mapping[str, Crawl], crawl_id: str) -> bool:
+    paused = crawl_named(crawls, crawl_name_of(crawl_id)).state == "paused"
+    return is_shared(crawl_id) or not (paused or is_forgotten(crawls, crawl_id))
 
 
-def pace_of(ledger: Ledger, name: str, host: Host, lanes: list[str]) -> Pace:
-    """The strictest politeness among the lanes, the host's own wishes and the operator's."""
-    crawls = [ledger.crawl(lane) for lane in lanes]
-    settings = [crawl.settings for crawl in crawls]
-    stays = host.last_lane in lanes or any(crawl.lane == host.last_lane for crawl in crawls)
-    parting = 0.0 if stays else host.last_delay  # A crawl's delay outlives its work here.
-    wishes: list[tuple[float, DelaySource]] = [
-        (max([parting, *(each.delay_on(name) for each in settings)]), "crawl"),
-        (host.asked_delay, "robots.txt"),
-        (host.operator_delay, "operator"),
-    ]
-    if host.setbacks > FREE_SETBACKS:
-        doubled = max(0.1, *(delay for delay, _ in wishes)) * 2.0 ** min(host.setbacks - FREE_SETBACKS, 30)
-        wishes.append((min(doubled, 2 * max((each.retry.backoff for each in settings), default=0.0)), "setbacks"))
-    delay, source = max(wishes, key=lambda wish: wish[0])
-    return Pace(delay, source, min((each.connections_on(name) for each in settings), default=1))
+def rate_limit(crawls: Mapping[str, Crawl], name: str, host: HostState, crawl_ids: list[str]) -> RateLimit:
+    """Returns the strictest of the limits of these crawls, of the host's origins and of the operator."""
+    present = [crawl_named(crawls, crawl_name_of(crawl_id)) for crawl_id in crawl_ids]
+    settings = [crawl.settings for crawl in present]
+    last_is_present = host.last_crawl_id in crawl_ids or any(crawl.id == host.last_crawl_id for crawl in present)
+    leftover = 0.0 if last_is_present else host.last_delay  # A crawl's delay also follows its last request.
+    configured, slowdown = max([leftover, *(each.delay_on(name) for each in settings)]), 0.0
+    if (doublings := min(host.retry_streak - RETRIES_BEFORE_SLOWDOWN, 30)) > 0:
+        doubled = max(0.1, configured, host.asked_delay, host.operator_delay) * 2.0**doublings
+        slowdown = min(doubled, 2 * max((each.retry.backoff for each in settings), default=0.0))
+    asked = Delays(configured, host.asked_delay, host.operator_delay, slowdown)
+    return RateLimit(max(asked), min((each.connections_on(name) for each in settings), default=1), asked)
 
 
-def is_given_up(host: Host, order: Order, now: float) -> bool:
-    """Silence is counted by origin, since one dead subdomain says nothing of the others."""
-    count, at = host.silences.get(origin_of(order.url), (0, 0.0))
-    return count >= MAX_SILENCES and now < at + GIVE_UP_SECONDS
+def is_unreachable(host: HostState, order: Order, now: float) -> bool:
+    """Whether the order's origin has stopped answering. One dead subdomain says nothing of the others."""
+    count, at = host.unanswered.get(origin_of(order.url), (0, 0.0))
+    return count >= MAX_UNANSWERED and now < at + UNREACHABLE_SECONDS
 
 
-def note_request(host: Host, verdict: Verdict) -> None:
-    """What any verdict says of its host, even one that has lost its turn."""
+def record_request(host: HostState, verdict: Verdict) -> None:
+    """Records when a request ended, and its hold. Every verdict does this, even one that has lost its turn."""
     host.last_ended = max(host.last_ended, verdict.ended or 0.0)
     host.held_until = max(host.held_until, verdict.hold_until)
 
 
-def note_answer(ledger: Ledger, host: Host, order: Order, verdict: Verdict) -> None:
-    """What a winning verdict says besides."""
+def record_answer(host: HostState, crawl: Crawl, order: Order, verdict: Verdict) -> None:
+    """Records how the server answered. Only the verdict that wins its turn does this."""
     origin = origin_of(order.url) if order.host else ""
     if verdict.asked_delay is not None and verdict.asked_delay > host.asked_delay:
-        note_asked_delay(host, origin, verdict.asked_delay)
+        record_asked_delay(host, origin, verdict.asked_delay)
     if verdict.ended is None:
         return
-    crawl = ledger.crawl(order.crawl)
-    host.last_lane, host.last_delay = crawl.lane if order.asking else order.lane, crawl.settings.delay_on(order.host)
-    host.setbacks = host.setbacks + 1 if verdict.group is Group.RETRY_LATER else host.setbacks * verdict.silent
-    count, _ = host.silences.pop(origin, (0, 0.0))
+    host.last_crawl_id = crawl.id if order.shared else order.crawl_id
+    host.last_delay = crawl.settings.delay_on(order.host)
+    if verdict.group is Group.RETRY_LATER:
+        host.retry_streak += 1
+    elif not verdict.silent:
+        host.retry_streak = 0
+    count, _ = host.unanswered.pop(origin, (0, 0.0))
     if verdict.silent:
-        host.silences[origin] = (count + 1, verdict.ended)
-        if len(host.silences) > MAX_SILENT_ORIGINS:
-            del host.silences[next(iter(host.silences))]
+        host.unanswered[origin] = (count + 1, verdict.ended)
+        if len(host.unanswered) > MAX_UNANSWERED_ORIGINS:
+            del host.unanswered[next(iter(host.unanswered))]
 
 
-def note_asked_delay(host: Host, origin: str, delay: float) -> None:
-    """The longest wish on a host stands, until the origin that made it takes it back."""
+def record_asked_delay(host: HostState, origin: str, delay: float) -> None:
+    """Keeps the largest delay that the host's origins ask for. Only the origin that asked can lower it."""
     if delay > host.asked_delay or origin == host.asked_by:
         host.asked_delay, host.asked_by = delay, origin if delay else ""
 
 
-def obey(host: Host, command: HostCommand) -> None:
-    """`clear` lifts what the operator set and forgives failures. A hold that the server asked for stays."""
+def apply_command(host: HostState, command: HostCommand) -> None:
+    """Applies an operator's command. `clear` also resets the failure counts, but not a hold of the server's."""
     if command.clear:
         host.operator_delay, host.operator_hold, host.blocked = 0.0, 0.0, False
-        host.setbacks, host.silences = 0, {}
+        host.retry_streak, host.unanswered = 0, {}
     if command.delay is not None:
         host.operator_delay = command.delay
     if command.hold_until is not None:

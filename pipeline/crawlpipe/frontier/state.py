@@ -1,12 +1,15 @@
-"""Every change of an order's state passes through here, so that the counts cannot drift."""
+"""The frontier's state. Every change of an order's state goes through `save`, so that the counts cannot drift."""
+
+import math
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier.records import Entry, Host, Lane, State
-from crawlpipe.frontier.store import LATER_LINE, Store, Stored, parked_line
-from crawlpipe.model.crawls import Crawl, crawl_in, crawl_named
+from crawlpipe.frontier.prerequisites import Prerequisites
+from crawlpipe.frontier.records import Entry, HostQueue, HostState, KeyedEntry, OrderState
+from crawlpipe.frontier.store import LATER_LIST, Store, parked_list
+from crawlpipe.model.crawls import Crawl, crawl_name_of, crawl_named, is_shared
 from crawlpipe.model.orders import Order, Role
-from crawlpipe.model.progress import Chore, Position, Tally
+from crawlpipe.model.progress import BulkKind, BulkUpdate, CrawlCounts, FrontierPosition
 
 # Ranks that no priority can reach.
 PREREQUISITE_RANK = -2e18
@@ -17,66 +20,64 @@ def rank_of(order: Order) -> float:
     return PREREQUISITE_RANK if order.role is Role.PREREQUISITE else -order.priority
 
 
-def serves_all(lane: str) -> bool:
-    return lane.endswith(" robots")
+class FrontierState:
+    """The `change_` methods return an object to be changed, and mark it for the next checkpoint."""
 
-
-class Ledger:
     def __init__(self, store: Store, now: float) -> None:
-        self.store = store
-        self.position = store.position() or Position(born=now)
-        self.tallies = {record.lane: record for record in store.progress() if isinstance(record, Tally)}
+        self.store, self.prerequisites = store, Prerequisites(store)
+        self.position = store.position() or FrontierPosition(created_at=now)
+        self.counts = {record.crawl_id: record for record in store.progress() if isinstance(record, CrawlCounts)}
         self.crawls: dict[str, Crawl] = {}
-        self.hosts: dict[str, Host] = {}  # Those read since the last checkpoint.
+        self.hosts: dict[str, HostState] = {}  # Those read since the last checkpoint.
         self.changed_hosts: set[str] = set()
-        self.changed_lanes: set[str] = set()
-        self.unplanned: set[str] = set()  # Hosts whose place in the schedule may be wrong.
-        self.next_return = 0.0  # No order that was put aside returns before this.
+        self.changed_crawls: set[str] = set()
+        self.hosts_to_schedule: set[str] = set()  # Their place in the schedule may be out of date.
+        self.next_due = 0.0  # No `later` order is due before this.
 
-    def crawl(self, lane: str) -> Crawl:
-        return crawl_named(self.crawls, crawl_in(lane))
+    def crawl(self, crawl_id: str) -> Crawl:
+        return crawl_named(self.crawls, crawl_name_of(crawl_id))
 
-    def forgotten(self, lane: str) -> bool:
-        return not serves_all(lane) and int(lane.rpartition(" ")[2]) < self.crawl(lane).incarnation
-
-    def host(self, name: str) -> Host:
+    def host(self, name: str) -> HostState:
         host = self.hosts.get(name)
         if host is None:
             host = self.hosts[name] = self.store.host(name)
         return host
 
-    def change_host(self, name: str) -> Host:
+    def change_host(self, name: str) -> HostState:
         self.changed_hosts.add(name)
-        self.unplanned.add(name)
+        self.hosts_to_schedule.add(name)
         return self.host(name)
 
-    def change_tally(self, lane: str) -> Tally:
-        """robots.txt belongs to no crawl's counts, so its lanes get a tally that nobody keeps."""
-        if serves_all(lane):
-            return Tally(lane)
-        self.changed_lanes.add(lane)
-        return self.tallies.get(lane) or self.tallies.setdefault(lane, Tally(lane))
+    def change_counts(self, crawl_id: str) -> CrawlCounts:
+        if is_shared(crawl_id):  # Shared orders count for no crawl.
+            return CrawlCounts(crawl_id)
+        self.changed_crawls.add(crawl_id)
+        return self.counts.get(crawl_id) or self.counts.setdefault(crawl_id, CrawlCounts(crawl_id))
 
-    def change_lane(self, order: Order) -> Lane:
-        lanes, name = self.change_host(order.host).lanes, order.lane
-        return lanes.get(name) or lanes.setdefault(name, Lane())
+    def change_queue(self, order: Order) -> HostQueue:
+        queues, crawl_id = self.change_host(order.host).queues, order.crawl_id
+        return queues.get(crawl_id) or queues.setdefault(crawl_id, HostQueue())
 
-    def add(self, key: str, order: Order, awaits: str | None = None) -> None:
+    def add(self, key: str, order: Order, awaits: str | None = None) -> Entry:
         """Queues a new order, unless it must wait for another or for its time."""
         self.position.arrivals += 1
-        self.change_tally(order.lane).admitted += 1
+        self.change_counts(order.crawl_id).admitted += 1
         if awaits:
-            state, rank = State.PARKED, 0.0
-        elif order.not_before and not self.is_closed(order):
-            state, rank = State.LATER, order.not_before
+            state, rank = OrderState.PARKED, 0.0
+        elif order.not_before and not self.will_be_skipped(order):
+            state, rank = OrderState.LATER, order.not_before
         else:
-            state, rank = State.QUEUED, rank_of(order)
-        self.save(key, None, Entry(order, state, self.position.arrivals, rank, awaits))
+            state, rank = OrderState.QUEUED, rank_of(order)
+        entry = Entry(order, state, self.position.arrivals, rank, awaits)
+        self.save(key, None, entry)
+        return entry
 
-    def is_closed(self, order: Order) -> bool:
-        """Whether the order will need no request, and so has nothing to wait for."""
-        cancelled = not order.asking and self.crawl(order.lane).state == "cancelled"
-        return cancelled or self.host(order.host).blocked
+    def is_cancelled(self, order: Order) -> bool:
+        return not order.shared and self.crawl(order.crawl).state == "cancelled"
+
+    def will_be_skipped(self, order: Order) -> bool:
+        """Whether the order will make no request, and so has nothing to wait for."""
+        return self.is_cancelled(order) or self.host(order.host).blocked
 
     def save(self, key: str, old: Entry | None, new: Entry | None) -> None:
         self.store.put(key, new)
@@ -86,39 +87,39 @@ class Ledger:
             self._count(new, 1)
 
     def _count(self, entry: Entry, step: int) -> None:
-        if entry.state is State.DONE:
+        if entry.state is OrderState.DONE:
             return
-        tally, lane = self.change_tally(entry.order.lane), self.change_lane(entry.order)
-        lane.open += step
-        if entry.state is State.QUEUED:
-            tally.queued += step
-            lane.queued += step
-        elif entry.state is State.PARKED:
-            tally.parked += step
+        counts, queue = self.change_counts(entry.order.crawl_id), self.change_queue(entry.order)
+        queue.open += step
+        if entry.state is OrderState.QUEUED:
+            counts.queued += step
+            queue.queued += step
+        elif entry.state is OrderState.PARKED:
+            counts.parked += step
         else:
-            tally.later += step
-            lane.retry_at = max(lane.retry_at, entry.rank)
-            self.next_return = min(self.next_return, entry.rank)
+            counts.later += step
+            queue.retry_at = max(queue.retry_at, entry.rank)
+            self.next_due = min(self.next_due, entry.rank)
 
-    def put_back(self, stored: Stored) -> None:
-        key, entry = stored
-        self.save(key, entry, replace(entry, state=State.QUEUED, rank=rank_of(entry.order), awaits=None))
+    def requeue(self, waiting: KeyedEntry) -> None:
+        key, entry = waiting
+        self.save(key, entry, replace(entry, state=OrderState.QUEUED, rank=rank_of(entry.order), awaits=None))
 
     def release(self, awaited: str) -> None:
-        """Puts back what waited. One waiter is the usual case; more become a chore."""
-        waiters = self.store.first(parked_line(awaited), 2)
+        """Requeues the orders that are parked on that name. One is the usual case; more become a bulk update."""
+        waiters = self.store.first(parked_list(awaited), 2)
         for waiter in waiters:
-            self.put_back(waiter)
+            self.requeue(waiter)
         if len(waiters) > 1:
-            self.add_chore(Chore("release", awaited))
+            self.add_bulk_update(BulkKind.RELEASE, awaited)
 
-    def add_chore(self, chore: Chore) -> None:
-        if chore not in self.position.chores:
-            self.position.chores.append(chore)
+    def add_bulk_update(self, kind: BulkKind, subject: str) -> None:
+        if (update := BulkUpdate(kind, subject)) not in self.position.bulk_updates:
+            self.position.bulk_updates.append(update)
 
-    def bring_back_due(self, now: float, most: int) -> None:
-        if now < self.next_return:
+    def requeue_due(self, now: float, limit: int) -> None:
+        if now < self.next_due:
             return
-        for stored in self.store.first(LATER_LINE, most, up_to=now):
-            self.put_back(stored)
-        self.next_return = min((entry.rank for _, entry in self.store.first(LATER_LINE)), default=float("inf"))
+        for due in self.store.first(LATER_LIST, limit, up_to=now):
+            self.requeue(due)
+        self.next_due = min((entry.rank for _, entry in self.store.first(LATER_LIST)), default=math.inf)

@@ -5,22 +5,30 @@ Writes stay in one open SQLite transaction, which is committed only after Kafka 
 
 import math
 import sqlite3
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
-from crawlpipe.frontier.records import Entry, Host, HostRecord, State
-from crawlpipe.model.frontier_messages import Robots
-from crawlpipe.model.progress import Position, ProgressRecord, Tally, decode_progress
+from crawlpipe.frontier.records import (
+    Entry,
+    HostRecord,
+    HostState,
+    KeyedEntry,
+    OrderState,
+    decode_entry,
+    decode_host_record,
+    order_key,
+    url_key,
+)
+from crawlpipe.model.orders import Order
+from crawlpipe.model.progress import CrawlCounts, FrontierPosition, ProgressRecord, decode_progress
 
 SCHEMA_VERSION = 1
-LATER_LINE = "later"
+LATER_LIST = "later"
 
-# An open entry stands in one line: a queue, the waiters for one thing, or those put aside.
-# A "!" before the name takes it out of its line while it is dispatched.
+# An open entry is in one list, which the column `line` names: a host's queue for one crawl, the orders that are parked
+# on one thing, or all that wait for a time. A "!" before the name takes it out of its list while it is dispatched.
 _SCHEMA = f"""
 CREATE TABLE entries (key TEXT NOT NULL UNIQUE, host TEXT, line TEXT, rank REAL, arrival INTEGER, value BLOB);
 CREATE INDEX lines ON entries (line, rank, arrival) WHERE line IS NOT NULL;
@@ -36,43 +44,38 @@ PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size
 """
 _PUT_ENTRY = """INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6"""
-_ASIDE = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
+_WAITING = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
 
 _encode = msgspec.json.Encoder().encode
-decode_entry = msgspec.json.Decoder(Entry).decode
-decode_host_record = msgspec.json.Decoder(HostRecord).decode
-_decode_host = msgspec.json.Decoder(Host).decode
+_decode_host = msgspec.json.Decoder(HostState).decode
 
 
-class Stored(NamedTuple):
-    key: str
-    entry: Entry
+Changes = dict[tuple[str, str], bytes | None]  # By topic and key. None is a tombstone.
 
 
-def queue_line(host: str, lane: str) -> str:
-    return f"queued {host} {lane}"
+def queued_list(host: str, crawl_id: str) -> str:
+    return f"queued {host} {crawl_id}"
 
 
-def parked_line(awaited: str | None) -> str:
+def parked_list(awaited: str | None) -> str:
     return f"parked {awaited}"
 
 
-def _line_of(entry: Entry) -> str | None:
-    if entry.state is State.QUEUED:
-        return queue_line(entry.order.host, entry.order.lane)
-    if entry.state is State.PARKED:
-        return parked_line(entry.awaits)
-    return LATER_LINE if entry.state is State.LATER else None
+def _list_of(entry: Entry) -> str | None:
+    if entry.state is OrderState.QUEUED:
+        return queued_list(entry.order.host, entry.order.crawl_id)
+    if entry.state is OrderState.PARKED:
+        return parked_list(entry.awaits)
+    return LATER_LIST if entry.state is OrderState.LATER else None
 
 
 class Store:
-    """Raises `sqlite3.DatabaseError` if the file is damaged, or was written with another schema."""
+    """A SQLite file. Opening it raises `sqlite3.DatabaseError` if it is damaged, or has another schema."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._db = sqlite3.connect(path or ":memory:")
         self._run = self._db.cursor().execute
-        self._changes: dict[tuple[str, str], bytes | None] = {}
-        self.robots = lru_cache(maxsize=64)(self._robots)
+        self._changes: Changes = {}
         try:
             self._prepare()
         except sqlite3.DatabaseError:
@@ -93,6 +96,13 @@ class Store:
         row = self._run("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return decode_entry(row[0]) if row else None
 
+    def key_for(self, order: Order) -> str:
+        """Returns the key under which the order is stored, or would be."""
+        if order.shared:
+            return order_key(order)
+        first = self.entry(key := url_key(order.crawl_id, order.url))
+        return key if first is None or first.order.id == order.id else order_key(order)
+
     def put(self, key: str, entry: Entry | None) -> None:
         value = self._changes["frontier", key] = _encode(entry) if entry else None
         self._write_entry(key, entry, value)
@@ -106,42 +116,41 @@ class Store:
         if entry is None:
             self._run("DELETE FROM entries WHERE key = ?", (key,))
         else:
-            self._run(_PUT_ENTRY, (key, entry.order.host, _line_of(entry), entry.rank, entry.arrival, value))
+            self._run(_PUT_ENTRY, (key, entry.order.host, _list_of(entry), entry.rank, entry.arrival, value))
 
-    def _select(self, query: str, *parameters: object) -> list[Stored]:
-        return [Stored(key, decode_entry(value)) for key, value in self._run(query, parameters).fetchall()]
+    def _select(self, query: str, *parameters: object) -> list[KeyedEntry]:
+        return [KeyedEntry(key, decode_entry(value)) for key, value in self._run(query, parameters).fetchall()]
 
-    def first(self, line: str, count: int = 1, up_to: float = math.inf) -> list[Stored]:
+    def first(self, list_name: str, count: int = 1, up_to: float = math.inf) -> list[KeyedEntry]:
         query = "SELECT key, value FROM entries WHERE line = ? AND rank <= ? ORDER BY rank, arrival LIMIT ?"
-        return self._select(query, line, up_to, count)
+        return self._select(query, list_name, up_to, count)
 
-    def in_lane(self, lane: str, count: int) -> list[Stored]:
+    def in_crawl(self, crawl_id: str, count: int) -> list[KeyedEntry]:
         query = "SELECT key, value FROM entries WHERE key > ? AND key < ? LIMIT ?"
-        return self._select(query, f"{lane} ", f"{lane}!", count)
+        return self._select(query, f"{crawl_id} ", f"{crawl_id}!", count)
 
-    def aside_in_lane(self, lane: str, count: int) -> list[Stored]:
-        return self._select(f"{_ASIDE} AND key > ? AND key < ? LIMIT ?", f"{lane} ", f"{lane}!", count)
+    def waiting_in_crawl(self, crawl_id: str, count: int) -> list[KeyedEntry]:
+        return self._select(f"{_WAITING} AND key > ? AND key < ? LIMIT ?", f"{crawl_id} ", f"{crawl_id}!", count)
 
-    def aside_on_host(self, host: str, count: int) -> list[Stored]:
-        return self._select(f"{_ASIDE} AND host = ? LIMIT ?", host, count)
+    def waiting_on_host(self, host: str, count: int) -> list[KeyedEntry]:
+        return self._select(f"{_WAITING} AND host = ? LIMIT ?", host, count)
 
-    def take(self, key: str) -> None:
+    def mark_dispatched(self, key: str) -> None:
         self._run("UPDATE entries SET line = '!' || line WHERE key = ?", (key,))
 
-    def give_back(self, key: str) -> None:
+    def unmark_dispatched(self, key: str) -> None:
         self._run("UPDATE entries SET line = ltrim(line, '!') WHERE key = ?", (key,))
 
-    def give_back_all(self) -> None:
+    def unmark_all_dispatched(self) -> None:
         self._run("UPDATE entries SET line = ltrim(line, '!') WHERE line > '!' AND line < '#'")
 
-    # Hosts, robots.txt and counts
+    # Records of `hosts` and `progress`
 
     def record(self, topic: str, key: str) -> bytes | None:
         row = self._run("SELECT value FROM records WHERE topic = ? AND key = ?", (topic, key)).fetchone()
         return row[0] if row else None
 
-    def write_record(self, topic: str, key: str, value: bytes | None) -> None:
-        """Local only: no checkpoint will carry it."""
+    def _write_record(self, topic: str, key: str, value: bytes | None) -> None:
         if value is None:
             self._run("DELETE FROM records WHERE topic = ? AND key = ?", (topic, key))
         else:
@@ -154,26 +163,19 @@ class Store:
 
     def put_record(self, topic: str, key: str, record: HostRecord | ProgressRecord | None) -> None:
         value = self._changes[topic, key] = _encode(record) if record else None
-        self.write_record(topic, key, value)
-        if isinstance(record, Robots):
-            self.robots.cache_clear()
+        self._write_record(topic, key, value)
 
-    def host(self, name: str) -> Host:
+    def host(self, name: str) -> HostState:
         value = self.record("hosts", name)
-        return _decode_host(value) if value else Host()
+        return _decode_host(value) if value else HostState()
 
-    def _robots(self, origin: str) -> Robots | None:
-        value = self.record("hosts", origin)
-        record = decode_host_record(value) if value else None
-        return record if isinstance(record, Robots) else None
-
-    def progress(self) -> Iterator[Position | Tally]:
+    def progress(self) -> Iterator[FrontierPosition | CrawlCounts]:
         for (value,) in self._run("SELECT value FROM records WHERE topic = 'progress'").fetchall():
-            if isinstance(record := decode_progress(value), Position | Tally):
+            if isinstance(record := decode_progress(value), FrontierPosition | CrawlCounts):
                 yield record
 
-    def position(self) -> Position | None:
-        return next((record for record in self.progress() if isinstance(record, Position)), None)
+    def position(self) -> FrontierPosition | None:
+        return next((record for record in self.progress() if isinstance(record, FrontierPosition)), None)
 
     # Two heaps of hosts: asleep by wake time, and ready by their best order's rank.
 
@@ -200,8 +202,7 @@ class Store:
     def unsaved(self) -> int:
         return len(self._changes)
 
-    def drain_changes(self) -> dict[tuple[str, str], bytes | None]:
-        """What has changed, by topic and key. None is a deletion."""
+    def drain_changes(self) -> Changes:
         changes, self._changes = self._changes, {}
         return changes
 
@@ -210,15 +211,21 @@ class Store:
         if topic == "frontier":
             self._write_entry(key, decode_entry(value) if value else None, value)
             return
-        self.write_record(topic, key, value)
+        self._write_record(topic, key, value)
         host = decode_host_record(value) if topic == "hosts" and value else None
-        if isinstance(host, Host) and any(lane.queued for lane in host.lanes.values()):
+        if isinstance(host, HostState) and any(queue.queued for queue in host.queues.values()):
             self.schedule(key, 0.0, 0.0, 0.0)
-        self.robots.cache_clear()
 
-    def commit(self) -> None:
+    def committed_offset(self, topic: str) -> int:
+        """Returns the offset of a compacted topic up to which the store holds its records."""
+        return int(self.record("written", topic) or 0)
+
+    def commit(self, offsets: Mapping[str, int]) -> None:
+        """Commits the open transaction, with the offsets that it reaches in the compacted topics."""
+        for topic, offset in offsets.items():
+            self._write_record("written", topic, _encode(offset))
         self._db.commit()
 
     def close(self) -> None:
-        """Drops whatever has not been committed."""
+        """Closes the file, and drops what is not committed."""
         self._db.close()

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from aiokafka.admin import RecordsToDelete
 
 from crawlpipe.history.log.decode import message_in
-from crawlpipe.history.log.positions import Where
-from crawlpipe.history.log.reader import Reading, Span
-from crawlpipe.kafka.admin.offsets import READERS, ByPartition
+from crawlpipe.history.log.positions import LogPosition
+from crawlpipe.history.log.reader import LogReader, Span
+from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.topic_catalog import declared_topics
-from crawlpipe.model.frontier_messages import Judged
+from crawlpipe.model.frontier_messages import ReplayedOrder
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders_topic import order_in
 from crawlpipe.model.seeds import DEFAULT_CRAWL, read_seed
+from crawlpipe.model.stages import Stage
+from crawlpipe.topology import FETCH, STAGES
 
 MAX_CLOCK_SKEW_SECONDS = 300.0
 
@@ -32,7 +34,7 @@ def count(span: Span) -> int:
     return sum(span.ends[number] - start for number, start in span.starts.items())
 
 
-async def plan_cuts(reading: Reading, before: Where, unfinished: Callable[[], Collection[str]]) -> Cuts:
+async def plan_cuts(reading: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> Cuts:
     """The limits are noted in the order in which work flows, so nothing slips past them on its way.
 
     `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
@@ -61,25 +63,26 @@ async def cut(pipeline: Pipeline, spans: Collection[Span]) -> None:
         await admin.delete_records(doomed)
 
 
-async def _asked(pipeline: Pipeline, before: Where) -> list[Span]:
+async def _asked(pipeline: Pipeline, before: LogPosition) -> list[Span]:
     offsets = pipeline.offsets
     names = [name for name, topic in declared_topics().items() if topic.config["cleanup.policy"] == "delete"]
     return [Span(name, await offsets.starts(name), await before.resolve(offsets, name, "start")) for name in names]
 
 
-async def _passed(pipeline: Pipeline) -> dict[str, ByPartition]:
+async def _passed(pipeline: Pipeline) -> dict[Stage, ByPartition]:
     """The fetch agent starts again from its checkpoints, whatever it has committed."""
-    passed = {topic: await pipeline.offsets.passed(topic) for topic in READERS if topic != "orders"}
+    passed = {stage: await pipeline.offsets.committed(stage) for stage in STAGES if stage != FETCH}
     await pipeline.crawls.refresh()
     await pipeline.progress.refresh()
-    return {**passed, "orders": pipeline.progress.folded}
+    return {**passed, FETCH: pipeline.progress.checkpointed}
 
 
-def _limits(span: Span, firsts: Firsts, passed: Mapping[str, ByPartition]) -> Iterator[tuple[str, ByPartition]]:
+def _limits(span: Span, firsts: Firsts, passed: Mapping[Stage, ByPartition]) -> Iterator[tuple[str, ByPartition]]:
     for number, (offset, name) in firsts.items():
         yield f"the unfinished crawl {name}", {number: offset}
-    if span.topic in passed:
-        yield f"the {READERS[span.topic]} agent", {number: passed[span.topic].get(number, 0) for number in span.ends}
+    for stage, offsets in passed.items():
+        if stage.reads == span.topic:
+            yield f"the {stage.name} agent", {number: offsets.get(number, 0) for number in span.ends}
 
 
 def _up_to(span: Span, limit: ByPartition) -> Span:
@@ -87,18 +90,18 @@ def _up_to(span: Span, limit: ByPartition) -> Span:
     return span._replace(ends=ends)
 
 
-async def _beginnings(reading: Reading, names: Collection[str]) -> tuple[dict[str, float], Firsts]:
+async def _beginnings(reading: LogReader, names: Collection[str]) -> tuple[dict[str, float], Firsts]:
     """When each unfinished crawl began, and the first of their orders on each partition.
 
     A crawl is unfinished too if it has an order that the frontier has yet to see.
     """
-    crawls, folded = reading.pipeline.crawls, reading.pipeline.progress.folded
+    crawls, folded = reading.pipeline.crawls, reading.pipeline.progress.checkpointed
     unfinished, times, places = set(names), dict[str, float](), dict[tuple[str, int], int]()
 
     def take(record: Record) -> None:
         message, (number, offset) = message_in(record), record.place
-        order = message.order if isinstance(message, Judged) else order_in(message) if message else None
-        if order and order.lane == crawls.named(order.crawl).lane:
+        order = message.order if isinstance(message, ReplayedOrder) else order_in(message) if message else None
+        if order and order.crawl_id == crawls.named(order.crawl).id:
             times[order.crawl] = min(times.get(order.crawl, record.time), record.time)
             places.setdefault((order.crawl, number), offset)
             if offset >= folded.get(number, 0):
@@ -109,7 +112,7 @@ async def _beginnings(reading: Reading, names: Collection[str]) -> tuple[dict[st
     return {name: times.get(name, 0.0) for name in unfinished}, {n: (at, name) for at, name, n in latest_first}
 
 
-async def _first_records(reading: Reading, span: Span, began: Mapping[str, float]) -> Firsts:
+async def _first_records(reading: LogReader, span: Span, began: Mapping[str, float]) -> Firsts:
     """What is older than a crawl belongs to an earlier incarnation, but seeds may be much older than their orders."""
     if not began:
         return {}
@@ -119,7 +122,7 @@ async def _first_records(reading: Reading, span: Span, began: Mapping[str, float
     return {each.place.partition: (each.place.offset, _crawl_of(each)) for each in found if each}
 
 
-async def _first_record(reading: Reading, span: Span, since: Mapping[str, float]) -> Record | None:
+async def _first_record(reading: LogReader, span: Span, since: Mapping[str, float]) -> Record | None:
     async with reading.batches(span) as batches:
         async for records in batches:
             for record in records:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
 
-from crawlpipe.http_client.errors import Fault
+from crawlpipe.http_client.errors import FetchError
 from crawlpipe.http_client.origins import Origin, parse_origin
 from crawlpipe.model.errors import UsageError
 
-Address = IPv4Address | IPv6Address
+IPAddress = IPv4Address | IPv6Address
 
 # IANA's special-purpose registries, spelt out because `is_global` differs between releases of Python.
 _NOT_PUBLIC = tuple(
@@ -48,7 +48,7 @@ _CARRIERS = (
 _ENDPOINT = re.compile(r"(?:\[[^\]]+\]|[^\s:/?#@\\*]+):[0-9]+")
 
 
-def destination(address: Address) -> Address:
+def destination(address: IPAddress) -> IPAddress:
     """Where packets for this address end up."""
     for carrier, shift in _CARRIERS:
         if address in carrier:
@@ -56,12 +56,12 @@ def destination(address: Address) -> Address:
     return address
 
 
-def is_public(address: Address) -> bool:
+def is_public(address: IPAddress) -> bool:
     end = destination(address)
     return not any(end in block for block in _NOT_PUBLIC)
 
 
-class Guard:
+class AddressGuard:
     """Admits public addresses, and what `network.allow` opens."""
 
     def __init__(self, allow: Iterable[str]) -> None:
@@ -69,7 +69,7 @@ class Guard:
         self._endpoints = {entry for entry in entries if isinstance(entry, str)}
         self._ranges = [entry for entry in entries if not isinstance(entry, str)]
 
-    def admits(self, origin: Origin, address: Address) -> bool:
+    def admits(self, origin: Origin, address: IPAddress) -> bool:
         end = destination(address)
         return (
             origin.endpoint in self._endpoints
@@ -78,10 +78,10 @@ class Guard:
         )
 
 
-def refusal(origin: Origin, address: Address) -> Fault:
+def refusal(origin: Origin, address: IPAddress) -> FetchError:
     subject = str(address) if origin.hostname == str(address) else f"{origin.hostname} is at {address}, which"
     block = ip_network(destination(address))
-    return Fault("blocked_address", f"{subject} is not a public address; --allow-network {block} opens it.")
+    return FetchError("blocked_address", f"{subject} is not a public address; --allow-network {block} opens it.")
 
 
 def _parse_entry(entry: str) -> str | IPv4Network | IPv6Network:

@@ -11,14 +11,14 @@ from aiohttp import ClientError, StreamReader
 from aiohttp.http import RawResponseMessage
 
 from crawlpipe.http_client.connection import Connection
-from crawlpipe.http_client.connection_pool import Pool
-from crawlpipe.http_client.connector import Dialer
+from crawlpipe.http_client.connection_pool import ConnectionPool
+from crawlpipe.http_client.connector import Connector
 from crawlpipe.http_client.credentials import secret_headers
-from crawlpipe.http_client.errors import Fault
+from crawlpipe.http_client.errors import FetchError
 from crawlpipe.http_client.message_heads import public_headers, request_head
 from crawlpipe.http_client.origins import Origin, split_url
-from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, Headers, Request
-from crawlpipe.model.worker_settings import Credentials, Network
+from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, Headers, HttpRequest
+from crawlpipe.model.worker_settings import Credentials, NetworkSettings
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 
 MAX_REDIRECT_BODY_BYTES = 64 * 1024
@@ -30,11 +30,11 @@ _MAY_HOLD_LINKS = re.compile(
 )
 
 
-class Client:
-    def __init__(self, network: Network, credentials: Mapping[str, Credentials]) -> None:
-        self._dialer = Dialer(network)
+class HttpClient:
+    def __init__(self, network: NetworkSettings, credentials: Mapping[str, Credentials]) -> None:
+        self._dialer = Connector(network)
         self._secrets = {origin: secret_headers(origin, given) for origin, given in credentials.items()}
-        self._pool = Pool()
+        self._pool = ConnectionPool()
 
     async def __aenter__(self) -> Self:
         return self
@@ -43,7 +43,7 @@ class Client:
         self._pool.close()
         await self._dialer.close()
 
-    async def get(self, request: Request, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
+    async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
         """What came of one request, and its body as received. Whatever goes wrong is in `Exchange.fault`.
 
         `on_sent` runs just before the request is written. If it raises, nothing is written and the caller gets that.
@@ -52,7 +52,7 @@ class Client:
         try:
             origin, target = split_url(request.url)
             connection = await self._connection_to(origin, trip)
-        except Fault as fault:
+        except FetchError as fault:
             return trip.ended(fault)
         try:
             head = self._head(origin, target, trip)
@@ -87,7 +87,7 @@ class Client:
 class _Trip:
     """What is known of an exchange so far, so that a fault keeps all that came before it."""
 
-    request: Request
+    request: HttpRequest
     began: float
     deadline: float  # On the event loop's clock.
     request_headers: Headers = ()
@@ -97,26 +97,26 @@ class _Trip:
     truncated: bool = False
     unread: bool = False
 
-    async def receive(self, connection: Connection) -> Fault | None:
+    async def receive(self, connection: Connection) -> FetchError | None:
         self.address = connection.address
         try:
             async with asyncio.timeout_at(self.deadline) as timer:
                 self.message, body = await connection.response()
                 await self._read_body(self.message, body, timer)
-        except Fault as fault:
+        except FetchError as fault:
             return fault
         except TimeoutError:
             connection.abort()
             return self._broken(self.late("The body did not end" if self.message else "No response came"))
         except ClientError:
             connection.abort()
-            return self._broken(Fault("incomplete_body", "The body broke off before its end."))
+            return self._broken(FetchError("incomplete_body", "The body broke off before its end."))
         return self._undo_transfer_codings(self.message.headers.getall("Transfer-Encoding", []))
 
-    def late(self, what: str) -> Fault:
-        return Fault("timeout", f"{what} within {self.request.timeout:g} s.")
+    def late(self, what: str) -> FetchError:
+        return FetchError("timeout", f"{what} within {self.request.timeout:g} s.")
 
-    def ended(self, fault: Fault | None) -> tuple[Exchange, bytes]:
+    def ended(self, fault: FetchError | None) -> tuple[Exchange, bytes]:
         message = self.message
         raw_headers = message.raw_headers if message else ()
         exchange = Exchange(
@@ -150,17 +150,17 @@ class _Trip:
             self.truncated = len(piece) > room
             room -= len(piece)
 
-    def _undo_transfer_codings(self, codings: list[str]) -> Fault | None:
+    def _undo_transfer_codings(self, codings: list[str]) -> FetchError | None:
         """`gzip, chunked` describes the connection, not the content (RFC 9112, section 6.1), so it ends here."""
         if codings and codings != ["chunked"]:
             try:
                 body, limited = decode_body(b"".join(self.pieces), codings, self.request.max_bytes, self.truncated)
             except BadEncoding as error:
-                return self._broken(Fault("bad_encoding", str(error)))
+                return self._broken(FetchError("bad_encoding", str(error)))
             self.pieces, self.truncated = [body], self.truncated or limited
         return None
 
-    def _broken(self, fault: Fault) -> Fault | None:
+    def _broken(self, fault: FetchError) -> FetchError | None:
         """A redirect says all that matters in its head."""
         if self.message and self.message.code in REDIRECT_STATUSES:
             self.truncated = True

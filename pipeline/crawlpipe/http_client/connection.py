@@ -11,8 +11,8 @@ from aiohttp import ClientError, StreamReader
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.http import HttpProcessingError, RawResponseMessage
 
-from crawlpipe.http_client.errors import Fault
-from crawlpipe.http_client.message_heads import mended
+from crawlpipe.http_client.errors import FetchError
+from crawlpipe.http_client.message_heads import repair_head
 
 MAX_HEAD_BYTES = 256 * 1024
 MAX_HEADERS = 2000
@@ -41,9 +41,9 @@ class Connection(ResponseHandler):
         try:
             message, body = await self.read()
         except (ClientError, OSError):
-            raise Fault("connection_lost", "The server closed the connection before it answered.") from None
+            raise FetchError("connection_lost", "The server closed the connection before it answered.") from None
         if message.code < 200:
-            raise Fault("bad_response", "The server answered with a status below 200, and no final one.")
+            raise FetchError("bad_response", "The server answered with a status below 200, and no final one.")
         return message, body
 
     def rest(self) -> bool:
@@ -80,7 +80,7 @@ class Connection(ResponseHandler):
             self._parse(bytes(head[: end.end()]), bytes(head[end.end() :]))
 
     def _parse(self, head: bytes, rest: bytes) -> None:
-        if not (self._parse_head(head) or self._parse_head(mended(head))):
+        if not (self._parse_head(head) or self._parse_head(repair_head(head))):
             self._refuse(f"The response has a broken status line or length, or more than {MAX_HEADERS} headers.")
         elif rest:
             self._parse_body(rest)
@@ -128,4 +128,4 @@ class Connection(ResponseHandler):
 
     def _refuse(self, detail: str) -> None:
         self._asked, self._head = False, None
-        self.set_exception(Fault("bad_response", detail))
+        self.set_exception(FetchError("bad_response", detail))

@@ -9,7 +9,7 @@ MAX_IDLE_CONNECTIONS = 256
 MAX_IDLE_SECONDS = 4.0  # Under the 5 s of Apache and Node.js: a request that crosses their close is a lost try.
 
 
-class Pool:
+class ConnectionPool:
     def __init__(self) -> None:
         self._by_origin: dict[str, list[Connection]] = {}
         self._by_age: OrderedDict[Connection, tuple[str, float]] = OrderedDict()

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import aiodns
 from aiodns import error as ares
 
-from crawlpipe.http_client.address_guard import Address
-from crawlpipe.http_client.errors import Fault, FaultReason
+from crawlpipe.http_client.address_guard import IPAddress
+from crawlpipe.http_client.errors import FetchError, FetchErrorReason
 from crawlpipe.model.errors import UsageError
 
 MAX_CACHED_NAMES = 20_000
@@ -30,8 +30,8 @@ _WITH_PORT = re.compile(r"(?:\[(.+)\]|([^:]+)):([0-9]{1,5})")
 
 class _Answer(NamedTuple):
     expires: float
-    addresses: tuple[Address, ...] = ()
-    fault: tuple[FaultReason, str] | None = None
+    addresses: tuple[IPAddress, ...] = ()
+    fault: tuple[FetchErrorReason, str] | None = None
 
 
 class Resolver:
@@ -45,7 +45,7 @@ class Resolver:
         self._channel: aiodns.DNSResolver | None = None
         self._asked = 0
 
-    async def resolve(self, hostname: str) -> tuple[Address, ...]:
+    async def resolve(self, hostname: str) -> tuple[IPAddress, ...]:
         if literal := _literal(hostname):
             return (literal,)
         answer = self._answers.get(hostname)
@@ -55,7 +55,7 @@ class Resolver:
             # Requests share a look-up, so one that gives up must not cancel it.
             answer = await asyncio.shield(self._lookups[hostname])
         if answer.fault:
-            raise Fault(*answer.fault)
+            raise FetchError(*answer.fault)
         return answer.addresses
 
     async def close(self) -> None:
@@ -100,7 +100,7 @@ class Resolver:
         return self._channel
 
 
-def _literal(text: str) -> Address | None:
+def _literal(text: str) -> IPAddress | None:
     try:
         return ip_address(text)
     except ValueError:

@@ -4,7 +4,7 @@ import os
 import ssl
 from typing import Literal
 
-FaultReason = Literal[
+FetchErrorReason = Literal[
     "bad_encoding",
     "bad_response",
     "blocked_address",
@@ -19,25 +19,25 @@ FaultReason = Literal[
 ]
 
 
-class Fault(Exception):
+class FetchError(Exception):
     """A reason, and a sentence for people. The sentence quotes no header, so it can hold no secret."""
 
-    def __init__(self, reason: FaultReason, detail: str) -> None:
+    def __init__(self, reason: FetchErrorReason, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
 
 
-def connection_fault(error: OSError | ValueError, peer: str) -> Fault:
+def connect_error(error: OSError | ValueError, peer: str) -> FetchError:
     """A failed handshake is final, but a peer that hangs up during one may only be busy."""
     if isinstance(error, ssl.SSLCertVerificationError):
-        return Fault("tls_error", f"The certificate of {peer} was refused: {error.verify_message.rstrip('.')}.")
+        return FetchError("tls_error", f"The certificate of {peer} was refused: {error.verify_message.rstrip('.')}.")
     if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
-        return Fault("connect_error", f"{peer} closed the connection during the TLS handshake.")
+        return FetchError("connect_error", f"{peer} closed the connection during the TLS handshake.")
     if isinstance(error, ssl.SSLError):
         cause = (getattr(error, "reason", None) or "no cause given").lower().replace("_", " ")
-        return Fault("tls_error", f"The TLS handshake with {peer} failed: {cause}.")
+        return FetchError("tls_error", f"The TLS handshake with {peer} failed: {cause}.")
     if isinstance(error, ValueError):
-        return Fault("tls_error", f"No certificate can name {peer}.")
+        return FetchError("tls_error", f"No certificate can name {peer}.")
     cause = os.strerror(error.errno).lower() if error.errno else "the connection failed"
-    return Fault("connect_error", f"Could not connect to {peer}: {cause}.")
+    return FetchError("connect_error", f"Could not connect to {peer}: {cause}.")

@@ -48,7 +48,7 @@ def _with_one_cookie_header(headers: Headers) -> Headers:
     return [*others, ("Cookie", "; ".join(cookies))] if cookies else others
 
 
-def mended(head: bytes) -> bytes:
+def repair_head(head: bytes) -> bytes:
     """A response's head without the flaws that browsers pass over. Lengths that disagree stay an error."""
     first, *lines = re.split(r"\r?\n", re.sub(r"\r?\n[ \t]+", " ", head.decode("latin-1")))
     if not (status := _STATUS_LINE.match(first)):

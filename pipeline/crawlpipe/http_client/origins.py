@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import ada_url
 
-from crawlpipe.http_client.errors import Fault
+from crawlpipe.http_client.errors import FetchError
 from crawlpipe.model.urls import normalize
 
 MAX_CACHED_ORIGINS = 4096
@@ -32,7 +32,7 @@ def split_url(url: str) -> tuple[Origin, str]:
     parts = _SENDABLE.fullmatch(url) or _SENDABLE.fullmatch(normalize(url) or "")
     origin = parts and parse_origin(parts[1])
     if not parts or not origin:
-        raise Fault("invalid_url", "This is not a usable http or https URL.")
+        raise FetchError("invalid_url", "This is not a usable http or https URL.")
     return origin, parts[2]
 
 

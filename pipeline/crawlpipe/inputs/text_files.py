@@ -34,7 +34,7 @@ NOT_TEXT = {
 CONTROL_CHARACTERS = re.compile(r"[\0-\x08\x0e-\x19]")
 
 
-def name_of(source: str) -> str:
+def file_label(source: str) -> str:
     return "standard input" if source == STANDARD_INPUT else source
 
 
@@ -50,9 +50,9 @@ def read_lines(source: str) -> Iterator[str]:
                 # Files that were joined keep their marks, and DOS ends a file with Ctrl-Z.
                 yield line.lstrip("\ufeff").rstrip("\n\x1a")
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise UsageError(f"{name_of(source)} is a damaged or incomplete gzip file") from None
+        raise UsageError(f"{file_label(source)} is a damaged or incomplete gzip file") from None
     except OSError as error:
-        raise UsageError(f"cannot read {name_of(source)}: {error.strerror or error}") from None
+        raise UsageError(f"cannot read {file_label(source)}: {error.strerror or error}") from None
 
 
 def _open(source: str, stack: ExitStack) -> io.TextIOWrapper:
@@ -73,9 +73,9 @@ def _open(source: str, stack: ExitStack) -> io.TextIOWrapper:
 def _refuse_binary(source: str, head: str) -> None:
     for start, problem in NOT_TEXT.items():
         if head.startswith(start):
-            raise UsageError(f"{name_of(source)} {problem}")
+            raise UsageError(f"{file_label(source)} {problem}")
     if len(CONTROL_CHARACTERS.findall(head)) > 1 + len(head) // 50:
-        raise UsageError(f"{name_of(source)} is a binary file, not text")
+        raise UsageError(f"{file_label(source)} is a binary file, not text")
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:

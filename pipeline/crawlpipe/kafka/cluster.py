@@ -16,10 +16,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError
 
 from crawlpipe.kafka.aiokafka_patches import mend_aiokafka
-from crawlpipe.kafka.errors import needing, why_not_connected
+from crawlpipe.kafka.errors import connection_error, requires_acl
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.worker_settings import Kafka
+from crawlpipe.model.worker_settings import KafkaSettings
 
 MAX_CONNECT_SECONDS = 15.0
 MAX_CLOSE_SECONDS = 1.0  # Closing hangs while the broker is down.
@@ -35,7 +35,7 @@ mend_aiokafka()
 class Cluster:
     address: str
     prefix: str = "crawl."
-    settings: Kafka = field(default_factory=Kafka)
+    settings: KafkaSettings = field(default_factory=KafkaSettings)
     local: bool = False  # Whether it is the local broker.
 
     def __post_init__(self) -> None:
@@ -85,17 +85,17 @@ class Cluster:
     async def _start(self, start: _Step) -> None:
         try:
             async with asyncio.timeout(MAX_CONNECT_SECONDS):
-                with needing("Describe"):
+                with requires_acl("Describe"):
                     await start()
         except (KafkaConnectionError, TimeoutError, OSError):
-            raise await why_not_connected(self.address, self._options) from None
+            raise await connection_error(self.address, self._options) from None
 
     @cached_property
     def _options(self) -> dict[str, Any]:
         sasl, context = self.settings.sasl, self._tls_context()
         return {
             "bootstrap_servers": self.address.split(","),
-            "client_id": f"crawlpipe-{socket.gethostname()}-{os.getpid()}",
+            "client_id": f"crawlpipe-{worker_name()}",
             "retry_backoff_ms": 50,
             "security_protocol": ("SASL_" if sasl.mechanism else "") + ("SSL" if context else "PLAINTEXT"),
             "ssl_context": context,
@@ -115,6 +115,11 @@ class Cluster:
         except OSError as error:
             raise UsageError(f"The files named in kafka.tls cannot be used: {error}.") from None
         return context
+
+
+def worker_name(pid: int | None = None) -> str:
+    """Returns the name of a process on this machine, by default this one, as its Kafka clients give it."""
+    return f"{socket.gethostname()}-{pid or os.getpid()}"
 
 
 def _check_names(cluster: Cluster) -> None:

@@ -15,11 +15,11 @@ from crawlpipe.model.errors import CrawlpipeError
 MAX_PROBE_SECONDS = 3.0
 
 
-class Unreachable(CrawlpipeError):
+class BrokerUnreachable(CrawlpipeError):
     """No broker answered. That may pass."""
 
 
-class Denied(CrawlpipeError):
+class AclDenied(CrawlpipeError):
     def __init__(self, operation: str, resource: str, name: object) -> None:
         super().__init__(
             f"Kafka denies this user {operation} on the {resource} {name}: `crawlpipe topics print` lists the ACLs."
@@ -27,16 +27,16 @@ class Denied(CrawlpipeError):
 
 
 @contextmanager
-def needing(operation: str) -> Iterator[None]:
+def requires_acl(operation: str) -> Iterator[None]:
     """Names the missing ACL. Kafka says which topic it denied, but not which operation."""
     try:
         yield
     except errors.TopicAuthorizationFailedError as error:
-        raise Denied(operation, "topic", _subject(error)) from None
+        raise AclDenied(operation, "topic", _subject(error)) from None
     except errors.GroupAuthorizationFailedError as error:
-        raise Denied("Read", "group", _subject(error)) from None
+        raise AclDenied("Read", "group", _subject(error)) from None
     except errors.TransactionalIdAuthorizationFailed as error:
-        raise Denied("Write", "transactional id", _subject(error)) from None
+        raise AclDenied("Write", "transactional id", _subject(error)) from None
 
 
 def _subject(error: Exception) -> str:
@@ -44,13 +44,13 @@ def _subject(error: Exception) -> str:
     return ", ".join(sorted(subject)) if isinstance(subject, set) else str(subject).rpartition(" ")[2]
 
 
-async def why_not_connected(address: str, options: Mapping[str, Any]) -> CrawlpipeError:
+async def connection_error(address: str, options: Mapping[str, Any]) -> CrawlpipeError:
     """aiokafka only logs the cause, so each broker is asked once more."""
     own = {key: value for key, value in options.items() if key not in ("bootstrap_servers", "retry_backoff_ms")}
     hosts = collect_hosts(options["bootstrap_servers"])
     faults = await asyncio.gather(*(_probe(host, port, own) for host, port, _ in hosts))
     causes = (_explained(fault, address, options) for fault in faults if fault)
-    return next((cause for cause in causes if cause), Unreachable(f"No Kafka broker answers at {address}."))
+    return next((cause for cause in causes if cause), BrokerUnreachable(f"No Kafka broker answers at {address}."))
 
 
 async def _probe(host: str, port: int, options: Mapping[str, Any]) -> Exception | None:
@@ -77,5 +77,7 @@ def _explained(fault: Exception, address: str, options: Mapping[str, Any]) -> Cr
         case ssl.SSLError() | ConnectionResetError() | errors.KafkaConnectionError() | errors.CorrelationIdError():
             # A broker that is stopping does the same, so this too may pass.
             protocol = options["security_protocol"]
-            return Unreachable(f"{broker} hangs up on a client that speaks {protocol}: see kafka.tls and kafka.sasl.")
+            return BrokerUnreachable(
+                f"{broker} hangs up on a client that speaks {protocol}: see kafka.tls and kafka.sasl."
+            )
     return None

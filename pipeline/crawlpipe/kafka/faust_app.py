@@ -1,12 +1,13 @@
-"""The Faust app: one agent for each feed, each reading batches from a channel.
+"""The Faust app. Its agents read batches from channels, which our own group consumers fill.
 
-Faust's own topic consumer, tables and `exactly_once` are left out. They commit past an event whose agent raised, drop
+Faust's topic consumer, tables and `exactly_once` are not used. They commit past an event whose agent raised, drop
 records when a partition is paused, and cost about sixty times as much for each message.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
@@ -14,74 +15,116 @@ import faust
 from faust.app import BootStrategy
 from mode import get_logger
 
-from crawlpipe.kafka.consume.group_consumer import Batch, Feed
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.agent_sensor import AgentSensor
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.at_least_once import AtLeastOnceConsumer
+from crawlpipe.kafka.consume.group_consumer import Batch, GroupConsumer, PartitionBatch
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.stages import Stage
 
 MAX_LEAVE_SECONDS = 3.0
-CHANNEL_BATCHES = 4
+MAX_STOP_SECONDS = 0.3
+MAX_QUEUED_POLLS = 4
+STATS_SECONDS = 1.0
+
+_AsyncFunction = Callable[..., Awaitable[None]]
 
 
 class _WithoutKafka(BootStrategy):
     enable_kafka = False
 
 
-class _App(faust.App):
+class App(faust.App):
+    """An error in an agent or a timer fails `tasks`, and so ends the worker."""
+
     BootStrategy = _WithoutKafka
     logger = get_logger("faust.app")
 
+    def __init__(self, cluster: Cluster, tasks: TaskGroup, folder: Path) -> None:
+        super().__init__("crawlpipe", web_enabled=False, datadir=folder, loop=asyncio.get_running_loop())
+        self._cluster, self._worker_tasks, self._sensor = cluster, tasks, AgentSensor(folder)
+        self._consumers: dict[faust.ChannelT[Any], GroupConsumer] = {}
+        self.sensors.add(self._sensor)
+        self.timer(STATS_SECONDS)(self._sensor.save)
+
+    def consume(self, stage: Stage) -> faust.ChannelT[Batch]:
+        """Returns a channel of batches from the stage's topic. A batch's offsets are committed once it is acked."""
+        return self.consume_with(AtLeastOnceConsumer(self._cluster, stage, self._worker_tasks))
+
+    def consume_with(self, consumer: GroupConsumer) -> faust.ChannelT[Batch]:
+        """Returns a channel of the batches that the consumer reads."""
+        channel = self.channel(maxsize=MAX_QUEUED_POLLS)
+        self._consumers[channel] = consumer
+        return channel
+
+    def agent(self, channel: Any = None, **options: Any) -> Callable[[Any], faust.types.AgentT[Any]]:
+        """Declares an agent on a channel from `consume`."""
+        consumer, declare = self._consumers[channel], super().agent
+
+        def decorate(function: _AsyncFunction) -> faust.types.AgentT[Any]:
+            async def run(stream: faust.StreamT[Any]) -> None:
+                stream.add_processor(partial(_merge_queued, stream, consumer))
+                self._sensor.track(consumer.stage, stream)
+                await function(stream)
+
+            return declare(channel, name=consumer.stage.name, **options)(self._fail_worker_on_error(run))
+
+        return decorate
+
+    def timer(self, interval: float, **options: Any) -> Callable[[_AsyncFunction], Any]:  # type: ignore[override]
+        """Declares a function that is called every `interval` seconds."""
+        declare = super().timer(interval, **options)
+        return lambda function: declare(self._fail_worker_on_error(function))
+
     async def on_first_start(self) -> None:
-        """Faust would create folders for its tables."""
+        """Does nothing, where Faust would create folders for its tables."""
 
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Runs the agents. A clean exit finishes their work in progress, and hands their partitions over."""
+        async with AsyncExitStack() as stack:
+            await self.start()
+            stack.push_async_callback(self._stop_quickly)
+            self.flow_control.resume()
+            memberships = [AsyncExitStack() for _ in self._consumers]
+            stack.push_async_callback(lambda: asyncio.gather(*(each.aclose() for each in memberships)))
+            for (channel, consumer), membership in zip(self._consumers.items(), memberships, strict=True):
+                await membership.enter_async_context(consumer.joined(partial(_send, channel)))
+            yield
+            await asyncio.gather(*map(_leave, self._consumers.values(), memberships))
 
-@asynccontextmanager
-async def running(feeds: Sequence[Feed], crew: Crew, folder: Path) -> AsyncIterator[None]:
-    """Runs the agents. A clean exit hands their partitions over with nothing left half done."""
-    app = _App("crawlpipe", web_enabled=False, datadir=folder, loop=asyncio.get_running_loop())
-    channels = [_add_agent(app, feed, crew) for feed in feeds]
-    async with AsyncExitStack() as stack:
-        await app.start()
-        stack.push_async_callback(_stop, app)
-        app.flow_control.resume()
-        memberships = [AsyncExitStack() for _ in feeds]
-        stack.push_async_callback(lambda: asyncio.gather(*(each.aclose() for each in memberships)))
-        for feed, channel, membership in zip(feeds, channels, memberships, strict=True):
-            await membership.enter_async_context(feed.joined())
-            for task in crew.spawn(feed.pump(channel.put)), crew.spawn(feed.attend()):
-                membership.callback(task.cancel)
-        yield
-        await asyncio.gather(*map(_leave, feeds, memberships))
+    def _fail_worker_on_error(self, function: _AsyncFunction) -> _AsyncFunction:
+        """Keeps errors from Faust, which would restart the agent and so commit past the batch that failed."""
 
-
-async def _leave(feed: Feed, membership: AsyncExitStack) -> None:
-    """Each group is left as soon as its own work is handed over, so that no rebalance waits for another."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(MAX_LEAVE_SECONDS):
-            await feed.leave()
-    await membership.aclose()
-
-
-def _add_agent(app: faust.App, feed: Feed, crew: Crew) -> Any:
-    channel = app.channel(maxsize=CHANNEL_BATCHES)
-
-    async def agent(batches: faust.StreamT[Batch]) -> None:
-        async for batch in batches:
+        @wraps(function)
+        async def guarded(*arguments: object) -> None:
             try:
-                await feed.handle(batch + _waiting(batches.channel))
+                await function(*arguments)
             except (Exception, asyncio.CancelledError) as error:
-                if app.should_stop:
+                if self.should_stop:
                     raise
-                # Faust would restart the agent, which would then commit past the hole. The worker ends instead.
-                crew.fail(error)
+                self._worker_tasks.fail(error)
                 await asyncio.Future()
 
-    app.agent(channel, name=feed.stage)(agent)
-    return channel
+        return guarded
+
+    async def _stop_quickly(self) -> None:
+        await asyncio.wait([asyncio.ensure_future(self.stop())], timeout=MAX_STOP_SECONDS)
 
 
-def _waiting(channel: Any) -> Batch:
-    """What has queued up behind a batch joins it, so that one round of writes serves it all."""
-    return [each for _ in range(channel.queue.qsize()) for each in channel.queue.get_nowait()]
+async def _send(channel: faust.ChannelT[Any], polled: list[PartitionBatch]) -> None:
+    await channel.send(value=polled, force=True)
 
 
-async def _stop(app: faust.App) -> None:
-    await asyncio.wait([asyncio.ensure_future(app.stop())], timeout=0.3)
+def _merge_queued(stream: Any, consumer: GroupConsumer, polled: list[PartitionBatch]) -> Batch:
+    """Joins a poll with those queued behind it, so that one round of writes serves them all."""
+    queue = stream.channel.queue
+    return consumer.begin(polled + [each for _ in range(queue.qsize()) for each in queue.get_nowait().value])
+
+
+async def _leave(consumer: GroupConsumer, membership: AsyncExitStack) -> None:
+    """Leaves one group as soon as its own work is handed over, so that no rebalance waits for another."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(MAX_LEAVE_SECONDS):
+            await consumer.leave()
+    await membership.aclose()

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from crawlpipe.kafka.admin.offsets import Offsets, open_offsets
-from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable
-from crawlpipe.kafka.produce.producer import KafkaLog, open_log
-from crawlpipe.model.crawls import Crawl, crawl_in
+from crawlpipe.kafka.produce.producer import KafkaProducer, open_producer
+from crawlpipe.model.crawls import Crawl, crawl_name_of
 
 
 @dataclass(frozen=True)
@@ -17,33 +17,35 @@ class Pipeline:
     """The tables are empty until they are refreshed or followed."""
 
     cluster: Cluster
-    layout: Layout
-    log: KafkaLog
+    layout: TopicLayout
+    producer: KafkaProducer
     offsets: Offsets
     crawls: CrawlTable
     progress: ProgressTable
 
 
 @asynccontextmanager
-async def open_pipeline(cluster: Cluster, layout: Layout) -> AsyncIterator[Pipeline]:
-    async with open_log(cluster, layout) as log, open_offsets(cluster, layout) as offsets:
-        yield Pipeline(cluster, layout, log, offsets, CrawlTable(cluster, offsets), ProgressTable(cluster, offsets))
+async def open_pipeline(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[Pipeline]:
+    async with open_producer(cluster, layout) as producer, open_offsets(cluster, layout) as offsets:
+        yield Pipeline(
+            cluster, layout, producer, offsets, CrawlTable(cluster, offsets), ProgressTable(cluster, offsets)
+        )
 
 
-async def read_tables(pipeline: Pipeline) -> None:
+async def refresh_tables(pipeline: Pipeline) -> None:
     await pipeline.crawls.refresh()
     await pipeline.progress.refresh()
 
 
 def known_crawls(pipeline: Pipeline) -> list[Crawl]:
     """Those with stored settings, and those that a seed has started. The tables must have been read."""
-    names = dict.fromkeys([*pipeline.crawls.crawls, *map(crawl_in, pipeline.progress.tallies)])
+    names = dict.fromkeys([*pipeline.crawls.crawls, *map(crawl_name_of, pipeline.progress.counts)])
     crawls = map(pipeline.crawls.named, names)
-    return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.lane in pipeline.progress.tallies]
+    return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.id in pipeline.progress.counts]
 
 
 def is_finished(pipeline: Pipeline, crawl: Crawl) -> bool:
-    last, summary = pipeline.progress.announced.get(crawl.lane), pipeline.progress.summary(crawl.lane)
+    last, summary = pipeline.progress.last_events.get(crawl.id), pipeline.progress.summary(crawl.id)
     return last is not None and last.event == "finished" and last.admitted == summary.admitted and not summary.open
 
 

@@ -9,7 +9,7 @@ MAX_CANCEL_SECONDS = 2.5
 _T = TypeVar("_T")
 
 
-class Crew:
+class TaskGroup:
     """Like a task group, but the first fault comes out bare, a stray cancellation is one, and leaving is bounded."""
 
     def __init__(self) -> None:
@@ -20,7 +20,7 @@ class Crew:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await cancel(*self._tasks)
+        await cancel_tasks(*self._tasks)
 
     def spawn(self, work: Coroutine[Any, Any, _T]) -> "asyncio.Task[_T]":
         task = asyncio.create_task(work)
@@ -39,7 +39,7 @@ class Crew:
         try:
             await asyncio.wait((task, self._failure), return_when=asyncio.FIRST_COMPLETED)
         finally:
-            await cancel(task)
+            await cancel_tasks(task)
         if self._failure.done():
             raise self._failure.result()
         return task.result()
@@ -53,7 +53,7 @@ class Crew:
             self.fail(error)
 
 
-async def cancel(*tasks: "asyncio.Future[Any]") -> None:
+async def cancel_tasks(*tasks: "asyncio.Future[Any]") -> None:
     """Cancels the tasks, and gives them a moment to end. aiokafka can swallow a cancellation, so it is repeated."""
     deadline = asyncio.get_running_loop().time() + MAX_CANCEL_SECONDS
     while (running := [task for task in tasks if task.cancel()]) and asyncio.get_running_loop().time() < deadline:

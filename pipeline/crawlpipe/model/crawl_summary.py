@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawlpipe.model.groups import FINAL_GROUPS, Group
-from crawlpipe.model.progress import RATE_SECONDS, Backlog, Tally
+from crawlpipe.model.progress import RATE_SECONDS, CrawlCounts, HostBacklog
 
 
 @dataclass(frozen=True)
-class Summary:
-    lane: str
-    tallies: tuple[Tally, ...]
+class CrawlSummary:
+    crawl_id: str
+    counts: tuple[CrawlCounts, ...]
     admitted: int
-    seeds_heard: int
+    seeds_seen: int
     queued: int
     parked: int
     later: int
@@ -26,7 +26,7 @@ class Summary:
     @property
     def done(self) -> int:
         """Pages that have ended."""
-        return sum(tally.done for tally in self.tallies)
+        return sum(counts.done for counts in self.counts)
 
     @property
     def totals(self) -> dict[str, dict[str, int]]:
@@ -41,27 +41,27 @@ class Summary:
     @property
     def dropped(self) -> dict[str, int]:
         """Links that became no order, by cause."""
-        return _sum(tally.dropped for tally in self.tallies)
+        return _sum(counts.dropped for counts in self.counts)
 
     @property
-    def backlog(self) -> list[Backlog]:
+    def backlog(self) -> list[HostBacklog]:
         """The hosts that hold it up, worst first."""
-        hosts = (backlog for tally in self.tallies for backlog in tally.backlog)
+        hosts = (backlog for counts in self.counts for backlog in counts.backlog)
         return sorted(hosts, key=lambda each: (each.open * each.delay, each.open), reverse=True)
 
     def reasons(self, group: Group) -> dict[str, int]:
-        return _sum(tally.totals.get(group, {}) for tally in self.tallies)
+        return _sum(counts.totals.get(group, {}) for counts in self.counts)
 
     def rate(self, now: float) -> float:
         """Pages a second, lately. A partition that has gone quiet fades out."""
-        fades = ((tally.rate, max(0.0, now - tally.at - RATE_SECONDS / 2)) for tally in self.tallies)
+        fades = ((counts.rate, max(0.0, now - counts.at - RATE_SECONDS / 2)) for counts in self.counts)
         return sum(rate * math.exp(-silence / RATE_SECONDS) for rate, silence in fades)
 
 
-def summarize(lane: str, tallies: Iterable[Tally]) -> Summary:
+def summarize(crawl_id: str, tallies: Iterable[CrawlCounts]) -> CrawlSummary:
     parts = tuple(tallies)
-    counts = ("admitted", "seeds_heard", "queued", "parked", "later")
-    return Summary(lane, parts, *(sum(getattr(tally, name) for tally in parts) for name in counts))
+    counts = ("admitted", "seeds_seen", "queued", "parked", "later")
+    return CrawlSummary(crawl_id, parts, *(sum(getattr(counts, name) for counts in parts) for name in counts))
 
 
 def _sum(counts: Iterable[dict[str, int]]) -> dict[str, int]:

@@ -5,7 +5,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
+
+SHARED_SUFFIX = " robots"  # In a crawl id, in place of the incarnation: for orders that serve every crawl.
 
 CrawlState = Literal["running", "paused", "cancelled", "forgotten"]
 
@@ -14,7 +16,7 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
     name: str
     incarnation: int = 0  # Forgetting a crawl raises it, so that no earlier id or seen URL counts.
     state: CrawlState = "running"  # A forgotten crawl that gets a seed runs as a new one does.
-    settings: Settings = field(default_factory=Settings)
+    settings: CrawlSettings = field(default_factory=CrawlSettings)
     revision: int = 0  # One past this record's offset. The reader fills it in.
     replay_of: tuple[str, str] | None = None  # The lane and the topic that `replay` made it from.
 
@@ -24,20 +26,29 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
         return self.replay_of is not None and self.replay_of[1] == "fetched"
 
     @property
-    def lane(self) -> str:
-        return lane_of(self.name, self.incarnation)
+    def id(self) -> str:
+        return crawl_id_of(self.name, self.incarnation)
 
 
-def lane_of(name: str, incarnation: int) -> str:
-    """A lane names one incarnation of a crawl. Each host has a queue for each lane."""
+def crawl_id_of(name: str, incarnation: int) -> str:
+    """Returns the id of one incarnation of a crawl. Each host has a queue for each id."""
     return f"{name} {incarnation}"
 
 
-def crawl_in(lane: str) -> str:
-    return lane.partition(" ")[0]
+def crawl_name_of(crawl_id: str) -> str:
+    return crawl_id.partition(" ")[0]
 
 
-_DEFAULTS = Settings()
+def is_shared(crawl_id: str) -> bool:
+    return crawl_id.endswith(SHARED_SUFFIX)
+
+
+def is_forgotten(crawls: Mapping[str, Crawl], crawl_id: str) -> bool:
+    name, _, incarnation = crawl_id.partition(" ")
+    return not is_shared(crawl_id) and int(incarnation) < crawl_named(crawls, name).incarnation
+
+
+_DEFAULTS = CrawlSettings()
 
 
 def crawl_named(crawls: Mapping[str, Crawl], name: str) -> Crawl:

@@ -6,16 +6,16 @@ import re
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: object) -> str:
+def escape_controls(text: object) -> str:
     """One line that cannot steer a terminal. The escapes are JSON's, so a line of JSON keeps its meaning."""
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
 
 
-def counted(number: int, noun: str) -> str:
+def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"

@@ -5,7 +5,7 @@ from typing import Annotated, TypedDict
 
 from crawlpipe.model.settings import about
 
-Counts = dict[str, dict[str, int]]
+CountsByGroup = dict[str, dict[str, int]]
 
 EVENTS: Mapping[str, str] = {
     "started": "The crawl has its first order, or a new one after it had finished.",
@@ -29,8 +29,8 @@ class FinishedFields(TypedDict):
     """What `finished` adds."""
 
     pages: Annotated[int, about("Pages that have ended.")]
-    totals: Annotated[Counts, about("Those pages, by final group and reason.")]
-    retries: Annotated[Counts, about("Tries that were repeated, by group and reason.")]
+    totals: Annotated[CountsByGroup, about("Those pages, by final group and reason.")]
+    retries: Annotated[CountsByGroup, about("Tries that were repeated, by group and reason.")]
     dropped: Annotated[dict[str, int], about("Links that became no order, by cause.")]
     offsets: Annotated[
         dict[str, list[int]], about("By full topic name, each partition's end offset: of `seeds` and the six groups.")

@@ -35,7 +35,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
         return [value for key, value in self.headers if key.lower() == name]
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     url: str
     headers: Sequence[tuple[str, str]]  # Values are Latin-1 views of the bytes to send.
     timeout: float

@@ -6,7 +6,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Links, Order
 
 
-class Note(Struct, frozen=True, omit_defaults=True, gc=False):
+class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
     """How the latest visit to a URL ended. The frontier stores it and hands it on, but never looks inside."""
 
     id: str
@@ -16,7 +16,9 @@ class Note(Struct, frozen=True, omit_defaults=True, gc=False):
     digest: str | None = None
     requested: bool = True
     redirected: bool = False
-    barred: bool = False  # It had links, and its depth or role kept them from being followed.
+    links_unfollowed: bool = field(
+        default=False, name="barred"
+    )  # It had links, and its depth or role kept them from being followed.
     etag: str | None = None
     last_modified: str | None = None
 
@@ -27,7 +29,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     host: str
     key: str
     turn: int
-    ticket: str  # Names one dispatch. After a crash, one turn can have had two.
+    dispatch_id: str = field(name="ticket")  # Names one dispatch. After a crash, one turn can have had two.
     group: Group
     result: tuple[int, int] = (-1, -1)  # The partition and offset of its result, on its group's topic.
     label: str | None = None  # What the totals count it under. None for what is not a page.
@@ -37,11 +39,11 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     hold_until: float = 0.0
     asked_delay: float | None = None  # The delay that its origin asks of this crawl's user agent.
     prerequisite: Order | None = None
-    note: Note | None = None
+    last_visit: LastVisit | None = field(default=None, name="note")
     dropped: dict[str, int] = field(default_factory=dict)  # Links that became no order, by cause.
 
 
-class Robots(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):
+class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):
     """How an origin's robots.txt series ended. It goes to that origin's partition, and releases what waited."""
 
     host: str
@@ -54,6 +56,9 @@ class Robots(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):
     detail: str | None = None
 
 
+PrerequisiteResult = RobotsResult  # What the frontier calls it. robots.txt is the only shared prerequisite.
+
+
 class HostCommand(Struct, frozen=True, omit_defaults=True, gc=False, tag="host"):
     """An operator's word on one host. `clear` applies first."""
 
@@ -64,14 +69,14 @@ class HostCommand(Struct, frozen=True, omit_defaults=True, gc=False, tag="host")
     block: bool = False
 
 
-class Judged(Struct, frozen=True, omit_defaults=True, tag="judged"):
+class ReplayedOrder(Struct, frozen=True, omit_defaults=True, tag="judged"):
     """An order that has already ended: a replay has judged another crawl's response for it."""
 
     order: Order
     group: Group
     result: tuple[int, int]
     label: str | None = None
-    note: Note | None = None
+    last_visit: LastVisit | None = field(default=None, name="note")
     attempts: int = 0
 
     @property
@@ -80,4 +85,4 @@ class Judged(Struct, frozen=True, omit_defaults=True, tag="judged"):
 
 
 # All that the `orders` topic holds.
-FrontierMessage = Order | Links | Verdict | Robots | HostCommand | Judged
+FrontierMessage = Order | Links | Verdict | RobotsResult | HostCommand | ReplayedOrder

@@ -14,7 +14,7 @@ MAX_REJECTED_BYTES = 10_000
 KafkaHeaders = Sequence[tuple[str, bytes]]
 
 
-class Place(NamedTuple):
+class PartitionOffset(NamedTuple):
     partition: int
     offset: int
 
@@ -33,7 +33,7 @@ class Record(NamedTuple):
     """As it was read."""
 
     topic: str
-    place: Place
+    place: PartitionOffset
     key: bytes | None
     value: bytes | None
     headers: KafkaHeaders = ()
@@ -43,18 +43,18 @@ class Record(NamedTuple):
         return next((value for key, value in self.headers if key == name), None)
 
 
-class Log(Protocol):
+class Producer(Protocol):
     """Where an agent writes."""
 
     @property
     def limit(self) -> int:
         """The most bytes that a value may have."""
 
-    async def publish(self, messages: Sequence[Message]) -> list[Place]:
+    async def publish(self, messages: Sequence[Message]) -> list[PartitionOffset]:
         """Writes the messages in order, and returns when all of them are acknowledged."""
 
 
-class Crawls(Protocol):
+class CrawlLookup(Protocol):
     """Where an agent finds a crawl's settings."""
 
     async def refresh(self) -> int:
@@ -68,12 +68,12 @@ def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
-def event(name: str, crawl: str, now: float, **fields: Any) -> Message:
+def event_message(name: str, crawl: str, now: float, **fields: Any) -> Message:
     value = orjson.dumps({"event": name, "crawl": crawl, "at": rfc3339(now), **fields})
     return Message("events", crawl, value, crawl, [("crawl", crawl.encode())])
 
 
-def rejection(record: Record, why: object) -> Message:
+def rejection_message(record: Record, why: object) -> Message:
     """For a record that cannot be read. It stays where it is, so nothing is lost by showing only its start."""
     source = {"topic": record.topic, **record.place._asdict()}
     start = (record.value or b"")[:MAX_REJECTED_BYTES].decode(errors="replace")

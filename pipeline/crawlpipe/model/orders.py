@@ -5,10 +5,10 @@ from enum import StrEnum
 from hashlib import blake2b
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawlpipe.model.cookies import Cookie
-from crawlpipe.model.crawls import lane_of
+from crawlpipe.model.crawls import SHARED_SUFFIX, crawl_id_of
 from crawlpipe.model.settings import ScopeMode
 
 _LISTING_NAME = re.compile(r"[^?]*(?:sitemap[^/?]{0,200}\.(?:txt|gz)|\.xml|\.xml\.gz)(?:\?|$)", re.IGNORECASE)
@@ -53,7 +53,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True):
         return self.moved_to or self.seed
 
 
-class Hop(Struct, frozen=True, omit_defaults=True, gc=False):
+class RedirectHop(Struct, frozen=True, omit_defaults=True, gc=False):
     """A URL that redirected."""
 
     url: str
@@ -62,7 +62,7 @@ class Hop(Struct, frozen=True, omit_defaults=True, gc=False):
     jar: str = ""  # A digest of the series' cookies when it was requested.
 
 
-class Asking(Struct, frozen=True, gc=False):
+class RobotsTarget(Struct, frozen=True, gc=False):
     """Whose robots.txt a series is after. The series may end on another host."""
 
     host: str
@@ -92,19 +92,23 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     depth: int = 0
     nesting: int = 0  # Sitemaps or style sheets that led to it, since those cost no depth.
     via: str | None = None
-    chain: tuple[Hop, ...] = ()
+    chain: tuple[RedirectHop, ...] = ()
     cookies: tuple[Cookie, ...] = ()
     answers_seed: bool = False
     refetch: bool = False
     conditional: bool = False
     not_before: float = 0.0
     repeat: Repeat | None = None
-    asking: Asking | None = None
+    robots_target: RobotsTarget | None = field(default=None, name="asking")
 
     @property
-    def lane(self) -> str:
-        """robots.txt serves every crawl, so it has a lane that no pause, cancel or forget touches."""
-        return f"{self.crawl} robots" if self.asking else lane_of(self.crawl, self.incarnation)
+    def shared(self) -> bool:
+        """Whether it serves every crawl, as robots.txt does, so that no pause, cancel or forget touches it."""
+        return self.robots_target is not None
+
+    @property
+    def crawl_id(self) -> str:
+        return self.crawl + SHARED_SUFFIX if self.robots_target else crawl_id_of(self.crawl, self.incarnation)
 
     @property
     def leads_to_pages(self) -> bool:

@@ -18,7 +18,7 @@ def order_in(message: FrontierMessage) -> Order | None:
     return message.template if isinstance(message, Links) else message if isinstance(message, Order) else None
 
 
-def to_frontier(message: FrontierMessage) -> Message:
+def orders_message(message: FrontierMessage) -> Message:
     host = message.template.host if isinstance(message, Links) else message.host
     order = order_in(message)
     headers = [("priority", _decimal(order.priority))] if order else []

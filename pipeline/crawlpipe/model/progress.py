@@ -1,5 +1,6 @@
 """The `progress` format: each partition's position and counts, and the last event of each crawl."""
 
+from enum import StrEnum
 from typing import Literal
 
 import msgspec
@@ -7,10 +8,12 @@ from msgspec import Struct, field
 
 from crawlpipe.model.groups import Group
 
+RATE_SECONDS = 5.0  # The time constant of a crawl's rate.
+
 DelaySource = Literal["crawl", "robots.txt", "operator", "setbacks"]
 
 
-class Backlog(Struct, frozen=True, omit_defaults=True, gc=False):
+class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
     """A host that holds a crawl up."""
 
     host: str
@@ -24,19 +27,21 @@ class Backlog(Struct, frozen=True, omit_defaults=True, gc=False):
     retry_at: float = 0.0
 
 
-class Tally(Struct, omit_defaults=True, tag="tally"):
+class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     """One lane's counts on one partition. They change only when an order changes state."""
 
-    lane: str
+    crawl_id: str = field(name="lane")
     admitted: int = 0
-    seeds_heard: int = 0  # Repeats included, since each seed must be covered by a `finished` event.
+    seeds_seen: int = field(
+        default=0, name="seeds_heard"
+    )  # Repeats included, since each seed must be covered by a `finished` event.
     queued: int = 0
     parked: int = 0
     later: int = 0
     spent: int = 0
     totals: dict[Group, dict[str, int]] = field(default_factory=dict)  # Orders if the group is final, else tries.
     dropped: dict[str, int] = field(default_factory=dict)
-    backlog: list[Backlog] = field(default_factory=list)
+    backlog: list[HostBacklog] = field(default_factory=list)
     at: float = 0.0
     rate: float = 0.0  # Pages done a second, lately.
 
@@ -49,40 +54,48 @@ class Tally(Struct, omit_defaults=True, tag="tally"):
         return sum(sum(labels.values()) for group, labels in self.totals.items() if group.final)
 
 
-class Chore(Struct, frozen=True, gc=False):
-    """Work on any number of entries. It is done a little at a time, so that no step is long."""
+class BulkKind(StrEnum):
+    RELEASE = "release"  # Requeue the orders that are parked on the subject.
+    CANCEL_CRAWL = "recall_lane"  # Requeue a crawl's waiting orders, so that they end.
+    BLOCK_HOST = "recall_host"  # The same for a host's.
+    PURGE = "purge"  # Delete a forgotten crawl's orders.
 
-    kind: Literal["release", "recall_lane", "recall_host", "purge"]
+
+class BulkUpdate(Struct, frozen=True, gc=False):
+    """A change to any number of the frontier's entries, which is made in steps."""
+
+    kind: BulkKind
     subject: str
 
 
-class Position(Struct, omit_defaults=True, tag="position"):
+class FrontierPosition(Struct, omit_defaults=True, tag="position"):
     """How far one partition has folded `orders`."""
 
-    born: float  # When its first owner opened it. A local store that was born at another time is not its cache.
+    created_at: float = field(
+        name="born"
+    )  # When its first owner opened it. A local store that was born at another time is not its cache.
     offset: int = 0
     serial: int = 0  # Of checkpoints.
     at: float = 0.0
     arrivals: int = 0
     revision: int = 0  # How far it has read `crawls`.
-    chores: list[Chore] = field(default_factory=list)
+    bulk_updates: list[BulkUpdate] = field(default_factory=list, name="chores")
 
 
-class Announced(Struct, frozen=True, omit_defaults=True, gc=False, tag="announced"):
+class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announced"):
     """The last event that was published for a lane, and its counts then."""
 
-    lane: str
+    crawl_id: str = field(name="lane")
     event: Literal["started", "finished"]
     admitted: int
-    seeds_heard: int
+    seeds_seen: int = field(name="seeds_heard")
     at: float
     covers: dict[str, list[int]] = field(default_factory=dict)  # The end offsets of `seeds` and `orders`.
 
 
-ProgressRecord = Position | Tally | Announced
-
-
+ProgressRecord = FrontierPosition | CrawlCounts | LastEvent
 decode_progress = msgspec.json.Decoder(ProgressRecord).decode
 
 
-RATE_SECONDS = 5.0
+def position_key(partition: int) -> str:
+    return f"{partition} position"

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.messages import Place
+from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Order
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.turns import Turn
@@ -19,7 +19,7 @@ from crawlpipe.model.turns import Turn
 MAX_UNPACKED_BYTES = 2**30
 
 
-class Stop(Struct, frozen=True):
+class ChainOutcome(Struct, frozen=True):
     """An outcome, and the processor that chose it."""
 
     outcome: Outcome
@@ -32,7 +32,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     turn: Turn
     at: float
     exchange: Exchange | None = None
-    stop: Stop | None = None
+    stop: ChainOutcome | None = None
     hops: tuple[Exchange, ...] = ()  # Redirects that were followed within the turn,
     revisit: Order | None = None  # and the order as they left it.
     asked_delay: float | None = None
@@ -53,11 +53,11 @@ class Response(Struct, frozen=True, omit_defaults=True):
         return self.turn.attempts + self.requested
 
 
-class Redirection(Struct, frozen=True, omit_defaults=True):
+class PendingRedirect(Struct, frozen=True, omit_defaults=True):
     """A response that awaits the redirect agent."""
 
     response: Response
-    source: Place
+    source: PartitionOffset
     refresh: str | None = None  # The target, if it came from a refresh and not from `Location`.
     data: dict[str, Any] = field(default_factory=dict)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 
 from crawlpipe.model.orders import Lineage
-from crawlpipe.model.settings import Scope, ScopeMode
+from crawlpipe.model.settings import ScopeMode, ScopeSettings
 from crawlpipe.model.traps import trap_in
 from crawlpipe.model.urls import host_of, hostname_of, origin_of
 
@@ -27,7 +27,7 @@ _COMPARED: Mapping[ScopeMode, Callable[[str], str]] = {
 }
 
 
-class Fence:
+class SeedScope:
     """The scope of one seed under one crawl's settings."""
 
     def __init__(self, anchor: str, mode: ScopeMode, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
@@ -57,12 +57,12 @@ class Fence:
         return trap_in(url) or ("denied" if self._deny and self.denial(url) is not None else None)
 
 
-_fence = lru_cache(maxsize=1024)(Fence)
+_cached_scope = lru_cache(maxsize=1024)(SeedScope)
 
 
-def fence_of(lineage: Lineage, scope: Scope) -> Fence:
-    return _fence(lineage.anchor, lineage.scope or scope.mode, scope.allow, scope.deny)
+def seed_scope(lineage: Lineage, scope: ScopeSettings) -> SeedScope:
+    return _cached_scope(lineage.anchor, lineage.scope or scope.mode, scope.allow, scope.deny)
 
 
-def max_depth_of(lineage: Lineage, scope: Scope) -> int:
+def max_depth_of(lineage: Lineage, scope: ScopeSettings) -> int:
     return scope.max_depth if lineage.max_depth is None else lineage.max_depth

@@ -22,7 +22,7 @@ class Section(Struct, frozen=True, omit_defaults=True):
     """A group of settings. Only what differs from the default is stored."""
 
 
-class Scope(Section, frozen=True):
+class ScopeSettings(Section, frozen=True):
     mode: Annotated[
         ScopeMode,
         about("`site` (the seed's hostname, with or without `www.`), `domain`, `prefix` (the seed's folder) or `any`."),
@@ -37,19 +37,19 @@ class Scope(Section, frozen=True):
     sitemaps: Annotated[bool, about("Also queue what the sitemaps in robots.txt list.")] = False
 
 
-class Politeness(Section, frozen=True):
+class PolitenessSettings(Section, frozen=True):
     delay: Annotated[Seconds, about("Seconds from one request to a host, begun or ended, to the next.")] = 0.5
     connections: Annotated[Connections, about("Requests open at once on a host, over all workers and crawls.")] = 1
     robots: Annotated[bool, about("Obey robots.txt.")] = True
     max_hold: Annotated[Seconds, about("A host that asks for a longer wait fails as `host_unreachable`.")] = 3600
 
 
-class Retry(Section, frozen=True):
+class RetrySettings(Section, frozen=True):
     attempts: Annotated[int, Meta(ge=1, le=100), about("Requests in all for one order.")] = 4
     backoff: Annotated[Seconds, about("Seconds before the first retry. The wait doubles each time.")] = 15
 
 
-class Redirect(Section, frozen=True):
+class RedirectSettings(Section, frozen=True):
     boost: Annotated[float, Meta(ge=0, le=1000), about("What a revisit order adds to its parent's priority.")] = 0.5
     max_hops: Annotated[int, Meta(ge=0, le=30), about("The most redirects in a series.")] = 10
     mode: Annotated[
@@ -57,7 +57,7 @@ class Redirect(Section, frozen=True):
     ] = "external"
 
 
-class Fetch(Section, frozen=True):
+class FetchSettings(Section, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds for a whole response.")] = 30
     max_bytes: Annotated[int, Meta(ge=1, le=2**30), about("The largest body, before and after decompression.")] = (
         5 * 2**20
@@ -72,7 +72,7 @@ class Fetch(Section, frozen=True):
     )
 
 
-class Output(Section, frozen=True):
+class OutputSettings(Section, frozen=True):
     body: Annotated[bool, about("Put the body in each result.")] = True
     link_text: Annotated[bool, about("Add `text` and `rel` to each link.")] = False
 
@@ -83,13 +83,13 @@ class HostSettings(Section, frozen=True):
     max_pages: Annotated[Count | None, about("Replaces `scope.max_pages_per_host` on this host.")] = None
 
 
-class Settings(Section, frozen=True):
-    scope: Scope = field(default_factory=Scope)
-    politeness: Politeness = field(default_factory=Politeness)
-    retry: Retry = field(default_factory=Retry)
-    redirect: Redirect = field(default_factory=Redirect)
-    fetch: Fetch = field(default_factory=Fetch)
-    output: Output = field(default_factory=Output)
+class CrawlSettings(Section, frozen=True):
+    scope: ScopeSettings = field(default_factory=ScopeSettings)
+    politeness: PolitenessSettings = field(default_factory=PolitenessSettings)
+    retry: RetrySettings = field(default_factory=RetrySettings)
+    redirect: RedirectSettings = field(default_factory=RedirectSettings)
+    fetch: FetchSettings = field(default_factory=FetchSettings)
+    output: OutputSettings = field(default_factory=OutputSettings)
     groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = field(
         default_factory=dict
     )

@@ -2,13 +2,13 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from crawlpipe.model.frontier_messages import Note
+from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.orders import Order
 
 
-class Bar(StrEnum):
+class SkipCause(StrEnum):
     """Why a turn may make no request. Such a turn waits for no delay or hold."""
 
     NO_HOST = "no_host"
@@ -22,12 +22,12 @@ class Bar(StrEnum):
 class Turn(Struct, frozen=True, omit_defaults=True):
     order: Order
     key: str
-    ticket: str
+    dispatch_id: str = field(name="ticket")
     number: int = 0
     attempts: int = 0  # Requests made in earlier turns.
     generation: int = 0  # Of the robots.txt that is known for its origin.
-    earlier: Note | None = None
-    bar: Bar | None = None
+    earlier: LastVisit | None = None
+    skip_cause: SkipCause | None = field(default=None, name="bar")
     delay: float = 0.0  # The politeness in force.
     connections: int = 1
 

@@ -14,7 +14,7 @@ class Secret(str):
         return "'***'"
 
 
-class Network(Section, frozen=True):
+class NetworkSettings(Section, frozen=True):
     allow: Annotated[tuple[str, ...], about("Non-public addresses to open: CIDR ranges, or `hostname:port`.")] = ()
     proxy: Annotated[Secret | None, about("The URL of an HTTP proxy for every request.")] = None
     ca_file: Annotated[str | None, about("More certificate authorities to trust, as a PEM file.")] = None
@@ -28,14 +28,14 @@ class Credentials(Section, frozen=True):
     headers: Annotated[dict[str, Secret], about("Other secret headers.")] = field(default_factory=dict)
 
 
-class Tls(Section, frozen=True):
+class TlsSettings(Section, frozen=True):
     enabled: Annotated[bool, about("Use TLS. Naming any of the files turns it on too.")] = False
     ca_file: Annotated[str | None, about("The brokers' certificate authority, as a PEM file.")] = None
     cert_file: Annotated[str | None, about("A client certificate.")] = None
     key_file: Annotated[str | None, about("The client certificate's key.")] = None
 
 
-class Sasl(Section, frozen=True):
+class SaslSettings(Section, frozen=True):
     mechanism: Annotated[
         Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None, about("`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")
     ] = None
@@ -43,9 +43,9 @@ class Sasl(Section, frozen=True):
     password: Annotated[Secret | None, about("The user's password.")] = None
 
 
-class Kafka(Section, frozen=True):
-    tls: Tls = field(default_factory=Tls)
-    sasl: Sasl = field(default_factory=Sasl)
+class KafkaSettings(Section, frozen=True):
+    tls: TlsSettings = field(default_factory=TlsSettings)
+    sasl: SaslSettings = field(default_factory=SaslSettings)
     topics: Annotated[dict[str, str], about("The full name of a topic that another team created.")] = field(
         default_factory=dict
     )
@@ -67,6 +67,6 @@ class Kafka(Section, frozen=True):
 
 class WorkerSettings(Section, frozen=True):
     processors: Annotated[tuple[str, ...], about("Import paths: `module:function`, or a module or a `.py` file.")] = ()
-    network: Network = field(default_factory=Network)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
     credentials: dict[str, Credentials] = field(default_factory=dict)
-    kafka: Kafka = field(default_factory=Kafka)
+    kafka: KafkaSettings = field(default_factory=KafkaSettings)

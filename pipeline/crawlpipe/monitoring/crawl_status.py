@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from crawlpipe.kafka.pipeline import Pipeline, is_finished
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted, duration
-from crawlpipe.model.progress import Backlog
+from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.progress import HostBacklog
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED
 
 MAX_HOSTS = 5
@@ -42,7 +42,7 @@ class CrawlStatus:
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
-    summary = pipeline.progress.summary(crawl.lane)
+    summary = pipeline.progress.summary(crawl.id)
     state = crawl.state if crawl.state in ("paused", "cancelled") else "running"
     hosts = sorted((_slow_host(each, now) for each in summary.backlog), key=_time_needed, reverse=True)
     rate = summary.rate(now) if summary.open else 0.0
@@ -61,7 +61,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     )
 
 
-def _slow_host(backlog: Backlog, now: float) -> SlowHost:
+def _slow_host(backlog: HostBacklog, now: float) -> SlowHost:
     wait = max(0.0, backlog.held_until - now, backlog.operator_hold - now)
     left = max(wait + backlog.queued * backlog.delay, backlog.retry_at - now)
     endless = backlog.operator_hold >= UNTIL_CLEARED
@@ -72,17 +72,17 @@ def _time_needed(host: SlowHost) -> float:
     return math.inf if host.seconds_left is None else host.seconds_left
 
 
-def _why(backlog: Backlog, now: float) -> str:
+def _why(backlog: HostBacklog, now: float) -> str:
     if backlog.operator_hold >= UNTIL_CLEARED:
         return "an operator's hold, until it is cleared"
     if backlog.operator_hold > now:
-        return f"an operator's hold that ends in {duration(backlog.operator_hold - now)}"
+        return f"an operator's hold that ends in {format_duration(backlog.operator_hold - now)}"
     if backlog.held_until > now:
-        return f"a hold that ends in {duration(backlog.held_until - now)}"
+        return f"a hold that ends in {format_duration(backlog.held_until - now)}"
     if not backlog.queued:
         later = backlog.retry_at > now
-        due = f"tries that are due within {duration(backlog.retry_at - now)}"
+        due = f"tries that are due within {format_duration(backlog.retry_at - now)}"
         return due if later else "robots.txt or another prerequisite"
     if backlog.delay:
-        return DELAY_SOURCES[backlog.delay_source].format(duration(backlog.delay))
-    return f"the server, on {counted(backlog.connections, 'connection')}"
+        return DELAY_SOURCES[backlog.delay_source].format(format_duration(backlog.delay))
+    return f"the server, on {plural(backlog.connections, 'connection')}"

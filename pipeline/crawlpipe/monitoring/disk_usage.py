@@ -14,7 +14,7 @@ _BLOCK_BYTES = 512
 
 
 @dataclass(frozen=True)
-class Disk:
+class DiskUsage:
     """What cannot be known is None."""
 
     topic_bytes: int | None
@@ -22,11 +22,11 @@ class Disk:
     free_bytes: int | None = None  # Where that folder is.
 
 
-async def measure_disk(pipeline: Pipeline, folder: Path) -> Disk:
+async def measure_disk(pipeline: Pipeline, folder: Path) -> DiskUsage:
     topics = await topic_bytes(pipeline.cluster, pipeline.layout)
     if not pipeline.cluster.local:
-        return Disk(topics)
-    return Disk(topics, await asyncio.to_thread(_taken, folder), shutil.disk_usage(folder).free)
+        return DiskUsage(topics)
+    return DiskUsage(topics, await asyncio.to_thread(_taken, folder), shutil.disk_usage(folder).free)
 
 
 def _taken(folder: Path) -> int:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 
+from crawlpipe.kafka.agent_stats import AgentStats
 from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.monitoring.overview import Overview
 
@@ -23,7 +24,7 @@ Rows = Iterable[tuple[Sequence[str], float | None]]
 class Metrics:
     overview: Overview
     written: Mapping[str, int]  # By topic.
-    pids: Sequence[int]
+    workers: Sequence[tuple[int, Sequence[AgentStats]]]  # Each one's process id and agents.
     healthy: bool
 
     def text(self) -> bytes:
@@ -33,7 +34,8 @@ class Metrics:
         open_and_newest_last = sorted(self.overview.crawls, key=lambda crawl: crawl.open > 0)
         yield from _crawls(open_and_newest_last[-MAX_CRAWLS:])
         yield from _pipeline(self.overview, self.written)
-        yield from _processes(self.pids)
+        yield from _processes([pid for pid, _ in self.workers])
+        yield from _agents([agents for _, agents in self.workers])
         yield _gauge("healthy", "1 if /healthz passes.", [], [([], self.healthy)])
 
 
@@ -65,6 +67,17 @@ def _processes(pids: Sequence[int]) -> Iterator[Metric]:
     uses = [([str(number)], _use_of(pid)) for number, pid in enumerate(pids)]
     yield _counter("worker_cpu_seconds", "CPU time.", ["worker"], ((own, use.get("cpu")) for own, use in uses))
     yield _gauge("worker_memory_bytes", "Resident memory.", ["worker"], ((own, use.get("memory")) for own, use in uses))
+
+
+def _agents(workers: Sequence[Sequence[AgentStats]]) -> Iterator[Metric]:
+    labels = ["worker", "stage"]
+    agents = [([str(number), each.stage], each) for number, stats in enumerate(workers) for each in stats]
+    times = SummaryMetricFamily("crawlpipe_agent_batch_seconds", "Time that an agent took for a batch.", labels=labels)
+    for values, each in agents:
+        times.add_metric(values, each.batches, each.batch_seconds)
+    yield times
+    depths = ((values, each.queue_depth) for values, each in agents)
+    yield _gauge("agent_queue_depth", "Polls that wait in an agent's channel.", labels, depths)
 
 
 def _use_of(pid: int) -> dict[str, float]:

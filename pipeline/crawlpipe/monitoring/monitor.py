@@ -11,21 +11,23 @@ from typing import NoReturn
 from aiokafka.errors import KafkaError
 
 from crawlpipe.agents.fetch.store_files import last_restore_progress, store_folders, store_path
-from crawlpipe.history.explain.explainer import explain
-from crawlpipe.kafka.admin.offsets import READERS
+from crawlpipe.history.explain.explainer import explain_url
+from crawlpipe.kafka.agent_stats import read_agent_stats
+from crawlpipe.kafka.cluster import worker_name
 from crawlpipe.kafka.pipeline import Pipeline, known_crawls, open_pipeline
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.monitoring.dashboard.addresses import Listener
 from crawlpipe.monitoring.dashboard.server import MAX_ANSWER_SECONDS, serving
 from crawlpipe.monitoring.dashboard.timeline import Timeline
-from crawlpipe.monitoring.disk_usage import Disk, measure_disk
-from crawlpipe.monitoring.health import Charges, Health
+from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
+from crawlpipe.monitoring.health import Health, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics
-from crawlpipe.monitoring.overview import Overview, Survey, overview, take_survey
-from crawlpipe.monitoring.recent_results import Latest
+from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, overview, snapshot_groups
+from crawlpipe.monitoring.recent_results import RecentResults
+from crawlpipe.topology import STAGES
 from crawlpipe.version import VERSION
 
 FRESH_SECONDS = 0.9  # However many ask, Kafka is asked no more often than this.
@@ -37,18 +39,20 @@ POINT_SECONDS = 2.0
 @dataclass(frozen=True)
 class _Sample:
     at: float  # On the monotonic clock.
-    survey: Survey
+    snapshot: GroupsSnapshot
     written: Mapping[str, int]  # By topic.
 
 
-async def watch(shared: Pipeline, listener: Listener, folder: Path, charges: Callable[[], Charges]) -> NoReturn:
-    async with open_pipeline(shared.cluster, shared.layout) as pipeline, Crew() as crew:
-        await pipeline.crawls.start_following(crew)
-        await pipeline.progress.start_following(crew)
-        watcher = _Watcher(pipeline, folder, charges)
-        crew.spawn(watcher.mind_health())
+async def serve_monitoring(
+    shared: Pipeline, listener: Listener, folder: Path, supervised: Callable[[], SupervisedWorkers]
+) -> NoReturn:
+    async with open_pipeline(shared.cluster, shared.layout) as pipeline, TaskGroup() as tasks:
+        await pipeline.crawls.start_following(tasks)
+        await pipeline.progress.start_following(tasks)
+        watcher = _Watcher(pipeline, folder, supervised)
+        tasks.spawn(watcher.mind_health())
         async with serving(listener, watcher):
-            await crew.watch(watcher.draw_timeline())
+            await tasks.watch(watcher.draw_timeline())
 
 
 def restore_steps(pipeline: Pipeline, folder: Path) -> dict[int, float]:
@@ -61,12 +65,16 @@ def restore_steps(pipeline: Pipeline, folder: Path) -> dict[int, float]:
 
 
 class _Watcher:
-    def __init__(self, pipeline: Pipeline, folder: Path, charges: Callable[[], Charges]) -> None:
-        self._pipeline, self._folder, self._charges = pipeline, folder, charges
-        self._health, self._timeline, self._failures = Health(), Timeline(), Latest(pipeline, Group.FAILURE.topic)
+    def __init__(self, pipeline: Pipeline, folder: Path, supervised: Callable[[], SupervisedWorkers]) -> None:
+        self._pipeline, self._folder, self._supervised = pipeline, folder, supervised
+        self._health, self._timeline, self._failures = (
+            Health(),
+            Timeline(),
+            RecentResults(pipeline, Group.FAILURE.topic),
+        )
         self._sampling = asyncio.Lock()
         self._last: _Sample | None = None
-        self._disk, self._disk_at = Disk(None), -DISK_SECONDS
+        self._disk, self._disk_at = DiskUsage(None), -DISK_SECONDS
 
     async def state(self) -> object:
         sample, cluster = await self._sample(), self._pipeline.cluster
@@ -83,13 +91,13 @@ class _Watcher:
         }
 
     async def explain(self, url: str, name: str | None) -> object:
-        return await explain(self._pipeline, url, name)
+        return await explain_url(self._pipeline, url, name)
 
     async def metrics(self) -> bytes:
         sample = await self._sample()
-        return Metrics(
-            await self._overview(sample), sample.written, self._charges().pids, not self._faults(sample)
-        ).text()
+        supervised, stats = self._supervised(), read_agent_stats(store_folders(self._folder))
+        workers = [(pid, stats.get(worker_name(pid), [])) for pid in supervised.pids]
+        return Metrics(await self._overview(sample), sample.written, workers, not self._faults(sample)).text()
 
     async def faults(self) -> list[str]:
         return self._faults(await self._sample())
@@ -104,30 +112,32 @@ class _Watcher:
     async def draw_timeline(self) -> NoReturn:
         progress = self._pipeline.progress
         while True:
-            lanes = map(progress.summary, progress.tallies)
-            counts = {(each.lane, group.value): sum(each.reasons(group).values()) for each in lanes for group in Group}
+            lanes = map(progress.summary, progress.counts)
+            counts = {
+                (each.crawl_id, group.value): sum(each.reasons(group).values()) for each in lanes for group in Group
+            }
             self._timeline.note(counts, time.time())
             await asyncio.sleep(POINT_SECONDS)
 
     def _faults(self, sample: _Sample) -> list[str]:
-        return self._health.faults(sample.survey, self._charges(), sample.at)
+        return self._health.faults(sample.snapshot, self._supervised(), sample.at)
 
     async def _overview(self, sample: _Sample) -> Overview:
         if time.monotonic() - self._disk_at >= DISK_SECONDS:
             self._disk, self._disk_at = await measure_disk(self._pipeline, self._folder), time.monotonic()
         crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in known_crawls(self._pipeline)]
-        return overview(sample.survey, crawls, self._disk)
+        return overview(sample.snapshot, crawls, self._disk)
 
     async def _sample(self) -> _Sample:
         async with self._sampling:
             if self._last is None or time.monotonic() - self._last.at > FRESH_SECONDS:
-                survey = await take_survey(self._pipeline, self._charges().alone)
-                self._last = _Sample(time.monotonic(), survey, await self._written(survey))
-                self._health.note(survey, self._last.at, restore_steps(self._pipeline, self._folder))
+                snapshot = await snapshot_groups(self._pipeline, self._supervised().alone)
+                self._last = _Sample(time.monotonic(), snapshot, await self._written(snapshot))
+                self._health.note(snapshot, self._last.at, restore_steps(self._pipeline, self._folder))
             return self._last
 
-    async def _written(self, survey: Survey) -> dict[str, int]:
-        ends = {topic: survey.readings[stage].ends for topic, stage in READERS.items()}
+    async def _written(self, snapshot: GroupsSnapshot) -> dict[str, int]:
+        ends = {stage.reads: snapshot.readings[stage.name].ends for stage in STAGES}
         for topic in [*(group.topic for group in Group), "rejected"]:
             ends[topic] = await self._pipeline.offsets.ends(topic)
         return {topic: sum(offsets.values()) for topic, offsets in ends.items()}

@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.admin.offsets import READERS, ByPartition
+from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.stages import Stage
 from crawlpipe.monitoring.crawl_status import CrawlStatus
-from crawlpipe.monitoring.disk_usage import Disk
+from crawlpipe.monitoring.disk_usage import DiskUsage
+from crawlpipe.topology import FETCH, STAGES
 
 Members = Mapping[str, Mapping[str, list[int]]]  # By worker and stage, the partitions.
 
 
 @dataclass(frozen=True)
-class Reading:
+class StageOffsets:
     """Where one agent stands in its topic."""
 
     passed: ByPartition
@@ -24,19 +26,19 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Survey:
+class GroupsSnapshot:
     members: Members
-    readings: Mapping[str, Reading]  # By stage.
+    readings: Mapping[str, StageOffsets]  # By stage.
 
 
 @dataclass(frozen=True)
-class Worker:
+class WorkerStatus:
     name: str  # Its machine and its process id.
     partitions: dict[str, list[int]]  # By stage.
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentStatus:
     stage: str
     topic: str
     workers: int
@@ -47,30 +49,30 @@ class Agent:
 @dataclass(frozen=True)
 class Overview:
     crawls: list[CrawlStatus]
-    workers: list[Worker]
-    agents: list[Agent]
-    disk: Disk
+    workers: list[WorkerStatus]
+    agents: list[AgentStatus]
+    disk: DiskUsage
 
 
-async def take_survey(pipeline: Pipeline, alone: bool = False) -> Survey:
+async def snapshot_groups(pipeline: Pipeline, alone: bool = False) -> GroupsSnapshot:
     """The progress table must have been read. `alone` says that there are no workers, whatever the broker lists."""
-    members = {} if alone else await live_workers(pipeline.cluster)
-    return Survey(members, {stage: await _read(pipeline, topic) for topic, stage in READERS.items()})
+    members = {} if alone else await live_workers(pipeline.cluster, STAGES)
+    return GroupsSnapshot(members, {stage.name: await _read(pipeline, stage) for stage in STAGES})
 
 
-def overview(survey: Survey, crawls: list[CrawlStatus], disk: Disk) -> Overview:
-    workers = [Worker(name, dict(stages)) for name, stages in survey.members.items()]
-    return Overview(crawls, workers, [_agent(survey, topic, stage) for topic, stage in READERS.items()], disk)
+def overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
+    workers = [WorkerStatus(name, dict(stages)) for name, stages in snapshot.members.items()]
+    return Overview(crawls, workers, [_agent(snapshot, stage.reads, stage.name) for stage in STAGES], disk)
 
 
-async def _read(pipeline: Pipeline, topic: str) -> Reading:
+async def _read(pipeline: Pipeline, stage: Stage) -> StageOffsets:
     """The fetch agent's position is in its checkpoints. What it commits only follows them."""
-    passed = pipeline.progress.folded if topic == "orders" else await pipeline.offsets.passed(topic)
-    return Reading(passed, await pipeline.offsets.ends(topic))
+    passed = pipeline.progress.checkpointed if stage == FETCH else await pipeline.offsets.committed(stage)
+    return StageOffsets(passed, await pipeline.offsets.ends(stage.reads))
 
 
-def _agent(survey: Survey, topic: str, stage: str) -> Agent:
-    reading = survey.readings[stage]
-    shares = [stages[stage] for stages in survey.members.values() if stage in stages]
+def _agent(snapshot: GroupsSnapshot, topic: str, stage: str) -> AgentStatus:
+    reading = snapshot.readings[stage]
+    shares = [stages[stage] for stages in snapshot.members.values() if stage in stages]
     unowned = sorted(set(reading.ends).difference(*shares))
-    return Agent(stage, topic, len(shares), sum(map(reading.lag, reading.ends)), unowned)
+    return AgentStatus(stage, topic, len(shares), sum(map(reading.lag, reading.ends)), unowned)

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.frontier_messages import Robots
+from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.orders import Order
 from crawlpipe.model.responses import Response
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.body.charsets import decode_text, is_text
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class _Subject:
-    def __init__(self, order: Order, settings: Settings, attempt: int) -> None:
+    def __init__(self, order: Order, settings: CrawlSettings, attempt: int) -> None:
         self._order, self._settings = order, settings
         self.url: str = order.url
         self.crawl: str = order.crawl
@@ -43,7 +43,7 @@ class _Subject:
 class Visit(_Subject):
     """A request that is about to be made. A processor may change its `headers`."""
 
-    def __init__(self, turn: Turn, settings: Settings, robots: Robots | None, now: float) -> None:
+    def __init__(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, now: float) -> None:
         super().__init__(turn.order, settings, turn.attempts + 1)
         self._turn, self._robots, self._now = turn, robots, now
         self._asked_delay: float | None = None
@@ -52,7 +52,7 @@ class Visit(_Subject):
 
 
 class _Answer(_Subject):
-    def __init__(self, response: Response, exchange: Exchange, settings: Settings, data: dict[str, Any]) -> None:
+    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
         super().__init__(response.order, settings, response.attempt)
         self._exchange = exchange
         self.status: int = exchange.status or 0
@@ -81,7 +81,7 @@ class _Answer(_Subject):
 class Page(_Answer):
     """A response. What a processor puts in `data` comes out in the result."""
 
-    def __init__(self, response: Response, exchange: Exchange, body: bytes, settings: Settings) -> None:
+    def __init__(self, response: Response, exchange: Exchange, body: bytes, settings: CrawlSettings) -> None:
         super().__init__(response, exchange, settings, {})
         self.body: bytes = body
         self.truncated: bool = exchange.truncated
@@ -142,7 +142,7 @@ class Page(_Answer):
 class Redirect(_Answer):
     """A redirect. A processor may change the revisit order's `location` and `priority`."""
 
-    def __init__(self, response: Response, exchange: Exchange, settings: Settings, data: dict[str, Any]) -> None:
+    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
         super().__init__(response, exchange, settings, data)
         self.location: str = ""
         self.priority: float = self._order.priority + settings.redirect.boost

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from crawlpipe.model.outcomes import Outcome
-from crawlpipe.model.responses import Stop
+from crawlpipe.model.responses import ChainOutcome
 
 MAX_PROCESSOR_SECONDS = 60.0  # For an async one. Nothing can interrupt a plain function.
 MAX_BUSY_SECONDS = 0.001
@@ -50,23 +50,23 @@ def on_redirect(processor: _P) -> _P:
     return processor
 
 
-def name_of(processor: Processor) -> str:
+def processor_name(processor: Processor) -> str:
     """Built-in processors go by their bare names."""
     module, name = getattr(processor, "__module__", ""), getattr(processor, "__name__", type(processor).__name__)
     return name if module.startswith("crawlpipe.") else f"{module}:{name}"
 
 
-async def run_chain(chain: Chain, subject: object) -> Stop | None:
+async def run_chain(chain: Chain, subject: object) -> ChainOutcome | None:
     """The first outcome. A processor that raises fails this order alone."""
     for processor in chain:
         try:
             answer = processor(subject)
             if answer is not None and (outcome := await _outcome_in(answer)) is not None:
-                return Stop(outcome, name_of(processor))
+                return ChainOutcome(outcome, processor_name(processor))
         except (Exception, SystemExit, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
-            return failed(name_of(processor), error)
+            return processor_error(processor_name(processor), error)
     return None
 
 
@@ -83,12 +83,12 @@ async def run_each(handle: Callable[[_T], Awaitable[_R]], items: Sequence[_T], c
     return answers
 
 
-def failed(processor: str, error: BaseException) -> Stop:
+def processor_error(processor: str, error: BaseException) -> ChainOutcome:
     log.warning("The processor %s failed.", processor, exc_info=error)
     detail = f"{processor} raised {type(error).__name__}"
     with suppress(Exception):  # The error's `__str__` is the user's code too.
         detail = f"{detail}: {error}".removesuffix(": ")
-    return Stop(Outcome("processor_error", detail=detail), processor)
+    return ChainOutcome(Outcome("processor_error", detail=detail), processor)
 
 
 async def _outcome_in(answer: object) -> Outcome | None:

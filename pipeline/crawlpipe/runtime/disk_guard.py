@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from crawlpipe.kafka.pipeline import Pipeline, active_crawls, read_tables
+from crawlpipe.kafka.pipeline import Pipeline, active_crawls, refresh_tables
 from crawlpipe.runtime.control.steer import pause_crawls, store_crawl
-from crawlpipe.runtime.logs import tell
+from crawlpipe.runtime.logs import tell_user
 
 # Room for the responses under way, for the local stores' journals, and for compaction, which copies a segment.
 MAX_RESERVE_BYTES = 512 * 2**20
@@ -32,10 +32,10 @@ async def guard_disk(pipeline: Pipeline, folder: Path, measure: Measure = shutil
         total, _, free = measure(folder)
         enough = reserve_of(total) * 3 // 2
         if free < reserve_of(total):
-            await read_tables(pipeline)
+            await refresh_tables(pipeline)
             for name in await pause_crawls(pipeline, active_crawls(pipeline)):
                 paused.add(name)
-                tell(
+                tell_user(
                     f"Paused the crawl {name}: the disk that holds {folder} has only {free // 2**20} MiB free. "
                     f"It goes on when {enough // 2**20} MiB are; `crawlpipe prune` frees what old records take.",
                     logging.WARNING,
@@ -49,4 +49,4 @@ async def _resume(pipeline: Pipeline, name: str) -> None:
     await pipeline.crawls.refresh()
     if (crawl := pipeline.crawls.named(name)).state == "paused":
         await store_crawl(pipeline, replace(crawl, state="running"))
-        tell(f"Resumed the crawl {name}: the disk has room again.")
+        tell_user(f"Resumed the crawl {name}: the disk has room again.")

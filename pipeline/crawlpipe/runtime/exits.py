@@ -14,7 +14,7 @@ import uvloop
 from aiokafka.errors import KafkaError
 
 from crawlpipe.model.errors import WRONG_USAGE, CrawlpipeError, UsageError
-from crawlpipe.runtime.logs import tell
+from crawlpipe.runtime.logs import tell_user
 
 FAILED, MATCHED, INTERRUPTED = 1, 3, 130
 
@@ -25,7 +25,7 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM or SIGHUP, which stop a command as Ctrl-C does."""
 
 
-def run(work: Coroutine[Any, Any, _T]) -> _T:
+def run_until_signal(work: Coroutine[Any, Any, _T]) -> _T:
     """Runs on uvloop. A signal cancels the work, and then comes out as KeyboardInterrupt or Terminated."""
     loop, received = uvloop.new_event_loop(), list[int]()
     task = loop.create_task(work)
@@ -69,11 +69,11 @@ def _code_of(command: Callable[[], int | None]) -> int:
         return 0
     except (CrawlpipeError, KafkaError, OSError) as error:
         with suppress(OSError):
-            tell(f"crawlpipe: {sentence_for(error)}", logging.ERROR)
+            tell_user(f"crawlpipe: {error_message(error)}", logging.ERROR)
         return WRONG_USAGE if isinstance(error, UsageError) else FAILED
 
 
-def sentence_for(error: Exception) -> str:
+def error_message(error: Exception) -> str:
     if isinstance(error, KafkaError):
         return f"Kafka refused or failed: {str(error).rstrip('.')}."
     if isinstance(error, OSError):

@@ -6,7 +6,7 @@ import time
 
 import orjson
 
-from crawlpipe.model.display_text import inert
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.messages import printable, rfc3339
 
 QUIET_SECONDS = 10.0
@@ -39,7 +39,7 @@ class _Plain(logging.Formatter):
         lines = [f"{self.formatTime(record, '%Y-%m-%dT%H:%M:%S')} {record.levelname.lower()}: {record.getMessage()}"]
         if record.exc_info:
             lines += [f"    {line}" for line in self.formatException(record.exc_info).split("\n")]
-        return "\n".join(map(inert, lines))
+        return "\n".join(map(escape_controls, lines))
 
 
 class _Json(logging.Formatter):
@@ -48,7 +48,7 @@ class _Json(logging.Formatter):
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
         texts = {name: printable(text, MAX_FIELD_CHARS) for name, text in fields.items()}
-        return inert(orjson.dumps({"at": rfc3339(record.created), "pid": record.process, **texts}).decode())
+        return escape_controls(orjson.dumps({"at": rfc3339(record.created), "pid": record.process, **texts}).decode())
 
 
 FORMATS = {"plain": _Plain, "json": _Json}
@@ -72,7 +72,7 @@ def log_format() -> str:
     return "json" if any(isinstance(handler.formatter, _Json) for handler in logging.root.handlers) else "plain"
 
 
-def tell(line: str, level: int = logging.INFO) -> None:
+def tell_user(line: str, level: int = logging.INFO) -> None:
     """A line for the user. Among JSON logs it is JSON too, so that all of standard error can be parsed."""
     record = logging.LogRecord("crawlpipe", level, "", 0, line, None, None)
-    print(_Json().format(record) if log_format() == "json" else inert(line), file=sys.stderr, flush=True)
+    print(_Json().format(record) if log_format() == "json" else escape_controls(line), file=sys.stderr, flush=True)

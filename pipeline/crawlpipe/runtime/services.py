@@ -12,20 +12,20 @@ from typing import NoReturn
 import msgspec
 
 from crawlpipe.inputs.config.load import dump_worker
-from crawlpipe.kafka.admin.offsets import READERS
 from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.pipeline import Pipeline, open_pipeline
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.worker_settings import WorkerSettings
-from crawlpipe.monitoring.dashboard.addresses import Address, listen
-from crawlpipe.monitoring.health import Charges
+from crawlpipe.monitoring.dashboard.addresses import ListenAddress, listen
+from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.runtime.disk_guard import guard_disk
-from crawlpipe.runtime.local.data_folder import FolderBusy, Hold, Running, hold, running
+from crawlpipe.runtime.local.data_folder import FolderBusy, FolderHolder, FolderLock, folder_holder, lock_folder
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
-from crawlpipe.runtime.logs import log_format, tell
-from crawlpipe.runtime.supervisor import ChildOrders, Children
+from crawlpipe.runtime.logs import log_format, tell_user
+from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
+from crawlpipe.topology import STAGES
 
 DEFAULT_DATA = Path("crawl-data")
 DEFAULT_PREFIX = "crawl."
@@ -44,7 +44,7 @@ class Target:
     data: Path = DEFAULT_DATA
     prefix: str = DEFAULT_PREFIX
     settings: WorkerSettings = field(default_factory=WorkerSettings)
-    http: Address | None = None
+    http: ListenAddress | None = None
 
     def cluster(self, address: str) -> Cluster:
         return Cluster(address, self.prefix, self.settings.kafka, local=self.broker is None)
@@ -57,8 +57,8 @@ class Services:
         self.target, self._stack = target, stack
         self.address = target.broker or ""
         self.broker: LocalBroker | None = None
-        self.workers: Children | None = None
-        self._hold: Hold | None = None
+        self.workers: Supervisor | None = None
+        self._hold: FolderLock | None = None
         self._opened = False
         self._listener = stack.enter_context(listen(target.http)) if target.http else None  # A busy port fails first.
         self.stages: Collection[str] = ()  # Those that this process runs itself.
@@ -76,8 +76,8 @@ class Services:
         """On a local broker they wait for `open_up`, so they may start while it boots."""
         target = self.target
         settings = msgspec.Raw(dump_worker(target.settings))
-        orders = ChildOrders(target.broker, str(target.data), target.prefix, settings, log_format())
-        self.workers = Children(orders, count)
+        orders = WorkerLaunch(target.broker, str(target.data), target.prefix, settings, log_format())
+        self.workers = Supervisor(orders, count)
         self._stack.callback(self.workers.stop)
         self.workers.start()
 
@@ -88,24 +88,26 @@ class Services:
             self._hold.publish(self.address)
 
     @asynccontextmanager
-    async def pipeline(self, create: bool = False) -> AsyncIterator[tuple[Pipeline, Crew]]:
+    async def pipeline(self, create: bool = False) -> AsyncIterator[tuple[Pipeline, TaskGroup]]:
         """`create` makes the topics that are missing. The crew fails if something that was started dies for good."""
         layout = (await apply_topics(self.cluster))[0] if create else await check_topics(self.cluster)
-        async with open_pipeline(self.cluster, layout) as pipeline, Crew() as crew:
-            crew.spawn(self._supervise())
+        async with open_pipeline(self.cluster, layout) as pipeline, TaskGroup() as tasks:
+            tasks.spawn(self._supervise())
             if self.broker and (self.workers or self.stages):
-                crew.spawn(self._guard_disk(pipeline))
+                tasks.spawn(self._guard_disk(pipeline))
             if self._listener:
-                from crawlpipe.monitoring.monitor import watch  # The server takes a while to import.
+                from crawlpipe.monitoring.monitor import serve_monitoring  # The server takes a while to import.
 
-                tell(f"The status page is at http://{self._listener.address}/")
-                crew.spawn(watch(pipeline, self._listener, self.target.data, self._charges))
-            yield pipeline, crew
+                tell_user(f"The status page is at http://{self._listener.address}/")
+                tasks.spawn(serve_monitoring(pipeline, self._listener, self.target.data, self._supervised))
+            yield pipeline, tasks
 
-    def _charges(self) -> Charges:
+    def _supervised(self) -> SupervisedWorkers:
         if self.workers:
-            return Charges(self.workers.count, self.workers.pids, tuple(READERS.values()), self.alone)
-        return Charges(1, [os.getpid()], self.stages) if self.stages else Charges(alone=self.alone)
+            return SupervisedWorkers(
+                self.workers.count, self.workers.pids, [stage.name for stage in STAGES], self.alone
+            )
+        return SupervisedWorkers(1, [os.getpid()], self.stages) if self.stages else SupervisedWorkers(alone=self.alone)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:
         while self.alone:  # Until then the command stores its crawl, and a pause could undo that.
@@ -121,7 +123,7 @@ class Services:
             await asyncio.sleep(CHECK_SECONDS)
 
     def _start_broker(self, role: str, port: int | None, meanwhile: Callable[["Services"], None] | None) -> None:
-        self._hold = self._stack.enter_context(hold(self.target.data, role))
+        self._hold = self._stack.enter_context(lock_folder(self.target.data, role))
         self.broker = LocalBroker(self.target.data, port)
         self._stack.callback(self.broker.stop)
         self.broker.launch()
@@ -150,11 +152,11 @@ def services(
             try:
                 found._start_broker(role, port, while_booting)
             except FolderBusy as busy:
-                found.address = _shared_address(running(target.data), role, busy, time.monotonic() > deadline)
+                found.address = _shared_address(folder_holder(target.data), role, busy, time.monotonic() > deadline)
         yield found
 
 
-def _shared_address(holder: Running | None, role: str, busy: FolderBusy, late: bool) -> str:
+def _shared_address(holder: FolderHolder | None, role: str, busy: FolderBusy, late: bool) -> str:
     """The holder's broker, or "" if it is worth waiting. Nobody builds a crawl on a broker that may go at any time."""
     lasting = holder is not None and holder.role in _LASTING
     if holder and (lasting or late) and (role == "up" or (role == "crawl" and holder.role != "up")):

@@ -16,7 +16,7 @@ MAX_STOP_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-class ChildOrders(msgspec.Struct, frozen=True):
+class WorkerLaunch(msgspec.Struct, frozen=True):
     """What a worker process is told on its standard input, since the settings hold secrets."""
 
     broker: str | None
@@ -28,8 +28,8 @@ class ChildOrders(msgspec.Struct, frozen=True):
     refusals: str = msgspec.field(default_factory=lambda: f"{tempfile.gettempdir()}/crawlpipe-{secrets.token_hex(8)}")
 
 
-class Children:
-    def __init__(self, orders: ChildOrders, count: int) -> None:
+class Supervisor:
+    def __init__(self, orders: WorkerLaunch, count: int) -> None:
         argv = [sys.executable, "-P", "-m", "crawlpipe.runtime.worker_process"]
         self.count, self._workers = count, Workers(argv, count, stdin=msgspec.json.encode(orders))
         self._refusals = Path(orders.refusals)

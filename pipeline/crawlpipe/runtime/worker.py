@@ -4,15 +4,22 @@ import asyncio
 import gc
 import logging
 import resource
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
-from crawlpipe.http_client.client import Client
+from crawlpipe.agents.context import WorkerContext
+from crawlpipe.http_client.client import HttpClient
+from crawlpipe.kafka.faust_app import App
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
+from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.local.data_folder import claim_store
 from crawlpipe.runtime.services import Services
-from crawlpipe.topology import worker
+from crawlpipe.topology import STAGES
 
 MAX_OPEN_FILES = 65_536
 
@@ -22,26 +29,47 @@ log = logging.getLogger(__name__)
 async def check_settings(settings: WorkerSettings) -> None:
     """Raises UsageError before the broker is touched."""
     load_processors(settings.processors)
-    async with Client(settings.network, settings.credentials):
+    async with HttpClient(settings.network, settings.credentials):
         pass
 
 
-async def serve(found: Services, stages: Collection[str]) -> None:
+async def run_worker(found: Services, stages: Collection[Stage]) -> None:
     """Runs until it is cancelled, and then hands its partitions over."""
     _tune_process()
-    found.stages = stages
+    found.stages = [stage.name for stage in stages]
     with claim_store(found.target.data) as folder:
         async with (
-            found.pipeline(create=True) as (pipeline, crew),
-            worker(pipeline, found.target.settings, stages, folder, crew) as feeds,
+            found.pipeline(create=True) as (pipeline, tasks),
+            running_agents(pipeline, found.target.settings, stages, folder, tasks),
         ):
             found.open_up()
-            log.info("Running %s on %s.", ", ".join(feed.stage for feed in feeds), found.address)
+            log.info("Running %s on %s.", ", ".join(found.stages), found.address)
             with suppress(asyncio.CancelledError):
-                await crew.watch(asyncio.Future())
+                await tasks.watch(asyncio.Future())
             if task := asyncio.current_task():
                 task.uncancel()
     raise asyncio.CancelledError
+
+
+@asynccontextmanager
+async def running_agents(
+    pipeline: Pipeline,
+    settings: WorkerSettings,
+    stages: Collection[Stage],
+    folder: Path,
+    tasks: TaskGroup,
+    processors: Processors | None = None,
+) -> AsyncIterator[None]:
+    """Runs the agents of these stages. Any error comes out of `tasks`. `processors` replace those of the settings."""
+    processors = processors or load_processors(settings.processors)
+    async with HttpClient(settings.network, settings.credentials) as client:
+        app = App(pipeline.cluster, tasks, folder)
+        for stage in stages:
+            STAGES[stage](app, WorkerContext(pipeline, settings, processors, client, tasks, folder))
+        await pipeline.crawls.start_following(tasks)
+        await pipeline.progress.start_following(tasks)
+        async with app.running():
+            yield
 
 
 def _tune_process() -> None:

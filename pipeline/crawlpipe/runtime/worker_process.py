@@ -10,38 +10,38 @@ from pathlib import Path
 import msgspec
 
 from crawlpipe.inputs.config.load import load_worker
-from crawlpipe.kafka.admin.offsets import READERS
-from crawlpipe.model.display_text import inert
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import WRONG_USAGE, UsageError
-from crawlpipe.runtime.exits import exit_after, run
-from crawlpipe.runtime.local.data_folder import running
+from crawlpipe.runtime.exits import exit_after, run_until_signal
+from crawlpipe.runtime.local.data_folder import folder_holder
 from crawlpipe.runtime.logs import set_up_logs, use_log_format
 from crawlpipe.runtime.services import Services, Target
-from crawlpipe.runtime.supervisor import ChildOrders
-from crawlpipe.runtime.worker import check_settings, serve
+from crawlpipe.runtime.supervisor import WorkerLaunch
+from crawlpipe.runtime.worker import check_settings, run_worker
+from crawlpipe.topology import STAGES
 
 
 def work() -> None:
     set_up_logs(logging.WARNING)
     logging.getLogger("crawlpipe.agents.fetch.restore").setLevel(logging.INFO)
-    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=ChildOrders)
+    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerLaunch)
     use_log_format(orders.log_format)
     target = Target(orders.broker, Path(orders.data), orders.prefix, load_worker(bytes(orders.settings)))
     _check(target, Path(orders.refusals))
     found = Services(target, ExitStack())
     while not found.address:
-        holder = running(target.data)
+        holder = folder_holder(target.data)
         found.address = (holder and holder.address) or ""
         time.sleep(0 if found.address else 0.01)
-    run(serve(found, READERS.values()))
+    run_until_signal(run_worker(found, STAGES))
 
 
 def _check(target: Target, refusals: Path) -> None:
     try:
-        run(check_settings(target.settings))
+        run_until_signal(check_settings(target.settings))
     except UsageError as error:
         with refusals.open("a") as file:
-            print(inert(error), file=file)
+            print(escape_controls(error), file=file)
         raise SystemExit(WRONG_USAGE) from None
 
 

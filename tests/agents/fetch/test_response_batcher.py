@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from crawlpipe.agents.fetch import response_batcher as module
-from crawlpipe.agents.fetch.response_batcher import BYTES_PER_PARTITION, Outbox
+from crawlpipe.agents.fetch.response_batcher import BYTES_PER_PARTITION, ResponseBatcher
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.orders import Lineage, Order
 from crawlpipe.model.responses import Response
@@ -30,34 +30,34 @@ async def settle():
 
 
 @pytest.fixture
-async def running_outbox(monkeypatch):
+async def running_batcher(monkeypatch):
     """No wait ends by its time."""
     monkeypatch.setattr(module, "MAX_LINGER_SECONDS", 3600)
-    monkeypatch.setattr(module, "LEISURE_SECONDS", 3600)
-    outbox = Outbox(writes := Writes())
-    task = asyncio.create_task(outbox.run())
-    yield outbox, writes
+    monkeypatch.setattr(module, "EXTRA_LINGER_SECONDS", 3600)
+    batcher = ResponseBatcher(writes := Writes())
+    task = asyncio.create_task(batcher.run())
+    yield batcher, writes
     task.cancel()
 
 
-async def test_responses_wait_for_those_under_way_and_are_spread_over_partitions(running_outbox):
-    outbox, writes = running_outbox
+async def test_responses_wait_for_those_under_way_and_are_spread_over_partitions(running_batcher):
+    batcher, writes = running_batcher
     for _ in range(4):
-        outbox.put(response(0), b"x" * BYTES_PER_PARTITION)
+        batcher.put(response(0), b"x" * BYTES_PER_PARTITION)
         await settle()
     assert writes == []
-    outbox.complete.set()
-    await outbox.drained()
+    batcher.nothing_running.set()
+    await batcher.flushed()
     (messages,) = writes
     assert [message.route - messages[0].route for message in messages] == [0, 0, 1, 1]
 
 
-async def test_a_resting_hosts_response_waits_until_another_is_in_a_hurry(running_outbox):
-    outbox, writes = running_outbox
-    outbox.complete.set()
-    outbox.put(response(0.5), b"")
+async def test_a_response_from_a_host_with_a_long_delay_waits_for_an_urgent_one(running_batcher):
+    batcher, writes = running_batcher
+    batcher.nothing_running.set()
+    batcher.put(response(0.5), b"")
     await settle()
     assert writes == []
-    outbox.put(response(0), b"")
-    await outbox.drained()
+    batcher.put(response(0), b"")
+    await batcher.flushed()
     assert list(map(len, writes)) == [2]

@@ -8,17 +8,18 @@ import msgspec
 import pytest
 
 from crawlpipe.agents.fetch import restore as restoring
-from crawlpipe.agents.fetch.restore import can_catch_up, restore
+from crawlpipe.agents.fetch.restore import restore_frontier
 from crawlpipe.agents.fetch.store_files import store_path
-from crawlpipe.frontier.records import Host
+from crawlpipe.frontier.records import HostState
+from crawlpipe.frontier.restore import can_catch_up
 from crawlpipe.frontier.store import Store
-from crawlpipe.kafka.produce.checkpoint_writer import fence
-from crawlpipe.model.progress import Position
+from crawlpipe.kafka.produce.checkpoint_writer import open_checkpoint_writer
+from crawlpipe.model.progress import FrontierPosition
 from crawlpipe.monitoring.monitor import restore_steps
 from crawlpipe.runtime.local.data_folder import claim_store
 from tests.support.web import page
 
-LATEST = Position(born=1, offset=50, serial=9, at=1000)
+LATEST = FrontierPosition(created_at=1, offset=50, serial=9, at=1000)
 
 
 @pytest.mark.parametrize(
@@ -26,10 +27,10 @@ LATEST = Position(born=1, offset=50, serial=9, at=1000)
     [
         (None, LATEST, True),
         (LATEST, LATEST, True),
-        (Position(born=1, offset=20, serial=4, at=900), LATEST, True),
-        (Position(born=1, offset=20, serial=4, at=100), LATEST, False),  # It could miss a deletion.
-        (Position(born=2, offset=20, serial=4, at=900), LATEST, False),  # Another cluster's.
-        (Position(born=1, offset=60, serial=10, at=1001), LATEST, False),  # The broker has lost data.
+        (FrontierPosition(created_at=1, offset=20, serial=4, at=900), LATEST, True),
+        (FrontierPosition(created_at=1, offset=20, serial=4, at=100), LATEST, False),  # It could miss a deletion.
+        (FrontierPosition(created_at=2, offset=20, serial=4, at=900), LATEST, False),  # Another cluster's.
+        (FrontierPosition(created_at=1, offset=60, serial=10, at=1001), LATEST, False),  # The broker has lost data.
         (LATEST, None, False),
     ],
 )
@@ -38,9 +39,9 @@ def test_a_store_is_kept_only_if_it_is_an_earlier_state_of_this_partition(local,
 
 
 async def checkpoint(pipeline, serial, hosts):
-    changes = {("hosts", name): msgspec.json.encode(Host(setbacks=serial)) for name in hosts}
-    position = msgspec.json.encode(Position(born=1, serial=serial, at=4e9))
-    async with fence(pipeline, 0) as checkpoints:
+    changes = {("hosts", name): msgspec.json.encode(HostState(retry_streak=serial)) for name in hosts}
+    position = msgspec.json.encode(FrontierPosition(created_at=1, serial=serial, at=4e9))
+    async with open_checkpoint_writer(pipeline, 0) as checkpoints:
         await checkpoints.write(changes | {("progress", "0 position"): position})
 
 
@@ -51,8 +52,8 @@ def test_a_store_that_comes_back_reads_only_what_it_missed(installation, tmp_pat
     async def come_back(pipeline):
         for serial, host in enumerate(["a.example", "b.example"], 1):
             await checkpoint(pipeline, serial, [host])
-            with closing(await restore(pipeline, 0, tmp_path / "store")) as store:
-                known = store.host("a.example").setbacks, store.host("b.example").setbacks
+            with closing(await restore_frontier(pipeline, 0, tmp_path / "store", 0.0)) as frontier:
+                known = frontier.host("a.example").retry_streak, frontier.host("b.example").retry_streak
         return known
 
     assert installation.using(come_back) == (1, 2)
@@ -71,9 +72,9 @@ def test_a_restore_that_a_rebalance_cancels_goes_on_where_it_was(installation, t
     async def twice(pipeline):
         await checkpoint(pipeline, 1, hosts)
         with pytest.raises(asyncio.CancelledError):
-            await restore(pipeline, 0, tmp_path / "store")
-        with closing(await restore(pipeline, 0, tmp_path / "store")) as store:
-            return {store.host(name).setbacks for name in hosts}
+            await restore_frontier(pipeline, 0, tmp_path / "store", 0.0)
+        with closing(await restore_frontier(pipeline, 0, tmp_path / "store", 0.0)) as frontier:
+            return {frontier.host(name).retry_streak for name in hosts}
 
     monkeypatch.setattr(Store, "load", cancel_once)
     monkeypatch.setattr(restoring, "REPORT_SECONDS", -1)
@@ -86,7 +87,7 @@ def test_the_health_check_sees_a_restore_get_further(installation, tmp_path, mon
         await checkpoint(pipeline, 1, ["a.example"])
         with claim_store(tmp_path / "data") as folder:
             before = restore_steps(pipeline, tmp_path / "data")
-            (await restore(pipeline, 0, store_path(pipeline, folder, 0))).close()
+            (await restore_frontier(pipeline, 0, store_path(pipeline, folder, 0), 0.0)).close()
         return before, restore_steps(pipeline, tmp_path / "data")
 
     monkeypatch.setattr(restoring, "REPORT_SECONDS", -1)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from crawlpipe.parsing.html.grammar import words
-from crawlpipe.parsing.html.link_extractor import scan
+from crawlpipe.parsing.html.link_extractor import extract_links
 from tests.support.markup import MANUALS, in_the_tree, manual
 
 URL = "http://a.example/d/p?q"
@@ -67,7 +67,7 @@ def drawing(rng):
 
 
 def scanned(text, url, **options):
-    markup = scan(text, url, **options)
+    markup = extract_links(text, url, **options)
     return {link.url: link.kind for link in markup.links}, markup.title
 
 

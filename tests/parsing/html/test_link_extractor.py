@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.parsing.html.link_extractor import MAX_TEXT_LENGTH, scan
+from crawlpipe.parsing.html.link_extractor import MAX_TEXT_LENGTH, extract_links
 from crawlpipe.parsing.links import Link
 
 FOLDER = "http://a.example/d/"
@@ -8,7 +8,7 @@ URL = FOLDER + "p"
 
 
 def found(text, kind="page"):
-    return [link.url.removeprefix(FOLDER) for link in scan(text, URL).links if link.kind == kind]
+    return [link.url.removeprefix(FOLDER) for link in extract_links(text, URL).links if link.kind == kind]
 
 
 @pytest.mark.parametrize(
@@ -74,11 +74,11 @@ def test_assets_are_what_the_page_loads(text, assets):
     ],
 )
 def test_only_an_immediate_refresh_to_another_url_is_a_redirect(text, redirect, pages):
-    assert (scan(text, URL).redirect, found(text)) == (redirect, pages)
+    assert (extract_links(text, URL).redirect, found(text)) == (redirect, pages)
 
 
 def test_the_first_title_and_canonical_count():
-    markup = scan(
+    markup = extract_links(
         "<svg><title>Icon</title></svg><title> A &amp\n<b> </title><title>B</title>"
         '<link rel="alternate" href="x"><link rel=Canonical href="c#f"><link rel=canonical href=d>',
         URL,
@@ -87,12 +87,12 @@ def test_the_first_title_and_canonical_count():
 
 
 def test_a_title_is_cut_and_holds_no_surrogate():
-    assert scan("<title>\ud800&#xD800;" + "x" * 9999, URL).title == "\ufffd\ufffd".ljust(MAX_TEXT_LENGTH, "x")
+    assert extract_links("<title>\ud800&#xD800;" + "x" * 9999, URL).title == "\ufffd\ufffd".ljust(MAX_TEXT_LENGTH, "x")
 
 
 def test_only_meta_tags_that_may_address_a_robot_are_kept():
     text = '<meta name=ROBOTS content=ALL><meta content="NoIndex" name="Anybot"><meta name=viewport content=x>'
-    assert scan(text, URL).metas == [("robots", "all"), ("anybot", "noindex")]
+    assert extract_links(text, URL).metas == [("robots", "all"), ("anybot", "noindex")]
 
 
 def test_link_text_is_the_text_of_the_first_anchor_to_a_url():
@@ -100,7 +100,7 @@ def test_link_text_is_the_text_of_the_first_anchor_to_a_url():
         '<img src=a><a href=a rel="NoFollow  ugc"> One<!-- x --> <b>&amp;</b><script>no</script><br>two </a> out'
         "<a href=a#f>again</a><area href=b>out<a href=c>open<a href=d>last"
     )
-    assert scan(text, URL, link_text=True).links == [
+    assert extract_links(text, URL, link_text=True).links == [
         Link(FOLDER + "a", "page", "One & two", "nofollow ugc"),
         Link(FOLDER + "b", "page", ""),
         Link(FOLDER + "c", "page", "open"),
@@ -109,15 +109,15 @@ def test_link_text_is_the_text_of_the_first_anchor_to_a_url():
 
 
 def test_an_area_in_a_drawing_is_no_link_and_has_no_text():
-    assert scan("<svg><area href=a>", URL, link_text=True).links == []
+    assert extract_links("<svg><area href=a>", URL, link_text=True).links == []
 
 
 def test_a_query_is_sent_in_the_encoding_of_its_page():
-    assert scan('<a href="?q=да">', URL, "windows-1251").links == [Link(URL + "?q=%E4%E0")]
+    assert extract_links('<a href="?q=да">', URL, "windows-1251").links == [Link(URL + "?q=%E4%E0")]
 
 
 @pytest.mark.parametrize("unit", ["<div>", "<", "<a ", '<a x="', "<!--", "<svg></x>", "<script><!--", "<title>", "&#"])
 @pytest.mark.parametrize("link_text", [False, True])
 def test_markup_that_never_closes_is_read_to_its_end(unit, link_text):
-    markup = scan('<a href="a">' + unit * 50_000, URL, link_text=link_text)
+    markup = extract_links('<a href="a">' + unit * 50_000, URL, link_text=link_text)
     assert [link.url for link in markup.links] == [FOLDER + "a"]

@@ -1,14 +1,20 @@
 import orjson
 import pytest
 
-from crawlpipe.parsing.robots.robots_txt import MAX_CONDENSED_BYTES, MAX_CRAWL_DELAY, MAX_ROBOTS_BYTES, Rules, condense
+from crawlpipe.parsing.robots.robots_txt import (
+    MAX_CONDENSED_BYTES,
+    MAX_CRAWL_DELAY,
+    MAX_ROBOTS_BYTES,
+    RobotsTxt,
+    condense,
+)
 
 AGENT = "crawlpipe/1.0 (+https://a.example/bot)"
 ALL = b"User-agent: *\n"
 
 
 def forbidding(body, path, agent=AGENT):
-    return Rules(condense(body)).forbidding(f"http://a.example{path}", agent)
+    return RobotsTxt(condense(body)).forbidding(f"http://a.example{path}", agent)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +63,7 @@ def test_a_file_without_groups_allows_all(body):
     ids=lambda value: str(value)[:10],
 )
 def test_a_delay_is_a_finite_number_of_seconds(value, seconds):
-    assert Rules(f"User-agent: *\nCrawl-delay: {value}").delay(AGENT) == seconds
+    assert RobotsTxt(f"User-agent: *\nCrawl-delay: {value}").delay(AGENT) == seconds
 
 
 def test_a_rule_at_the_end_of_500_kib_is_obeyed():

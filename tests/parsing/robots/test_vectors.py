@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from crawlpipe.parsing.robots.robots_txt import Rules, condense
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense
 from tests.support.vectors import vectors
 
 FIELD = re.compile(r'^\s*(\w+):[ \t]*((?:\s*"(?:[^"\\\n]|\\.)*")+|\w+)', re.MULTILINE)
@@ -30,7 +30,7 @@ def expectations():
 
 
 def is_met(case):
-    rule = Rules(condense(case["body"])).forbidding(case["testurl"], case["useragent"].decode())
+    rule = RobotsTxt(condense(case["body"])).forbidding(case["testurl"], case["useragent"].decode())
     return (rule is None) == (case["expected_outcome"] == "ALLOWED")
 
 
@@ -43,7 +43,7 @@ def test_the_standard_expectations_are_met_but_for_three_that_rfc_9309_overrules
 
 
 def rules_in(name):
-    return Rules(condense(vectors(f"crawler-commons/robots/{name}.txt").read_bytes()))
+    return RobotsTxt(condense(vectors(f"crawler-commons/robots/{name}.txt").read_bytes()))
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,7 @@ async def test_the_shared_broker_has_groups_transactions_and_room_for_big_pages(
     assert await read_first(broker, f"{prefix}pages") == page
 
 
+@pytest.mark.kafka
 async def test_records_outlive_a_kill_in_a_half_formatted_folder_with_an_awkward_name(tmp_path):
     folder = tmp_path / "données, 100% \\"
     (folder / "kafka/data").mkdir(parents=True)
@@ -69,6 +70,7 @@ async def test_records_outlive_a_kill_in_a_half_formatted_folder_with_an_awkward
     assert ended(broker.pid)
 
 
+@pytest.mark.kafka
 def test_a_folder_is_free_again_once_the_broker_s_parent_is_killed(tmp_path, monkeypatch):
     port, pipe = free_port(), subprocess.PIPE
     broker = LocalBroker(tmp_path, port)
@@ -85,18 +87,21 @@ def test_a_folder_is_free_again_once_the_broker_s_parent_is_killed(tmp_path, mon
     assert not broker.alive()
 
 
+@pytest.mark.kafka
 def test_a_broker_that_dies_while_starting_says_why_in_one_line(tmp_path):
     broker = LocalBroker(tmp_path, free_port(), {"num.io.threads": "many"})
     with pytest.raises(CrawlpipeError, match=r"^The local broker did not start: Invalid value many .*num\.io.*\)\.$"):
         broker.start()
 
 
+@pytest.mark.kafka
 def test_a_java_that_refuses_to_run_is_quoted(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Xmx1q")
     with pytest.raises(CrawlpipeError, match="did not start: Invalid maximum heap size: -Xmx1q"):
         LocalBroker(tmp_path, free_port()).start()
 
 
+@pytest.mark.kafka
 def test_a_full_disk_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4096))
     with pytest.raises(CrawlpipeError, match=r"the disk that holds .* is full"):

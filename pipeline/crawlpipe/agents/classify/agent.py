@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 
-from crawlpipe.agents.classify.classifier import Judge
-from crawlpipe.agents.disposition.publish import Settlement, publish_settlements
-from crawlpipe.model.messages import Crawls, Log, Record, rejection
+from crawlpipe.agents.classify.classifier import Classifier
+from crawlpipe.agents.disposition.publish import Disposition, publish_dispositions
+from crawlpipe.model.messages import CrawlLookup, Producer, Record, rejection_message
 from crawlpipe.model.responses import decode_response
 from crawlpipe.processors.chains import Chain, run_each
 
 
-class Classify:
-    def __init__(self, log: Log, crawls: Crawls, processors: Chain) -> None:
-        self._log, self._crawls, self._processors = log, crawls, processors
-        self._judge = Judge(processors, log.limit)
+class ClassifyAgent:
+    def __init__(self, producer: Producer, crawls: CrawlLookup, processors: Chain) -> None:
+        self._producer, self._crawls, self._processors = producer, crawls, processors
+        self._judge = Classifier(processors, producer.limit)
 
     async def __call__(self, records: Sequence[Record]) -> None:
-        await publish_settlements(self._log, await run_each(self._handle, records, self._processors))
+        await publish_dispositions(self._producer, await run_each(self._handle, records, self._processors))
 
-    async def _handle(self, record: Record) -> Settlement:
+    async def _handle(self, record: Record) -> Disposition:
         try:
             response, body = decode_response(record.value or b"")
         except ValueError as error:
-            return Settlement([rejection(record, error)])
+            return Disposition([rejection_message(record, error)])
         crawl = await self._crawls.get(response.order.crawl, response.order.revision)
         return await self._judge(response, body, record.place, crawl.settings)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from crawlpipe.model.orders import Links, Order, Purpose, Role
-from crawlpipe.model.scope import fence_of, max_depth_of
-from crawlpipe.model.settings import Scope
+from crawlpipe.model.scope import max_depth_of, seed_scope
+from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import host_of
 from crawlpipe.parsing.sitemaps.listing import Listing
 from crawlpipe.processors.arguments import Page
@@ -20,34 +20,34 @@ ENTRY_COST = 100  # What a remembered link takes besides its characters.
 NOT_AS_A_LINK = 2**31  # A depth that any link beats.
 
 
-class Sent:
+class SentLinks:
     """The links that this worker has lately sent, with their depths. The frontier would only drop them again."""
 
     def __init__(self) -> None:
         self._lanes: dict[str, dict[str, int]] = {}
         self._size = 0
 
-    def depths(self, lane: str) -> Mapping[str, int]:
-        return self._lanes.get(lane, {})
+    def depths(self, crawl_id: str) -> Mapping[str, int]:
+        return self._lanes.get(crawl_id, {})
 
     def add(self, links: Links) -> None:
         if self._size > MAX_REMEMBERED_CHARACTERS:
             self._lanes, self._size = {}, 0
         template = links.template
         depth = template.depth if template.leads_to_pages else NOT_AS_A_LINK
-        self._lanes.setdefault(template.lane, {}).update(dict.fromkeys(links.urls, depth))
+        self._lanes.setdefault(template.crawl_id, {}).update(dict.fromkeys(links.urls, depth))
         self._size += sum(map(len, links.urls)) + ENTRY_COST * len(links.urls)
 
 
-class Leads:
+class LinkFilter:
     """Gathers what one order leads to."""
 
-    def __init__(self, order: Order, scope: Scope, sent: Mapping[str, int]) -> None:
+    def __init__(self, order: Order, scope: ScopeSettings, sent: Mapping[str, int]) -> None:
         self._order, self._scope, self._sent = order, scope, sent
-        self._fence = fence_of(order.lineage, scope)
+        self._fence = seed_scope(order.lineage, scope)
         self.links: list[Links] = []
         self.dropped: Counter[str] = Counter()
-        self.barred = False
+        self.links_unfollowed = False
 
     def follow(self, page: Page) -> None:
         if page._excess:
@@ -57,7 +57,7 @@ class Leads:
             return
         pages = [link.url for link in page._links if link.kind == "page"]
         if not self._order.leads_to_pages:
-            self.barred = bool(pages)
+            self.links_unfollowed = bool(pages)
         elif not page.nofollow:
             self._follow_pages(pages)
         elif pages:
@@ -77,7 +77,7 @@ class Leads:
         if depth <= max_depth_of(self._order.lineage, self._scope):
             self._add(inside, self._template(Role.LINK, depth))
         elif inside:
-            self.barred = True
+            self.links_unfollowed = True
             self.dropped["too_deep"] += len(inside)
         if self._scope.check_outlinks:
             self._add([url for url in outside if url not in self._sent], self._template(Role.OUTLINK, depth))

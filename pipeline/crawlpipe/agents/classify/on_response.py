@@ -9,7 +9,7 @@ from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 from crawlpipe.parsing.body.size_limits import body_limit
 from crawlpipe.parsing.headers.refresh import header_refresh
 from crawlpipe.parsing.html.css_urls import css_links
-from crawlpipe.parsing.html.link_extractor import scan
+from crawlpipe.parsing.html.link_extractor import extract_links
 from crawlpipe.parsing.links import Link
 from crawlpipe.parsing.robots.meta_directives import robots_directives
 from crawlpipe.parsing.sitemaps.listing import read_listing
@@ -57,7 +57,7 @@ def listing(page: Page) -> Outcome | None:
 def links(page: Page) -> None:
     metas: list[tuple[str, str]] = []
     if is_html(page.content_type):
-        markup = scan(page.text, page.url, page.charset or "utf-8", page._settings.output.link_text)
+        markup = extract_links(page.text, page.url, page.charset or "utf-8", page._settings.output.link_text)
         page._links, page._excess, page._refresh, metas = markup.links, markup.excess, markup.redirect, markup.metas
         page.title, page.canonical = markup.title, markup.canonical
     elif page.content_type == "text/css":
@@ -104,7 +104,7 @@ def status(page: Page) -> Outcome:
     return Outcome("not_modified" if page.status == 304 else f"http_{page.status}")
 
 
-def chains(processors: Chain) -> dict[Purpose, Chain]:
+def on_response_chains(processors: Chain) -> dict[Purpose, Chain]:
     return {
         Purpose.PAGE: [fault, decoding, listing, links, refresh, *processors, redirect, status],
         Purpose.SITEMAP: [fault, decoding, listing, redirect, not_a_listing, status],

@@ -7,7 +7,7 @@ import orjson
 
 from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.messages import Message, Place, rfc3339
+from crawlpipe.model.messages import Message, PartitionOffset, rfc3339
 from crawlpipe.model.orders import Order, Purpose
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ContentFields, EarlierFields, TryFields
@@ -37,14 +37,14 @@ class Findings(NamedTuple):
     content: ContentFields = NO_CONTENT
     children: tuple[Message, ...] = ()
     dropped: dict[str, int] | None = None
-    barred: bool = False
+    links_unfollowed: bool = False
     rules: str = ""  # Of a robots.txt.
     listing: bool = False  # It turned out to be a sitemap or a feed.
     location: str | None = None
     revisit: Order | None = None
 
 
-def describe(response: Response, source: Place, decision: Decision, findings: Findings) -> TryFields:
+def describe(response: Response, source: PartitionOffset, decision: Decision, findings: Findings) -> TryFields:
     order, exchange, earlier = response.order, response.exchange, response.turn.earlier
     ends, chain = decision.group.final and findings.revisit is None, order.chain
     repeated_status = earlier.status if earlier and decision.reason == "already_seen" else None
@@ -92,8 +92,12 @@ def result_message(fields: TryFields, content: ContentFields, host: str, limit: 
 
 
 def _earlier(response: Response) -> EarlierFields | None:
-    note = response.turn.earlier
-    return None if note is None else EarlierFields(id=note.id, group=note.group, reason=note.reason, digest=note.digest)
+    last_visit = response.turn.earlier
+    return (
+        None
+        if last_visit is None
+        else EarlierFields(id=last_visit.id, group=last_visit.group, reason=last_visit.reason, digest=last_visit.digest)
+    )
 
 
 def _without_cookies(exchange: Exchange) -> list[tuple[str, str]]:

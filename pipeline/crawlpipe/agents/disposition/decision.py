@@ -7,8 +7,8 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose, derive_id
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group, look_up
-from crawlpipe.model.responses import Response, Stop
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.responses import ChainOutcome, Response
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.parsing.headers.retry_after import retry_after
 
 MAX_DEFERRALS = 10  # Turns of one order that make no request.
@@ -28,7 +28,7 @@ class Decision(NamedTuple):
     exhausted: bool = False
 
 
-def decide(response: Response, stop: Stop, settings: Settings) -> Decision:
+def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
     outcome, hold = stop.outcome, _hold(response, stop.outcome, settings)
     group, rule = _group_of(outcome, response.order, settings)
     until = response.at + hold if hold else 0.0
@@ -41,9 +41,9 @@ def decide(response: Response, stop: Stop, settings: Settings) -> Decision:
     return _spent(decision, response, settings) or _retried(decision, response, outcome, settings)
 
 
-def _group_of(outcome: Outcome, order: Order, settings: Settings) -> tuple[Group, str]:
+def _group_of(outcome: Outcome, order: Order, settings: CrawlSettings) -> tuple[Group, str]:
     """robots.txt serves every crawl and is a prerequisite of all else, so no setting regroups it or the wait for it."""
-    exempt = order.asking or outcome.reason == "robots_needed"
+    exempt = order.robots_target or outcome.reason == "robots_needed"
     if key := None if exempt else look_up(outcome.reason, settings.groups):
         group, rule = settings.groups[key], f"groups.{key}"
     else:
@@ -51,7 +51,7 @@ def _group_of(outcome: Outcome, order: Order, settings: Settings) -> tuple[Group
     return Group.DISREGARD if group is Group.SUCCESSFUL and order.purpose is not Purpose.PAGE else group, rule
 
 
-def _hold(response: Response, outcome: Outcome, settings: Settings) -> float:
+def _hold(response: Response, outcome: Outcome, settings: CrawlSettings) -> float:
     """No processor can waive a server's Retry-After. A 429 that names no time holds the host for one back-off."""
     exchange, asked = response.exchange, None
     if exchange and exchange.status and exchange.status >= 300:
@@ -61,14 +61,14 @@ def _hold(response: Response, outcome: Outcome, settings: Settings) -> float:
     return max(asked or 0.0, outcome.hold_host or 0.0)
 
 
-def _backoff(response: Response, settings: Settings) -> float:
+def _backoff(response: Response, settings: CrawlSettings) -> float:
     """The jitter is derived, so that a response judged twice gets the same wait."""
     tries = response.attempt if response.requested else response.turn.deferrals + 1
     jitter = int(derive_id(response.order.id, response.turn.number)[:4], 16) / 0xFFFF * MAX_JITTER
     return min(settings.retry.backoff * 2.0 ** (tries - 1), max(MAX_BACKOFF, settings.retry.backoff)) * (1 + jitter)
 
 
-def _spent(decision: Decision, response: Response, settings: Settings) -> Decision | None:
+def _spent(decision: Decision, response: Response, settings: CrawlSettings) -> Decision | None:
     if response.requested and response.attempt >= settings.retry.attempts:
         return _failed(decision, decision.reason, "retry.attempts")._replace(exhausted=True)
     if not response.requested and response.turn.deferrals >= MAX_DEFERRALS:
@@ -78,7 +78,7 @@ def _spent(decision: Decision, response: Response, settings: Settings) -> Decisi
     return None
 
 
-def _retried(decision: Decision, response: Response, outcome: Outcome, settings: Settings) -> Decision:
+def _retried(decision: Decision, response: Response, outcome: Outcome, settings: CrawlSettings) -> Decision:
     if decision.group is Group.RETRY_LATER:
         wait = _backoff(response, settings) if outcome.retry_after is None else outcome.retry_after
         return decision._replace(retry_at=max(response.at + wait, decision.hold_until))

@@ -1,13 +1,13 @@
 """The orders that others wait for, and how a robots.txt series ends."""
 
-from crawlpipe.model.frontier_messages import Robots
-from crawlpipe.model.orders import Asking, Lineage, Order, Purpose, Role, derive_id
+from crawlpipe.model.frontier_messages import RobotsResult
+from crawlpipe.model.orders import Lineage, Order, Purpose, RobotsTarget, Role, derive_id
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import Response
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize, origin_of
-from crawlpipe.parsing.robots.robots_txt import Rules
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 RULES_SECONDS = 86_400.0
 FAILURE_SECONDS = 60.0
@@ -31,7 +31,7 @@ def prerequisite_of(response: Response, outcome: Outcome) -> Order:
         raise ValueError(f"The prerequisite {url} is on another host.")
     if order.role is Role.PREREQUISITE or url == order.url:
         raise ValueError(f"A prerequisite may wait only for robots.txt, and {outcome.reason} names {url}.")
-    id = derive_id(order.lane, "prerequisite", url)
+    id = derive_id(order.crawl_id, "prerequisite", url)
     return order.child(id, url, order.host, Role.PREREQUISITE, order.priority, order.depth)
 
 
@@ -48,21 +48,23 @@ def _robots_order(waiter: Order, generation: int) -> Order:
         purpose=Purpose.ROBOTS,
         role=Role.PREREQUISITE,
         priority=waiter.priority,
-        asking=Asking(waiter.host, origin, generation),
+        robots_target=RobotsTarget(waiter.host, origin, generation),
     )
 
 
-def robots_ending(response: Response, reason: str, detail: str | None, rules: str, settings: Settings) -> Robots:
+def robots_result(
+    response: Response, reason: str, detail: str | None, rules: str, settings: CrawlSettings
+) -> RobotsResult:
     """What the origin that asked is told, when a robots.txt series ends for this reason."""
-    asking, order = response.order.asking, response.order
-    assert asking is not None
-    known = asking.host, asking.origin, asking.generation
+    robots_target, order = response.order.robots_target, response.order
+    assert robots_target is not None
+    known = robots_target.host, robots_target.origin, robots_target.generation
     if reason in _UNAVAILABLE:
-        delay = Rules(rules).delay(settings.fetch.user_agent)
+        delay = RobotsTxt(rules).delay(settings.fetch.user_agent)
         endured = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
-        return Robots(*known, response.at + RULES_SECONDS, rules, endured)
-    if reason in _NO_SERVER and origin_of(order.url) == asking.origin:
+        return RobotsResult(*known, response.at + RULES_SECONDS, rules, endured)
+    if reason in _NO_SERVER and origin_of(order.url) == robots_target.origin:
         expires = response.at + (REFUSAL_SECONDS if reason in _REFUSALS else FAILURE_SECONDS)
-        return Robots(*known, expires, failure=reason, detail=detail)
+        return RobotsResult(*known, expires, failure=reason, detail=detail)
     detail = f"{order.url} ended as {reason}, so nothing on the site may be fetched."
-    return Robots(*known, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)
+    return RobotsResult(*known, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from crawlpipe.agents.disposition.build_result import Findings, describe, result_message
 from crawlpipe.agents.disposition.decision import Decision
-from crawlpipe.agents.disposition.prerequisites import robots_ending
-from crawlpipe.model.frontier_messages import Note, Verdict
+from crawlpipe.agents.disposition.prerequisites import robots_result
+from crawlpipe.model.frontier_messages import LastVisit, Verdict
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Log, Message, Place
+from crawlpipe.model.messages import Message, PartitionOffset, Producer
 from crawlpipe.model.orders import Order, Purpose, Role, derive_id
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import Response
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.urls import host_of
 
 MAX_VALIDATOR_LENGTH = 512
@@ -23,42 +23,47 @@ _SILENCES = {"timeout", "connect_error", "connection_lost", "dns_error", "no_suc
 _END_OF_REPEATS = {"cancelled", "invalid_url", "over_budget", "blocked_host"}
 
 
-class Settlement(NamedTuple):
+class Disposition(NamedTuple):
     """With a verdict, the first message is its result."""
 
     messages: Sequence[Message]
     verdict: Verdict | None = None
 
 
-async def publish_settlements(log: Log, settlements: Sequence[Settlement]) -> None:
+async def publish_dispositions(producer: Producer, dispositions: Sequence[Disposition]) -> None:
     """Children are acknowledged before their parent's verdict, which makes the end of a crawl exact."""
-    places = await log.publish([message for settlement in settlements for message in settlement.messages])
+    places = await producer.publish([message for disposition in dispositions for message in disposition.messages])
     verdicts, index = [], 0
-    for settlement in settlements:
-        if settlement.verdict:
-            verdicts.append(to_frontier(replace(settlement.verdict, result=places[index])))
-        index += len(settlement.messages)
-    await log.publish(verdicts)
+    for disposition in dispositions:
+        if disposition.verdict:
+            verdicts.append(orders_message(replace(disposition.verdict, result=places[index])))
+        index += len(disposition.messages)
+    await producer.publish(verdicts)
 
 
-def settle(
-    response: Response, source: Place, decision: Decision, findings: Findings, settings: Settings, limit: int
-) -> Settlement:
+def build_disposition(
+    response: Response,
+    source: PartitionOffset,
+    decision: Decision,
+    findings: Findings,
+    settings: CrawlSettings,
+    limit: int,
+) -> Disposition:
     fields = describe(response, source, decision, findings)
     result = result_message(fields, findings.content, response.order.host, limit)
     messages = [result, *findings.children, *_sequels(response, decision, findings, settings)]
     label = decision.reason if fields["purpose"] is Purpose.PAGE else None
-    return Settlement(messages, _verdict(response, decision, findings, label))
+    return Disposition(messages, _verdict(response, decision, findings, label))
 
 
-def _sequels(response: Response, decision: Decision, findings: Findings, settings: Settings) -> Iterator[Message]:
+def _sequels(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> Iterator[Message]:
     order = response.order
     if findings.revisit:
-        yield to_frontier(findings.revisit)
-    elif decision.group.final and order.asking:
-        yield to_frontier(robots_ending(response, decision.reason, decision.detail, findings.rules, settings))
+        yield orders_message(findings.revisit)
+    elif decision.group.final and order.robots_target:
+        yield orders_message(robots_result(response, decision.reason, decision.detail, findings.rules, settings))
     elif decision.group.final and order.repeat and decision.reason not in _END_OF_REPEATS:
-        yield to_frontier(_next_round(order, response.at))
+        yield orders_message(_next_round(order, response.at))
 
 
 def _next_round(order: Order, now: float) -> Order:
@@ -76,7 +81,7 @@ def _verdict(response: Response, decision: Decision, findings: Findings, label: 
         turn.order.host,
         turn.key,
         turn.number,
-        turn.ticket,
+        turn.dispatch_id,
         decision.group,
         label=label,
         ended=response.at if response.requested else None,
@@ -85,12 +90,12 @@ def _verdict(response: Response, decision: Decision, findings: Findings, label: 
         hold_until=decision.hold_until,
         asked_delay=response.asked_delay,
         prerequisite=decision.prerequisite,
-        note=_note(response, decision, findings) if decision.group.final else None,
+        last_visit=_note(response, decision, findings) if decision.group.final else None,
         dropped=findings.dropped or {},
     )
 
 
-def _note(response: Response, decision: Decision, findings: Findings) -> Note | None:
+def _note(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
     """A visit that made no request leaves the note of an earlier one standing."""
     exchange, earlier = response.exchange, response.turn.earlier
     if earlier and not response.requested:
@@ -98,7 +103,7 @@ def _note(response: Response, decision: Decision, findings: Findings) -> Note | 
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
     whole = (decision.group is Group.SUCCESSFUL or findings.listing) and not response.hops
-    return Note(
+    return LastVisit(
         response.order.id,
         decision.group,
         decision.reason,
@@ -106,7 +111,7 @@ def _note(response: Response, decision: Decision, findings: Findings) -> Note | 
         digest=findings.content["digest"],
         requested=response.requested,
         redirected=bool(findings.location or response.hops),
-        barred=findings.barred,
+        links_unfollowed=findings.links_unfollowed,
         etag=_validator(response, "etag") if whole else None,
         last_modified=_validator(response, "last-modified") if whole else None,
     )

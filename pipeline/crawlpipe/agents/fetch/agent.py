@@ -1,90 +1,113 @@
-"""The fetch agent: owns partitions of `orders`, and makes the requests that their frontiers ask for."""
+"""The fetch agent's consumer: runs a frontier for each partition of `orders` that it is assigned, under a lease."""
 
 import asyncio
-from collections.abc import Collection
+import logging
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 from typing import NoReturn
 
-from crawlpipe.agents.fetch.completion import announce
-from crawlpipe.agents.fetch.lease import RENEW_SECONDS, Lease, Moment
-from crawlpipe.agents.fetch.partition_lifecycle import Tenure
-from crawlpipe.agents.fetch.partition_loop import GRACE_SECONDS
-from crawlpipe.agents.fetch.running_turns import Fetching
+from aiokafka.errors import KafkaError
+
+from crawlpipe.agents.context import WorkerContext
+from crawlpipe.agents.fetch.clock import Clock
+from crawlpipe.agents.fetch.completion import publish_crawl_events
+from crawlpipe.agents.fetch.lease import RENEW_SECONDS, Instant, Lease
+from crawlpipe.agents.fetch.partition_lifecycle import PartitionLifecycle
+from crawlpipe.agents.fetch.partition_loop import GRACE_SECONDS, PartitionLoop
+from crawlpipe.agents.fetch.resources import FetchResources
+from crawlpipe.agents.fetch.response_batcher import ResponseBatcher
 from crawlpipe.agents.fetch.store_files import store_path
-from crawlpipe.kafka.consume.group_consumer import Batch, Feed
-from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.kafka.task_group import cancel
+from crawlpipe.agents.fetch.turn_runner import TurnRunner
+from crawlpipe.kafka.consume.group_consumer import Batch, GroupConsumer
+from crawlpipe.kafka.task_group import cancel_tasks
+from crawlpipe.model.stages import Stage
 
 MAX_HANDOVER_SECONDS = GRACE_SECONDS + 2.0
-WATCH_SECONDS = 0.2
+LEASE_CHECK_SECONDS = 0.2
+
+log = logging.getLogger(__name__)
 
 
-class Fetch(Feed):
-    def __init__(self, pipeline: Pipeline, fetching: Fetching, folder: Path) -> None:
-        super().__init__(pipeline.cluster, "orders", fetching.crew)
-        self._pipeline, self._fetching, self._folder = pipeline, fetching, folder
-        self.lease = Lease()
-        self.tenures: dict[int, Tenure] = {}
-        self._runs: dict[Tenure, asyncio.Task[None]] = {}
-        self._chores: list[asyncio.Task[NoReturn]] = []
+class FetchAgent(GroupConsumer):
+    """`seeds_from` and `verdicts_from` are the stages that write to `orders`, in the order in which work flows."""
 
-    async def handle(self, batch: Batch) -> None:
-        for each in batch:
-            if self.current([each]) and (owner := self.tenures[each.partition].owner):
-                await owner.take(each.records or [each.end])
+    def __init__(self, stage: Stage, worker: WorkerContext, seeds_from: Stage, verdicts_from: Sequence[Stage]) -> None:
+        super().__init__(worker.pipeline.cluster, stage, worker.tasks)
+        self._pipeline = pipeline = replace(worker.pipeline, producer=worker.producer(stage))
+        self._folder, self._upstream, self._lease = worker.folder, (seeds_from, *verdicts_from), Lease()
+        clock, most = Clock(), worker.settings.network.max_requests
+        run_turn, batcher = TurnRunner(worker.http, worker.processors, clock.now), ResponseBatcher(pipeline.producer)
+        self._resources = FetchResources(pipeline, run_turn, batcher, worker.tasks, clock, verdicts_from, most)
+        self._partitions: dict[int, PartitionLifecycle] = {}
+        self._assignment_tasks: list[asyncio.Task[NoReturn]] = []
+
+    async def route_to_partitions(self, batch: Batch) -> None:
+        for each in batch.partitions:
+            if self.is_current(each) and (loop := self._partitions[each.partition].loop):
+                await loop.put(each.records or [each.end])
+
+    def wake_outdated_partitions(self) -> None:
+        for loop in self._loops().values():
+            loop.wake_if_outdated()
+
+    async def reissue_overdue_turns(self) -> None:
+        """Issues turns again whose verdicts will never come, as when a response has expired from `fetched`."""
+        overdue = [(number, loop, turns) for number, loop in self._loops().items() if (turns := loop.overdue_turns())]
+        try:
+            for partition, loop, turns in overdue:
+                loop.reissue(turns, (await self._resources.wait_for_verdicts(partition))[partition])
+        except KafkaError as error:
+            log.warning("Turns without a verdict are checked again later, after: %r", error)
 
     def stored(self) -> Collection[int]:
         partitions = range(self._pipeline.layout.partitions["orders"])
         return [each for each in partitions if store_path(self._pipeline, self._folder, each).exists()]
 
     def assigned(self, partitions: Collection[int]) -> None:
-        """Each partition is restored in a task, and stays paused until then."""
-        self.lease, spawn = Lease(), self._crew.spawn
+        """Restores each partition in a task. It stays paused until then."""
+        self._lease = lease = Lease()
         for partition in partitions:
             self.pause(partition)
-            tenure = Tenure(self._pipeline, self, self._fetching, self.lease, partition, self._folder)
-            self.tenures[partition], self._runs[tenure] = tenure, spawn(tenure.run())
+            self._partitions[partition] = PartitionLifecycle(self, self._resources, lease, partition, self._folder)
         if partitions:
-            self._chores.append(spawn(self._renew(self.lease)))
+            self._assignment_tasks.append(self._tasks.spawn(self._renew(lease, partitions)))
         if 0 in partitions:
-            self._chores.append(spawn(announce(self._pipeline, self.lease)))
+            self._assignment_tasks.append(
+                self._tasks.spawn(publish_crawl_events(self._pipeline, lease, self._upstream))
+            )
 
     async def revoked(self) -> None:
-        runs, chores = self._runs, self._chores
-        self._runs, self._chores = {}, []
+        runs = [each.task for each in self._partitions.values()]
+        background, self._assignment_tasks = self._assignment_tasks, []
         try:
-            for tenure, run in runs.items():
-                tenure.leaving = True
-                tenure.owner.leave() if tenure.owner and self.lease.valid else run.cancel()
+            for lifecycle in self._partitions.values():
+                lifecycle.leave()
             with suppress(TimeoutError):
                 async with asyncio.timeout(MAX_HANDOVER_SECONDS):
                     if runs:
-                        await asyncio.wait(runs.values())
-                    await self._fetching.outbox.drained()  # Without a lease too: a response may hold its host.
+                        await asyncio.wait(runs)
+                    await self._resources.batcher.flushed()  # Without a lease too: a response may hold its host.
         finally:
-            self.lease.renewed, self.tenures = Moment(0.0, 0.0), {}
-            await cancel(*chores, *runs.values())
+            self._lease.renewed, self._partitions = Instant(0.0, 0.0), {}
+            await cancel_tasks(*background, *runs)
 
-    async def attend(self) -> NoReturn:
-        """Aborts open requests before the group can give their partitions to another worker."""
-        self._crew.spawn(self._fetching.outbox.run())
-        seen = self._pipeline.crawls.revision
+    async def run_in_background(self) -> NoReturn:
+        """Sends responses, and aborts open requests before the group can give their partitions to another worker."""
+        self._tasks.spawn(self._resources.batcher.run())
         while True:
-            await asyncio.sleep(WATCH_SECONDS)
-            changed, seen = seen != self._pipeline.crawls.revision, self._pipeline.crawls.revision
-            for owner in [tenure.owner for tenure in self.tenures.values() if tenure.owner]:
-                if self.lease.lapsed:
-                    owner.requests.abort()
-                if changed or owner.budgeted:
-                    owner.wake()
+            await asyncio.sleep(LEASE_CHECK_SECONDS)
+            if self._lease.lapsed:
+                for loop in self._loops().values():
+                    loop.turns.abort()
 
-    async def _renew(self, lease: Lease) -> NoReturn:
-        """The offsets that it commits only show the lag to Kafka's tools: a checkpoint holds the position."""
-        offsets = dict.fromkeys(self.tenures, 0)
+    async def _renew(self, lease: Lease, partitions: Collection[int]) -> NoReturn:
+        """Renews the lease by committing offsets. Those only show the lag to Kafka's tools, and are never read."""
         while True:
-            sent = Moment.now()
-            offsets = {number: self._pipeline.progress.folded.get(number, 0) for number in offsets}
-            if accepted := await self.commit(offsets):
+            sent, checkpointed = Instant.now(), self._pipeline.progress.checkpointed
+            if accepted := await self.commit({number: checkpointed.get(number, 0) for number in partitions}):
                 lease.renewed = sent
-            await asyncio.sleep(RENEW_SECONDS if accepted else WATCH_SECONDS)
+            await asyncio.sleep(RENEW_SECONDS if accepted else LEASE_CHECK_SECONDS)
+
+    def _loops(self) -> dict[int, PartitionLoop]:
+        return {partition: each.loop for partition, each in self._partitions.items() if each.loop}

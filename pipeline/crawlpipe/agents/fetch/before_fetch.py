@@ -7,37 +7,41 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Purpose, Role
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group
-from crawlpipe.model.scope import fence_of, max_depth_of
+from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.traps import MAX_URL_LENGTH
-from crawlpipe.model.turns import Bar
+from crawlpipe.model.turns import SkipCause
 from crawlpipe.model.urls import normalize, origin_of
 from crawlpipe.parsing.headers.cookies import cookie_header
-from crawlpipe.parsing.robots.robots_txt import Rules
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 from crawlpipe.processors.arguments import Visit
 from crawlpipe.processors.chains import Chain
 
 MAX_SMALL_ROBOTS = 8192
 MAX_SITEMAP_CHARACTERS = 100_000  # Of the sitemap URLs in one robots.txt.
 
-_BARS: Mapping[Bar, Outcome] = {
-    Bar.NO_HOST: Outcome("invalid_url", detail=f"The seed is no http(s) URL of up to {MAX_URL_LENGTH} characters."),
-    Bar.CANCELLED: Outcome("cancelled", detail="The crawl was cancelled."),
-    Bar.BLOCKED: Outcome("blocked_host", detail="An operator has blocked the host."),
-    Bar.BUDGET: Outcome("over_budget", detail="The page budget of the crawl or of the host is spent."),
-    Bar.SILENT: Outcome("host_unreachable", detail="The server has stopped answering."),
-    Bar.HELD_TOO_LONG: Outcome("host_unreachable", detail="The host asked for a wait beyond politeness.max_hold."),
+_BARS: Mapping[SkipCause, Outcome] = {
+    SkipCause.NO_HOST: Outcome(
+        "invalid_url", detail=f"The seed is no http(s) URL of up to {MAX_URL_LENGTH} characters."
+    ),
+    SkipCause.CANCELLED: Outcome("cancelled", detail="The crawl was cancelled."),
+    SkipCause.BLOCKED: Outcome("blocked_host", detail="An operator has blocked the host."),
+    SkipCause.BUDGET: Outcome("over_budget", detail="The page budget of the crawl or of the host is spent."),
+    SkipCause.SILENT: Outcome("host_unreachable", detail="The server has stopped answering."),
+    SkipCause.HELD_TOO_LONG: Outcome(
+        "host_unreachable", detail="The host asked for a wait beyond politeness.max_hold."
+    ),
 }
-_small_rules, _large_rules = lru_cache(1024)(Rules), lru_cache(8)(Rules)
+_small_rules, _large_rules = lru_cache(1024)(RobotsTxt), lru_cache(8)(RobotsTxt)
 
 
 def bar(visit: Visit) -> Outcome | None:
-    return _BARS[visit._turn.bar] if visit._turn.bar else None
+    return _BARS[visit._turn.skip_cause] if visit._turn.skip_cause else None
 
 
 def scope(visit: Visit) -> Outcome | None:
     """Links were filtered when they were found, but the settings may have changed since."""
     order, settings = visit._order, visit._settings.scope
-    fence = fence_of(order.lineage, settings)
+    fence = seed_scope(order.lineage, settings)
     if settings.deny and (pattern := fence.denial(order.url)) is not None:
         return Outcome("out_of_scope", detail=f"The URL matches scope.deny: {pattern}")
     if order.role is not Role.LINK or order.purpose is not Purpose.PAGE:
@@ -91,12 +95,12 @@ def conditions(visit: Visit) -> None:
         visit.headers.update({name: value for name, value in validators.items() if value})
 
 
-def chains(processors: Chain) -> dict[Purpose, Chain]:
+def before_fetch_chains(processors: Chain) -> dict[Purpose, Chain]:
     built_in = [bar, scope, known_url, robots, headers, conditions]
     return {Purpose.PAGE: [*built_in, *processors], Purpose.SITEMAP: built_in, Purpose.ROBOTS: [bar, headers]}
 
 
-def _obey(visit: Visit, rules: Rules) -> Outcome | None:
+def _obey(visit: Visit, rules: RobotsTxt) -> Outcome | None:
     agent = visit._settings.fetch.user_agent
     if rule := rules.forbidding(visit.url, agent):
         return Outcome("robots_disallowed", detail=f"robots.txt says {rule}")
@@ -112,7 +116,7 @@ def _obey(visit: Visit, rules: Rules) -> Outcome | None:
 def _reaches_further(visit: Visit) -> bool:
     order, earlier = visit._order, visit._turn.earlier
     follows = order.leads_to_pages and order.depth < max_depth_of(order.lineage, visit._settings.scope)
-    return follows and earlier is not None and earlier.barred
+    return follows and earlier is not None and earlier.links_unfollowed
 
 
 def _is_entrance(visit: Visit) -> bool:
@@ -120,7 +124,7 @@ def _is_entrance(visit: Visit) -> bool:
     return order.role is Role.SEED or (order.role is Role.LINK and order.url == f"{origin_of(order.url)}/")
 
 
-def _sitemaps(rules: Rules, base: str) -> tuple[str, ...]:
+def _sitemaps(rules: RobotsTxt, base: str) -> tuple[str, ...]:
     urls, room = [], MAX_SITEMAP_CHARACTERS
     for url in filter(None, (normalize(text, base) for text in rules.sitemaps)):
         if (room := room - len(url)) < 0:

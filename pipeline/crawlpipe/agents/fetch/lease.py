@@ -1,4 +1,4 @@
-"""The right to make requests. A worker that wakes from a pause would otherwise go on with partitions it has lost."""
+"""The lease, without which a worker makes no request. One that wakes from a pause may have lost its partitions."""
 
 import time
 from typing import NamedTuple
@@ -14,14 +14,14 @@ class LeaseLost(Exception):
     pass
 
 
-class Moment(NamedTuple):
-    """On both clocks, since one stands still while a laptop sleeps, and the other can be set back."""
+class Instant(NamedTuple):
+    """A time on both clocks, since one stands still while a laptop sleeps, and the other can be set back."""
 
     wall: float
     monotonic: float
 
     @classmethod
-    def now(cls) -> "Moment":
+    def now(cls) -> "Instant":
         return cls(time.time(), time.monotonic())
 
     @property
@@ -33,7 +33,7 @@ class Lease:
     """One assignment's lease. An accepted commit renews it, counted from when the commit was sent."""
 
     def __init__(self) -> None:
-        self.renewed = Moment(0.0, 0.0)
+        self.renewed = Instant(0.0, 0.0)
 
     @property
     def valid(self) -> bool:

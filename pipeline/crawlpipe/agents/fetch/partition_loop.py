@@ -1,19 +1,19 @@
-"""The owner of one partition: folds `orders`, starts the turns that are due, and writes checkpoints."""
+"""One partition's main loop: applies `orders` to the frontier, starts the turns that are due, and checkpoints."""
 
 import asyncio
 import math
-import time
 from collections import deque
 from collections.abc import Sequence
 
 from crawlpipe.agents.fetch.lease import Lease
-from crawlpipe.agents.fetch.restore import note_written
-from crawlpipe.agents.fetch.running_turns import Fetching, Requests
+from crawlpipe.agents.fetch.resources import FetchResources
+from crawlpipe.agents.fetch.running_turns import RunningTurns
+from crawlpipe.agents.fetch.status_figures import StatusFigures
 from crawlpipe.frontier.frontier import Frontier
-from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.kafka.produce.checkpoint_writer import Checkpoints
+from crawlpipe.kafka.produce.checkpoint_writer import CheckpointWriter
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.frontier_messages import HostCommand
-from crawlpipe.model.messages import Record, rejection
+from crawlpipe.model.messages import Record, rejection_message
 from crawlpipe.model.orders_topic import order_in, read_frontier_message
 
 CHECKPOINT_SECONDS = 1.0
@@ -24,70 +24,93 @@ MAX_INBOX = 4000
 MAX_BUSY_SECONDS = 0.02
 RECHECK_SECONDS = 0.1
 GRACE_SECONDS = 0.5  # For open requests, when the partition is handed over.
+OVERDUE_SECONDS = 60.0  # For a verdict.
 
 
-class Owner:
-    """Only `run` writes to the store, so nothing can between a checkpoint and its commit."""
+class PartitionLoop:
+    """Only `run` changes the frontier's store, so nothing can between a checkpoint and its commit."""
 
-    def __init__(
-        self, pipeline: Pipeline, frontier: Frontier, checkpoints: Checkpoints, fetching: Fetching, lease: Lease
-    ) -> None:
-        self._pipeline, self.frontier, self._checkpoints = pipeline, frontier, checkpoints
-        self._fetching, self._lease = fetching, lease
+    def __init__(self, frontier: Frontier, writer: CheckpointWriter, resources: FetchResources, lease: Lease) -> None:
+        self._frontier, self._writer, self._resources, self._lease = frontier, writer, resources, lease
+        self._pipeline, self._clock, self._figures = resources.pipeline, resources.clock, StatusFigures(frontier)
         self._woken, self._room_in_inbox = asyncio.Event(), asyncio.Event()
-        self.wake = self._woken.set
-        self.requests = Requests(frontier, fetching, lease, self.wake)
+        self.turns = RunningTurns(frontier, resources, lease, self._woken.set)
         self._inbox: deque[Record | int] = deque()
         self._revision = 0
         self._saved_at = 0.0
-        self.budgeted = False
-        self._leaving = False
-        self.start_at = math.inf  # No turn starts until `orders` is folded this far.
+        self._has_budget = self._leaving = False
+        self._start_offset = math.inf  # No turn starts until `orders` is applied this far.
+        self._reissue_offset = 0  # When it is applied this far, the `_overdue` turns are issued again.
+        self._overdue: list[str] = []
 
-    async def take(self, records: Sequence[Record | int]) -> None:
-        """A bare number is the offset at which `orders` goes on after a gap."""
+    async def put(self, records: Sequence[Record | int]) -> None:
+        """Queues records of `orders`. A bare number is the offset at which the topic goes on after a gap."""
         self._inbox.extend(records)
-        self.wake()
+        self._woken.set()
         while len(self._inbox) > MAX_INBOX:
             self._room_in_inbox.clear()
             await self._room_in_inbox.wait()
 
+    def wake_if_outdated(self) -> None:
+        """Wakes the loop if a crawl's settings have changed, or other partitions may have spent from a budget."""
+        if self._has_budget or self._revision < self._pipeline.crawls.revision:
+            self._woken.set()
+
+    def overdue_turns(self) -> list[str]:
+        return self._frontier.awaiting_verdict_since(self._clock.now() - OVERDUE_SECONDS)
+
+    def reissue(self, dispatch_ids: list[str], offset: int) -> None:
+        """Issues those turns again that still have no verdict when `orders` is applied up to that offset."""
+        self._overdue, self._reissue_offset = dispatch_ids, offset
+        self._woken.set()
+
     def leave(self) -> None:
         self._leaving = True
-        self.wake()
+        self._woken.set()
 
     async def run(self) -> None:
-        """Returns after `leave`, with a last checkpoint written."""
+        """Runs until `leave`, and then writes a last checkpoint."""
+        async with TaskGroup() as tasks:
+            tasks.spawn(self._wait_for_last_owners_verdicts())
+            await tasks.watch(self._loop())
+
+    async def _wait_for_last_owners_verdicts(self) -> None:
+        partition = self._frontier.partition
+        self._start_offset = (await self._resources.wait_for_verdicts(partition))[partition]
+        self._woken.set()
+
+    async def _loop(self) -> None:
         try:
             while not self._leaving:
                 self._woken.clear()
-                self._configure()
-                await self._fold()
-                due = self._dispatch(time.time())
-                if self._checkpoint_due() <= time.time():
+                self._apply_settings()
+                await self._apply_inbox()
+                due = self._dispatch(self._clock.now())
+                if self._checkpoint_due() <= self._clock.now():
                     await self._checkpoint()
                 else:
                     await self._sleep_until(min(due, self._checkpoint_due()))
             await self._hand_over()
         finally:
-            self.requests.abort()
+            self.turns.abort()
             self._inbox.clear()
             self._room_in_inbox.set()
 
-    def _configure(self) -> None:
+    def _apply_settings(self) -> None:
         crawls = self._pipeline.crawls
         if self._revision < crawls.revision:
             for crawl in crawls.since(self._revision):
-                self.frontier.configure(crawl)
+                self._frontier.configure(crawl)
             self._revision, self._saved_at = crawls.revision, 0.0  # A checkpoint confirms the change.
 
-    async def _fold(self) -> None:
-        deadline = time.monotonic() + MAX_BUSY_SECONDS
-        while self._inbox and time.monotonic() < deadline:
+    async def _apply_inbox(self) -> None:
+        deadline = self._clock.monotonic() + MAX_BUSY_SECONDS
+        while self._inbox and self._clock.monotonic() < deadline:
             record = self._inbox.popleft()
             if isinstance(record, Record):
                 await self._apply(record)
-            self.frontier.position.offset = record if isinstance(record, int) else record.place.offset + 1
+            else:
+                self._frontier.skip_to(record)
         if len(self._inbox) <= MAX_INBOX:
             self._room_in_inbox.set()
 
@@ -95,65 +118,66 @@ class Owner:
         try:
             message = read_frontier_message(record)
         except ValueError as error:
-            await self._pipeline.log.publish([rejection(record, error)])
+            await self._pipeline.producer.publish([rejection_message(record, error)])
+            self._frontier.skip_to(record.place.offset + 1)
             return
         if (order := order_in(message)) and order.revision > self._revision:
             await self._pipeline.crawls.get(order.crawl, order.revision)
-            self._configure()
-        self.frontier.apply(message)
+            self._apply_settings()
+        self._frontier.apply(message, record.place.offset)
         if isinstance(message, HostCommand):
             self._saved_at = 0.0  # An operator waits for the checkpoint that confirms it.
 
     def _dispatch(self, now: float) -> float:
-        """Returns when there is more to do."""
-        frontier, fetching = self.frontier, self._fetching
-        if frontier.position.offset < self.start_at:
+        """Starts the turns that are due, and returns when there is more to do."""
+        frontier, resources = self._frontier, self._resources
+        if frontier.offset < self._start_offset:
             return 0.0 if self._inbox else math.inf
+        while self._overdue and frontier.offset >= self._reissue_offset:
+            frontier.abandon(self._overdue.pop())
         self._share_budgets()
-        for turn in frontier.turns(now, fetching.room if self._lease.valid else 0):
-            self.requests.start(turn, self._pipeline.crawls.named(turn.order.crawl).settings)
+        for turn in frontier.turns(now, resources.room if self._lease.valid else 0):
+            self.turns.start(turn, self._pipeline.crawls.named(turn.order.crawl).settings)
         if self._inbox:
             return 0.0
-        if self._lease.valid and fetching.room > 0:
-            return frontier.next_wake(fetching.room)
-        fetching.starved[self.wake] = None
+        if self._lease.valid and resources.room > 0:
+            return frontier.next_wake(resources.room)
+        resources.waiting_for_room[self._woken.set] = None
         return min(frontier.next_wake(0), now + RECHECK_SECONDS)
 
     def _share_budgets(self) -> None:
-        lanes = self.frontier.budgeted_lanes()
-        self.budgeted = bool(lanes)
-        for lane in lanes:
-            tallies = self._pipeline.progress.tallies.get(lane, {})
-            spent = sum(tally.spent for number, tally in tallies.items() if number != self.frontier.partition)
-            self.frontier.spent_elsewhere(lane, spent)
+        crawl_ids = self._frontier.budgeted_crawls()
+        self._has_budget = bool(crawl_ids)
+        for crawl_id in crawl_ids:
+            by_partition = self._pipeline.progress.counts.get(crawl_id, {})
+            spent = sum(counts.spent for number, counts in by_partition.items() if number != self._frontier.partition)
+            self._frontier.set_spent_elsewhere(crawl_id, spent)
 
     def _checkpoint_due(self) -> float:
-        unsaved = self.frontier.unsaved
+        unsaved = self._frontier.unsaved
         if not unsaved or unsaved > MAX_UNSAVED:
             return 0.0 if unsaved else math.inf
-        if self.frontier.has_idle_lane:
+        if self._frontier.has_idle_crawl:
             return self._saved_at + MIN_CHECKPOINT_SECONDS
-        return self._saved_at + (BUDGET_CHECKPOINT_SECONDS if self.budgeted else CHECKPOINT_SECONDS)
+        return self._saved_at + (BUDGET_CHECKPOINT_SECONDS if self._has_budget else CHECKPOINT_SECONDS)
 
     async def _checkpoint(self) -> None:
-        self._saved_at = time.time()
-        written = await self._checkpoints.write(self.frontier.checkpoint(self._saved_at))
-        note_written(self.frontier.store, written)
-        self.frontier.store.commit()
+        self._saved_at = now = self._clock.now()
+        changes = self._frontier.checkpoint(now, self._figures.annotator(now))
+        self._frontier.commit(await self._writer.write(changes))
 
     async def _sleep_until(self, moment: float) -> None:
-        if (seconds := moment - time.time()) <= 0:
+        if moment <= self._clock.now():
             await asyncio.sleep(0)
             return
-        # Timers are rounded to milliseconds, and stand still while a laptop sleeps.
-        timer = asyncio.get_running_loop().call_later(min(seconds + 0.0005, 10.0), self.wake)
+        timer = self._clock.wake_by(moment, self._woken.set)
         await self._woken.wait()
         timer.cancel()
 
     async def _hand_over(self) -> None:
-        """Responses reach `fetched` before the partition is let go, so the next owner repeats no request that ended."""
-        await self.requests.finish(GRACE_SECONDS)
-        self.requests.abort()
-        await self._fetching.outbox.drained()
-        if self.frontier.unsaved:
+        """Writes the last responses and a checkpoint, so that the next owner repeats no request that has ended."""
+        await self.turns.wait(GRACE_SECONDS)
+        self.turns.abort()
+        await self._resources.batcher.flushed()
+        if self._frontier.unsaved:
             await self._checkpoint()

@@ -1,4 +1,4 @@
-"""Responses on their way to `fetched`."""
+"""Writes responses to `fetched` in batches."""
 
 import asyncio
 import itertools
@@ -7,28 +7,28 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NoReturn
 
-from crawlpipe.model.messages import Log, Message
+from crawlpipe.model.messages import Message, Producer
 from crawlpipe.model.responses import Response, encode_response
 
 MAX_WAITING_BYTES = 64 * 2**20
 BYTES_PER_PARTITION = 500_000
 MAX_LINGER_SECONDS = 0.015
-LEISURE_SECONDS = 0.08  # How much longer a response may wait, if its host must rest anyway
-LEISURELY_DELAY = 0.4  # for at least this long.
+EXTRA_LINGER_SECONDS = 0.08  # How much longer a response may wait, if its host's delay
+LONG_DELAY_SECONDS = 0.4  # is at least this.
 
 
-class Outbox:
-    """Responses go out together: a trip to the broker costs more than a page, whatever it carries."""
+class ResponseBatcher:
+    """Batches responses, since a round trip to the broker costs more than a page, whatever it carries."""
 
-    def __init__(self, log: Log) -> None:
-        self._log = log
+    def __init__(self, producer: Producer) -> None:
+        self._producer = producer
         self._waiting: list[tuple[Response, bytes]] = []
         self._partitions = itertools.count(random.randrange(2**16))
         self._bytes = 0
-        self._taken = self._written = 0
+        self._received = self._written = 0
         self._filled, self._wrote = asyncio.Event(), asyncio.Event()
-        self._hurried = asyncio.Event()
-        self.complete = asyncio.Event()  # Set while no request is under way, and so none is worth waiting for.
+        self._urgent = asyncio.Event()
+        self.nothing_running = asyncio.Event()  # Set while no turn runs, so that none is worth waiting for.
 
     @property
     def full(self) -> bool:
@@ -37,15 +37,15 @@ class Outbox:
     def put(self, response: Response, body: bytes) -> None:
         self._waiting.append((response, body))
         self._bytes += len(body)
-        self._taken += 1
+        self._received += 1
         self._filled.set()
-        if not response.requested or response.turn.delay < LEISURELY_DELAY:
-            self._hurried.set()
+        if not response.requested or response.turn.delay < LONG_DELAY_SECONDS:
+            self._urgent.set()
 
-    async def drained(self) -> None:
+    async def flushed(self) -> None:
         """Returns when all that was put so far is acknowledged."""
-        taken = self._taken
-        while self._written < taken:
+        received = self._received
+        while self._written < received:
             self._wrote.clear()
             await self._wrote.wait()
 
@@ -54,24 +54,24 @@ class Outbox:
             await self._filled.wait()
             await self._linger()
             self._filled.clear()
-            self._hurried.clear()
+            self._urgent.clear()
             batch, self._waiting = self._waiting, []
-            await self._log.publish(list(self._spread(batch)))
+            await self._producer.publish(list(self._spread(batch)))
             self._bytes -= sum(len(body) for _, body in batch)
             self._written += len(batch)
             self._wrote.set()
 
     def _spread(self, batch: list[tuple[Response, bytes]]) -> Iterator[Message]:
-        """Over the partitions in turn, so that several workers can share even one host's pages."""
+        """Spreads a batch over the partitions, so that several workers can share even one host's pages."""
         partition, size = next(self._partitions), 0
         for response, body in batch:
             if size > BYTES_PER_PARTITION:
                 partition, size = next(self._partitions), 0
             size += len(body)
-            yield response_message(response, body, partition, self._log.limit)
+            yield response_message(response, body, partition, self._producer.limit)
 
     async def _linger(self) -> None:
-        for event, seconds in ((self._hurried, LEISURE_SECONDS), (self.complete, MAX_LINGER_SECONDS)):
+        for event, seconds in ((self._urgent, EXTRA_LINGER_SECONDS), (self.nothing_running, MAX_LINGER_SECONDS)):
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
                     await event.wait()

@@ -5,7 +5,12 @@ from pathlib import Path
 
 from crawlpipe.kafka.pipeline import Pipeline
 
-_STEP_SUFFIX = ".restored"
+_MARKER_SUFFIX = ".restored"
+
+
+def store_folders(data_folder: Path) -> list[Path]:
+    """Returns the folder of each worker that runs, or has run, in this data folder."""
+    return list(data_folder.glob("workers/*/"))
 
 
 def store_path(pipeline: Pipeline, folder: Path, partition: int) -> Path:
@@ -13,18 +18,13 @@ def store_path(pipeline: Pipeline, folder: Path, partition: int) -> Path:
 
 
 def last_restore_progress(path: Path) -> float:
-    """When a restore of this store last got further, or 0. No checkpoint shows it, and another process may ask."""
+    """Returns when a restore of this store last advanced, or 0. The health check may ask from another process."""
     try:
-        return path.with_suffix(_STEP_SUFFIX).stat().st_mtime
+        return path.with_suffix(_MARKER_SUFFIX).stat().st_mtime
     except OSError:
         return 0.0
 
 
 def mark_restore_progress(path: Path) -> None:
     with suppress(OSError):  # Only the health check reads it.
-        path.with_suffix(_STEP_SUFFIX).touch()
-
-
-def store_folders(folder: Path) -> list[Path]:
-    """Every one that a worker has claimed, now or earlier."""
-    return list(folder.glob("workers/*/"))
+        path.with_suffix(_MARKER_SUFFIX).touch()

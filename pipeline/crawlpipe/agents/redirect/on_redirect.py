@@ -5,11 +5,11 @@ import math
 from msgspec.structs import replace
 
 from crawlpipe.model.cookies import Cookie
-from crawlpipe.model.orders import Hop, Order, Purpose, Role, derive_id
+from crawlpipe.model.orders import Order, Purpose, RedirectHop, Role, derive_id
 from crawlpipe.model.orders_topic import MAX_PRIORITY
 from crawlpipe.model.outcomes import Outcome
-from crawlpipe.model.responses import Stop
-from crawlpipe.model.scope import fence_of
+from crawlpipe.model.responses import ChainOutcome
+from crawlpipe.model.scope import seed_scope
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 from crawlpipe.parsing.headers.cookies import with_cookies
@@ -57,7 +57,7 @@ def loop(redirect: Redirect) -> Outcome | None:
 
 
 def length(redirect: Redirect) -> Outcome | None:
-    most = max(redirect._settings.redirect.max_hops, MIN_ROBOTS_HOPS if redirect._order.asking else 0)
+    most = max(redirect._settings.redirect.max_hops, MIN_ROBOTS_HOPS if redirect._order.robots_target else 0)
     if len(redirect.chain) >= most:
         return Outcome("too_many_redirects", detail=f"The series is longer than redirect.max_hops, {most}.")
     if sum(map(len, redirect.chain)) + len(redirect.url) > MAX_SERIES_CHARACTERS:
@@ -67,9 +67,9 @@ def length(redirect: Redirect) -> Outcome | None:
 
 def scope(redirect: Redirect) -> Outcome | None:
     order = redirect._order
-    if order.asking:
+    if order.robots_target:
         return None
-    fence = fence_of(order.lineage, redirect._settings.scope)
+    fence = seed_scope(order.lineage, redirect._settings.scope)
     if (pattern := fence.denial(redirect.location)) is not None:
         return Outcome("out_of_scope", detail=f"The target matches scope.deny: {pattern}")
     if order.role is Role.LINK and order.purpose is Purpose.PAGE and not fence.encloses(redirect.location):
@@ -81,7 +81,7 @@ def redirected(redirect: Redirect) -> Outcome:
     return Outcome("redirected")
 
 
-async def follow(redirect: Redirect, processors: Chain) -> tuple[Stop, Order | None]:
+async def run_on_redirect(redirect: Redirect, processors: Chain) -> tuple[ChainOutcome, Order | None]:
     """The outcome, and the revisit order unless something ended the series."""
     order = redirect._order
     theirs = processors if order.purpose is Purpose.PAGE else ()
@@ -99,7 +99,7 @@ def _clone(redirect: Redirect, order: Order, target: str) -> Order:
         host=host_of(target),
         lineage=replace(order.lineage, moved_to=target) if order.role is Role.SEED else order.lineage,
         priority=max(-MAX_PRIORITY, min(float(redirect.priority), MAX_PRIORITY)),
-        chain=(*order.chain, Hop(order.url, redirect.status, order.priority, _digest(order.cookies))),
+        chain=(*order.chain, RedirectHop(order.url, redirect.status, order.priority, _digest(order.cookies))),
         cookies=with_cookies(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
     )

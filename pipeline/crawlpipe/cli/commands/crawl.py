@@ -15,13 +15,13 @@ from crawlpipe.cli.failure_causes import tell_why_none_succeeded
 from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.cli.terminal import say, show, show_json
 from crawlpipe.history.export.destinations import is_stdout
-from crawlpipe.history.export.plan import Plan, plan_export
+from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.monitoring.crawl_status import crawl_status
-from crawlpipe.runtime.control.run_crawl import Job, Run, begin, crawl_services, opening
-from crawlpipe.runtime.control.submit import Spool
-from crawlpipe.runtime.exits import MATCHED, run
+from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, allow_seed_hosts, crawl_services, start_crawl
+from crawlpipe.runtime.control.submit import SeedSpool
+from crawlpipe.runtime.exits import MATCHED, run_until_signal
 from crawlpipe.runtime.services import Services, Target
 
 
@@ -29,7 +29,7 @@ from crawlpipe.runtime.services import Services, Target
 class Closing:
     """What is done when the crawl has finished."""
 
-    export: Plan | None = None
+    export: ExportPlan | None = None
     fail_on: Sequence[Group] = ()
     as_json: bool = False
 
@@ -70,36 +70,36 @@ def crawl(
     if view and out is None:
         raise UsageError("--view chooses what --out writes: give --out FILE too.")
     plan = None if out is None else plan_export(out, view or "pages")
-    with Spool(options.given_seeds(typed, seeds_file, url_column)) as seeds:
+    with SeedSpool(options.given_seeds(typed, seeds_file, url_column)) as seeds:
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
-        job = Job(name or seeds.name, seeds, given.changes, fresh, workers)
-        return run_job(opening(given.target, typed), job, Closing(plan, fail_on, as_json))
+        job = CrawlJob(name or seeds.name, seeds, given.changes, fresh, workers)
+        return run_job(allow_seed_hosts(given.target, typed), job, Closing(plan, fail_on, as_json))
 
 
-def run_job(target: Target, job: Job, closing: Closing) -> int:
+def run_job(target: Target, job: CrawlJob, closing: Closing) -> int:
     try:
         with crawl_services(target, job) as found:
-            return run(_crawl(found, job, closing))
+            return run_until_signal(_crawl(found, job, closing))
     except KeyboardInterrupt:
         say("Stopped. Nothing is lost: the same command" + (", without --fresh," if job.fresh else "") + " resumes.")
         raise
 
 
-async def _crawl(found: Services, job: Job, closing: Closing) -> int:
-    async with begin(found, job, say) as running:
+async def _crawl(found: Services, job: CrawlJob, closing: Closing) -> int:
+    async with start_crawl(found, job, say) as running:
         say(describe_crawl(running.crawl, job.seeds.count))
-        await with_progress(running.pipeline, running.crew, job.name, running.complete())
+        await with_progress(running.pipeline, running.tasks, job.name, running.complete())
         if running.had_nothing_to_do:
             say("This crawl had already finished. --fresh crawls it anew.")
         if closing.export:
-            await running.crew.watch(write_export(running.pipeline, running.crawl, closing.export))
+            await running.tasks.watch(write_export(running.pipeline, running.crawl, closing.export))
         return await _report(running, closing)
 
 
-async def _report(running: Run, closing: Closing) -> int:
+async def _report(running: CrawlRun, closing: Closing) -> int:
     status = crawl_status(running.pipeline, running.pipeline.crawls.named(running.crawl.name), time.time())
     with redirect_stdout(sys.stderr if closing.export and is_stdout(closing.export.out) else sys.stdout):
         show_json(status) if closing.as_json else show(status_lines(status))
-    await running.crew.watch(tell_why_none_succeeded(running.pipeline, status))
+    await running.tasks.watch(tell_why_none_succeeded(running.pipeline, status))
     return MATCHED if any((status.totals | status.retries)[group] for group in closing.fail_on) else 0

@@ -7,11 +7,11 @@ from dataclasses import replace
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.monitoring.dashboard.addresses import LOOPBACK, Address
-from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.monitoring.dashboard.addresses import LOOPBACK, ListenAddress
+from crawlpipe.runtime.exits import Terminated, run_until_signal
 from crawlpipe.runtime.services import Services, services
 
-DEFAULT_ADDRESS = Address(LOOPBACK, 19_080)
+DEFAULT_ADDRESS = ListenAddress(LOOPBACK, 19_080)
 
 
 @click.command()
@@ -27,9 +27,9 @@ def dashboard(given: options.Given) -> None:
     target = replace(given.target, http=given.target.http or DEFAULT_ADDRESS)
     with suppress(Terminated), services(target, "dashboard") as found:
         found.open_up()
-        run(_serve(found))
+        run_until_signal(_serve(found))
 
 
 async def _serve(found: Services) -> None:
-    async with found.pipeline() as (_, crew):
-        await crew.watch(asyncio.Future())
+    async with found.pipeline() as (_, tasks):
+        await tasks.watch(asyncio.Future())

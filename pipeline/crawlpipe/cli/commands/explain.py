@@ -8,9 +8,9 @@ from crawlpipe.cli import options
 from crawlpipe.cli.terminal import show, show_json
 from crawlpipe.history.explain import explainer as history
 from crawlpipe.history.explain.report import Explanation, Offset, RobotsRule, SeriesHop, Try, Visit
-from crawlpipe.model.display_text import counted, duration
+from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 
@@ -28,15 +28,15 @@ def explain(given: options.Given, url: str, name: str | None, as_json: bool) -> 
     """
     (typed,) = options.typed_urls([url])
     with services(given.target, "explain") as found:
-        explanation = run(_explain(found, typed, name))
+        explanation = run_until_signal(_explain(found, typed, name))
     show_json(explanation) if as_json else show(_lines(explanation))
 
 
 async def _explain(found: Services, url: str, name: str | None) -> Explanation:
-    async with found.pipeline() as (pipeline, crew):
+    async with found.pipeline() as (pipeline, tasks):
         if name is not None:
-            await crew.watch(existing_crawl(pipeline, name))
-        return await crew.watch(history.explain(pipeline, url, name))
+            await tasks.watch(existing_crawl(pipeline, name))
+        return await tasks.watch(history.explain_url(pipeline, url, name))
 
 
 def _lines(told: Explanation) -> Iterator[str]:
@@ -48,7 +48,7 @@ def _lines(told: Explanation) -> Iterator[str]:
     if told.robots:
         yield from ("", _robots_line(told.robots))
     if told.visits_left_out:
-        yield from ("", f"Left out: {counted(told.visits_left_out, 'earlier order')}.")
+        yield from ("", f"Left out: {plural(told.visits_left_out, 'earlier order')}.")
     for visit in told.visits:
         yield from _visit_lines(visit)
     if told.other_crawls:
@@ -62,7 +62,7 @@ def _hop_line(hop: SeriesHop) -> str:
 
 def _robots_line(robots: RobotsRule) -> str:
     says = "allows it" if robots.allowed else f"forbids it: {robots.rule}"
-    delay = f"; Crawl-delay {duration(robots.crawl_delay)}" if robots.crawl_delay else ""
+    delay = f"; Crawl-delay {format_duration(robots.crawl_delay)}" if robots.crawl_delay else ""
     ignored = "" if robots.obeyed else "; politeness.robots is off"
     return f"{robots.url} {says}{delay}{ignored}  {_offsets(robots.stored)}"
 
@@ -81,9 +81,9 @@ def _try_lines(tried: Try) -> Iterator[str]:
     yield f"  {tried.turn + 1}. {tried.at or '-'}  {tried.reason or '(expired)'} -> {tried.group}"
     requested = tried.elapsed_seconds is not None
     facts = [
-        tried.waited_seconds and f"waited {duration(tried.waited_seconds)}",
-        requested and tried.delay is not None and f"delay {duration(tried.delay)}",
-        f"took {duration(tried.elapsed_seconds or 0)}" if requested else tried.reason and "no request",
+        tried.waited_seconds and f"waited {format_duration(tried.waited_seconds)}",
+        requested and tried.delay is not None and f"delay {format_duration(tried.delay)}",
+        f"took {format_duration(tried.elapsed_seconds or 0)}" if requested else tried.reason and "no request",
         tried.processor and f"reason by {tried.processor}, group by {tried.rule}",
         tried.prerequisite and f"then waited for {tried.prerequisite}",
         tried.retry_at and f"put aside until {tried.retry_at}",

@@ -9,13 +9,13 @@ from crawlpipe.cli import filter_options as selecting
 from crawlpipe.cli import options
 from crawlpipe.cli.export_output import view_option, write_export
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.export.plan import Plan, plan_export
+from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.history.log.filters import Filter, require_final
-from crawlpipe.model.display_text import counted
+from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import MATCHED, run
+from crawlpipe.runtime.exits import MATCHED, run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 
@@ -53,13 +53,13 @@ def export(
     if fail_on and plan.format.startswith("warc"):
         raise UsageError("--fail-on looks at rows, and a WARC file has none.")
     with services(given.target, "export") as found:
-        counts = run(_export(found, name, plan, partial))
+        counts = run_until_signal(_export(found, name, plan, partial))
     return MATCHED if any(counts[group] for group in fail_on) else 0
 
 
-async def _export(found: Services, name: str, plan: Plan, partial: bool) -> Counter[str | None]:
-    async with found.pipeline() as (pipeline, crew):
-        crawl = await crew.watch(existing_crawl(pipeline, name))
-        if unfinished := pipeline.progress.summary(crawl.lane).open:
-            say(f"The crawl {name} has not finished, with {counted(unfinished, 'order')} still open.")
-        return await crew.watch(write_export(pipeline, crawl, plan, partial))
+async def _export(found: Services, name: str, plan: ExportPlan, partial: bool) -> Counter[str | None]:
+    async with found.pipeline() as (pipeline, tasks):
+        crawl = await tasks.watch(existing_crawl(pipeline, name))
+        if unfinished := pipeline.progress.summary(crawl.id).open:
+            say(f"The crawl {name} has not finished, with {plural(unfinished, 'order')} still open.")
+        return await tasks.watch(write_export(pipeline, crawl, plan, partial))

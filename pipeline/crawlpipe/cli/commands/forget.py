@@ -7,7 +7,7 @@ from crawlpipe.cli.live_control import report, steer
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.runtime.control.steer import existing_crawl, forgotten
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import services
 
 
@@ -29,5 +29,5 @@ def forget(given: options.Given, name: str, as_json: bool) -> None:
         return forgotten(await existing_crawl(pipeline, name))
 
     with services(given.target, "control") as found:
-        _, confirmed = run(steer(found, change))
+        _, confirmed = run_until_signal(steer(found, change))
     report({"crawl": name, "state": "forgotten"}, [f"The crawl {name} is forgotten."], confirmed, as_json)

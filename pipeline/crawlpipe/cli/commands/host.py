@@ -9,14 +9,14 @@ from crawlpipe.cli import options
 from crawlpipe.cli.live_control import report
 from crawlpipe.cli.status_text import host_lines
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.model.display_text import duration
+from crawlpipe.model.display_text import format_duration
 from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.messages import rfc3339
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.urls import host_named
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus, host_status
 from crawlpipe.runtime.control.wait import confirm_message
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 MAX_SECONDS = 31_536_000
@@ -70,34 +70,34 @@ def host(
     """
     if HostCommand(name, clear, delay, hold, block) == HostCommand(name):
         with services(given.target, "host") as found:
-            status = run(_look(found, name))
+            status = run_until_signal(_look(found, name))
         return show_json(status) if as_json else show(host_lines(status))
     with services(given.target, "control") as found:
         until = None if hold is None else min(time.time() + hold, UNTIL_CLEARED)
         command = HostCommand(name, clear, delay, until, block)
-        confirmed = run(_send(found, command))
+        confirmed = run_until_signal(_send(found, command))
     fields = {"host": name, "clear": clear, "delay": delay, "hold_until": until and rfc3339(until), "block": block}
     return report(dict(fields), _described(command, hold), confirmed, as_json)
 
 
 async def _look(found: Services, name: str) -> HostStatus:
-    async with found.pipeline() as (pipeline, crew):
-        return await crew.watch(host_status(pipeline, name, time.time()))
+    async with found.pipeline() as (pipeline, tasks):
+        return await tasks.watch(host_status(pipeline, name, time.time()))
 
 
 async def _send(found: Services, command: HostCommand) -> bool:
-    async with found.pipeline() as (pipeline, crew):
-        (place,) = await crew.watch(pipeline.log.publish([to_frontier(command)]))
-        await crew.watch(pipeline.progress.start_following(crew))
-        return not found.alone and await crew.watch(confirm_message(pipeline, place))
+    async with found.pipeline() as (pipeline, tasks):
+        (place,) = await tasks.watch(pipeline.producer.publish([orders_message(command)]))
+        await tasks.watch(pipeline.progress.start_following(tasks))
+        return not found.alone and await tasks.watch(confirm_message(pipeline, place))
 
 
 def _described(command: HostCommand, hold: float | None) -> Iterator[str]:
     if command.clear:
         yield f"{command.host} is cleared of an operator's delay, hold and block."
     if command.delay is not None:
-        yield f"{command.host} has a delay of at least {duration(command.delay)}."
+        yield f"{command.host} has a delay of at least {format_duration(command.delay)}."
     if hold is not None:
-        yield f"{command.host} is held {'until --clear' if hold == UNTIL_CLEARED else f'for {duration(hold)}'}."
+        yield f"{command.host} is held {'until --clear' if hold == UNTIL_CLEARED else f'for {format_duration(hold)}'}."
     if command.block:
         yield f"{command.host} is blocked until --clear."

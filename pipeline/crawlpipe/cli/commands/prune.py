@@ -7,12 +7,12 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.read_progress import metered
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.history.log.positions import Where
+from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.prune import Cuts, count, cut, plan_cuts
 from crawlpipe.kafka.pipeline import Pipeline, is_finished, known_crawls
-from crawlpipe.model.display_text import counted
+from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.local.kafka.segments import trim_partition
 from crawlpipe.runtime.services import Services, services
 
@@ -22,7 +22,7 @@ from crawlpipe.runtime.services import Services, services
 @click.option("--dry-run", is_flag=True, help="Count the records, and delete none.")
 @options.json_option
 @options.connected
-def prune(given: options.Given, before: Where, dry_run: bool, as_json: bool) -> None:
+def prune(given: options.Given, before: LogPosition, dry_run: bool, as_json: bool) -> None:
     """Delete old records of all crawls, and free their disk.
 
     What an agent or an unfinished crawl still needs is kept. Export first: results go too.
@@ -34,7 +34,7 @@ def prune(given: options.Given, before: Where, dry_run: bool, as_json: bool) -> 
     if before.names_offsets:
         raise UsageError("Offsets belong to one topic, and prune works on all: give a time, an age or end.")
     with services(given.target, "prune") as found:
-        cuts = run(_prune(found, before, dry_run))
+        cuts = run_until_signal(_prune(found, before, dry_run))
         if found.broker and not dry_run:
             _free_disk(found, cuts)
     counts = {found.cluster.topic(span.topic): count(span) for span in cuts.spans if count(span)}
@@ -43,17 +43,17 @@ def prune(given: options.Given, before: Where, dry_run: bool, as_json: bool) -> 
     return show(_lines(counts, cuts, dry_run, later=found.broker is None))
 
 
-async def _prune(found: Services, before: Where, dry_run: bool) -> Cuts:
-    async with found.pipeline() as (pipeline, crew):
+async def _prune(found: Services, before: LogPosition, dry_run: bool) -> Cuts:
+    async with found.pipeline() as (pipeline, tasks):
         with metered(pipeline) as reading:
-            cuts = await crew.watch(plan_cuts(reading, before, lambda: _unfinished(pipeline)))
+            cuts = await tasks.watch(plan_cuts(reading, before, lambda: _unfinished(pipeline)))
         if not dry_run:
-            await crew.watch(cut(pipeline, cuts.spans))
+            await tasks.watch(cut(pipeline, cuts.spans))
         return cuts
 
 
 def _unfinished(pipeline: Pipeline) -> list[str]:
-    started = (crawl for crawl in known_crawls(pipeline) if crawl.lane in pipeline.progress.tallies)
+    started = (crawl for crawl in known_crawls(pipeline) if crawl.id in pipeline.progress.counts)
     return [crawl.name for crawl in started if not is_finished(pipeline, crawl)]
 
 
@@ -67,7 +67,7 @@ def _free_disk(found: Services, cuts: Cuts) -> None:
 
 
 def _lines(counts: dict[str, int], cuts: Cuts, dry_run: bool, later: bool) -> Iterator[str]:
-    yield f"{'Would delete' if dry_run else 'Deleted'} {counted(sum(counts.values()), 'record')}."
+    yield f"{'Would delete' if dry_run else 'Deleted'} {plural(sum(counts.values()), 'record')}."
     yield from (f"  {topic:<40}{number:>12,}" for topic, number in counts.items())
     if cuts.kept_for:
         yield f"More is kept for {', '.join(cuts.kept_for)}."

@@ -13,8 +13,8 @@ from crawlpipe.cli.read_progress import metered
 from crawlpipe.cli.run_orders import Handing, open_handing, require_open, running_options
 from crawlpipe.cli.streamed_report import Listing
 from crawlpipe.cli.terminal import say
-from crawlpipe.history.log.positions import Where
-from crawlpipe.history.log.reader import Reading, Span
+from crawlpipe.history.log.positions import LogPosition
+from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.replay.from_fetched import Retrial, open_retrial
 from crawlpipe.history.replay.from_seeds_or_orders import (
     TOPICS,
@@ -28,15 +28,15 @@ from crawlpipe.history.replay.from_seeds_or_orders import (
 from crawlpipe.history.replay.requeue import send
 from crawlpipe.kafka.pipeline import Pipeline, known_crawls
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted
+from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl, with_changes
 from crawlpipe.runtime.control.submit import submit_seeds
-from crawlpipe.runtime.control.wait import await_finish
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 
@@ -69,8 +69,8 @@ def replay(
     name: str,
     topic: str,
     new_name: str,
-    start: Where,
-    end: Where,
+    start: LogPosition,
+    end: LogPosition,
     requeue: bool,
     partial: bool,
     wait: bool,
@@ -93,12 +93,12 @@ def replay(
     processors, stretch = load_processors(given.target.settings.processors), Stretch(topic, start, end)
     job = _Replay(name, new_name, stretch, given.changes, processors, requeue, partial, Listing(as_json))
     with services(given.target, "crawl") as found:
-        run(_run(found, job, workers, wait))
+        run_until_signal(_run(found, job, workers, wait))
 
 
 async def _run(found: Services, job: _Replay, workers: int | None, wait: bool) -> None:
     async with open_handing(found, workers, wait) as handing:
-        await handing.crew.watch(_replay(handing, job))
+        await handing.tasks.watch(_replay(handing, job))
 
 
 async def _replay(handing: Handing, job: _Replay) -> None:
@@ -113,10 +113,10 @@ async def _replay(handing: Handing, job: _Replay) -> None:
 
 def _successor(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     """The same replay again goes on with its crawl. One that only judged is replaced, since processors change."""
-    stored, source = pipeline.crawls.named(job.new_name), (old.lane, job.stretch.topic)
+    stored, source = pipeline.crawls.named(job.new_name), (old.id, job.stretch.topic)
     if stored in known_crawls(pipeline):
-        summary = pipeline.progress.summary(stored.lane)
-        has_crawled = summary.seeds_heard or summary.open or any(tally.spent for tally in summary.tallies)
+        summary = pipeline.progress.summary(stored.id)
+        has_crawled = summary.seeds_seen or summary.open or any(counts.spent for counts in summary.counts)
         if stored.replay_of != source or (stored.judged_only and has_crawled):
             raise CrawlpipeError(f"There is a crawl named {stored.name}: give --as another name, or forget that one.")
         if not stored.judged_only:
@@ -125,7 +125,7 @@ def _successor(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     return with_changes(replace(stored, settings=old.settings, replay_of=source), job.changes, "running")
 
 
-async def _crawl_again(handing: Handing, reading: Reading, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
+async def _crawl_again(handing: Handing, reading: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
     pipeline, of_seeds = handing.pipeline, span.topic == "seeds"
     with open_copies() as copies:
         await (copy_seeds if of_seeds else copy_orders)(reading, old, span, copies)
@@ -135,15 +135,15 @@ async def _crawl_again(handing: Handing, reading: Reading, job: _Replay, span: S
         if of_seeds:
             ends = (await submit_seeds(pipeline, seeds_for(new, copies)))[new.name]
         else:
-            ends = await send(pipeline, map(to_frontier, orders_for(new, copies)))
-    sentence = f"Replaying {counted(copies.count, 'seed' if of_seeds else 'URL')} as {new.name}."
+            ends = await send(pipeline, map(orders_message, orders_for(new, copies)))
+    sentence = f"Replaying {plural(copies.count, 'seed' if of_seeds else 'URL')} as {new.name}."
     job.listing.end({"crawl": new.name, "topic": span.topic, "replayed": copies.count}, sentence)
     await handing.see_through(
-        new, lambda: await_finish(pipeline, new, ends) if of_seeds else handing.finished(new, ends)
+        new, lambda: wait_until_finished(pipeline, new, ends) if of_seeds else handing.finished(new, ends)
     )
 
 
-async def _judge_again(handing: Handing, reading: Reading, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
+async def _judge_again(handing: Handing, reading: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
     pipeline = handing.pipeline
     async with open_retrial(reading, old) as retrial:
         await retrial.hold(span, new, job.processors)
@@ -157,7 +157,7 @@ async def _judge_again(handing: Handing, reading: Reading, job: _Replay, span: S
         await handing.finished(new, verdicts)
     else:
         say(f"No workers are running. `status` and `export` show {new.name} once one has run.")
-    if job.requeue and (orders or pipeline.progress.summary(old.lane).open):
+    if job.requeue and (orders or pipeline.progress.summary(old.id).open):
         await handing.see_through(old, lambda: handing.finished(old, orders))
 
 
@@ -167,7 +167,7 @@ async def _hand_back(pipeline: Pipeline, retrial: Retrial, old: Crawl, job: _Rep
     if changed.settings != old.settings:
         old = await store_crawl(pipeline, changed)
         say(f"The crawl {old.name} now has these settings too.")
-    return old, await send(pipeline, map(to_frontier, retrial.orders_for(old)))
+    return old, await send(pipeline, map(orders_message, retrial.orders_for(old)))
 
 
 def _report(retrial: Retrial, job: _Replay) -> None:
@@ -180,9 +180,9 @@ def _report(retrial: Retrial, job: _Replay) -> None:
     for link in retrial.new_links():
         links += 1
         listing.add(link, [f"{link.url}  newly in scope, from {link.via}"])
-    judged = f"Judged {counted(retrial.judged, 'response')} as {job.new_name}"
+    judged = f"Judged {plural(retrial.judged, 'response')} as {job.new_name}"
     after = " They go to" if job.requeue else " --requeue hands them to"
-    sentence = f"{judged}: {changed:,} changed group, {counted(links, 'link')} came into scope."
+    sentence = f"{judged}: {changed:,} changed group, {plural(links, 'link')} came into scope."
     fields = {"crawl": job.new_name, "topic": "fetched", "replayed": retrial.judged}
     listing.end(fields, sentence + (f"{after} {job.name}." if changed or links else ""))
 

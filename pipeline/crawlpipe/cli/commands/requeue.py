@@ -12,16 +12,16 @@ from crawlpipe.cli.run_orders import Handing, open_handing, require_open, runnin
 from crawlpipe.cli.streamed_report import Listing
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.frontier_entries import Entries, open_entries
-from crawlpipe.history.log.positions import Where
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.replay.requeue import ended_from, matching, order_again, send
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted
+from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 
@@ -29,7 +29,7 @@ from crawlpipe.runtime.services import Services, services
 class _Requeue:
     name: str
     wanted: Filter
-    since: Where
+    since: LogPosition
     conditional: bool
     dry_run: bool
     listing: Listing
@@ -52,7 +52,7 @@ def requeue(
     groups: Sequence[Group],
     reasons: Sequence[str],
     hosts: Sequence[str],
-    since: Where,
+    since: LogPosition,
     conditional: bool,
     dry_run: bool,
     wait: bool,
@@ -71,12 +71,12 @@ def requeue(
         raise UsageError("Offsets belong to one group's topic: give one --group with them, or give a time.")
     job = _Requeue(name, Filter(groups, reasons, hosts), since, conditional, dry_run, Listing(as_json))
     with services(given.target, "export" if dry_run else "requeue") as found:
-        run(_run(found, job, workers, wait))
+        run_until_signal(_run(found, job, workers, wait))
 
 
 async def _run(found: Services, job: _Requeue, workers: int | None, wait: bool) -> None:
     async with open_handing(found, workers, wait) as handing:
-        await handing.crew.watch(_requeue(handing, job))
+        await handing.tasks.watch(_requeue(handing, job))
 
 
 async def _requeue(handing: Handing, job: _Requeue) -> None:
@@ -91,7 +91,7 @@ async def _requeue(handing: Handing, job: _Requeue) -> None:
             return _report(job, crawl)
         require_open(crawl)
         ends = await send(
-            pipeline, (to_frontier(order_again(entries, each, crawl, job.conditional)) for each in chosen)
+            pipeline, (orders_message(order_again(entries, each, crawl, job.conditional)) for each in chosen)
         )
     _report(job, crawl)
     if job.requeued or job.still_open:
@@ -99,7 +99,7 @@ async def _requeue(handing: Handing, job: _Requeue) -> None:
     return None
 
 
-def _not_open(matches: Iterator[Entry], entries: Entries, job: _Requeue) -> Iterator[Entry]:
+def _not_open(matches: Iterator[Entry], entries: FrontierEntries, job: _Requeue) -> Iterator[Entry]:
     for entry in matches:
         if entries.is_open(entry.order.url):
             job.still_open += 1
@@ -117,5 +117,5 @@ def _list(chosen: Iterator[Entry], job: _Requeue) -> None:
 def _report(job: _Requeue, crawl: Crawl) -> None:
     fields = {"crawl": crawl.name, "requeued": job.requeued, "already_queued": job.still_open, "dry_run": job.dry_run}
     others = f", besides {job.still_open:,} already queued" if job.still_open else ""
-    sentence = f"{'Would requeue' if job.dry_run else 'Requeued'} {counted(job.requeued, 'URL')}{others}."
+    sentence = f"{'Would requeue' if job.dry_run else 'Requeued'} {plural(job.requeued, 'URL')}{others}."
     job.listing.end(fields, sentence)

@@ -11,11 +11,11 @@ from crawlpipe.cli.terminal import say
 from crawlpipe.inputs.config.assignments import flag_assignments
 from crawlpipe.inputs.config.keys import crawl_keys
 from crawlpipe.inputs.config.load import flatten
-from crawlpipe.kafka.pipeline import Pipeline, known_crawls, read_tables
+from crawlpipe.kafka.pipeline import Pipeline, known_crawls, refresh_tables
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.runtime.control.steer import with_changes
-from crawlpipe.runtime.exits import run
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import services
 
 
@@ -45,7 +45,7 @@ def set_(given: options.Given, name: str, as_json: bool) -> None:
     """
 
     async def change(pipeline: Pipeline) -> Crawl:
-        await read_tables(pipeline)
+        await refresh_tables(pipeline)
         if name not in [crawl.name for crawl in known_crawls(pipeline)]:
             say(f"The crawl {name} has no seeds yet. These settings wait for them.")
         return with_changes(pipeline.crawls.named(name), given.changes)
@@ -53,7 +53,7 @@ def set_(given: options.Given, name: str, as_json: bool) -> None:
     if not given.changes:
         raise UsageError("Give a setting as KEY=VALUE, such as politeness.delay=2.")
     with services(given.target, "control", create=True) as found:
-        crawl, confirmed = run(steer(found, change, create=True))
+        crawl, confirmed = run_until_signal(steer(found, change, create=True))
     settings = flatten(crawl.settings)
     heading = f"The crawl {name} has the default settings{', except:' if settings else '.'}"
     lines = [f"  {key} = {orjson.dumps(value).decode()}" for key, value in settings.items()]

@@ -6,12 +6,13 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.kafka.admin.requirements import Needs, needs_of
-from crawlpipe.kafka.admin.topic_layout import Layout, apply_topics, check_topics
+from crawlpipe.kafka.admin.requirements import Requirements, requirements_of
+from crawlpipe.kafka.admin.topic_layout import TopicLayout, apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.model.display_text import counted
-from crawlpipe.runtime.exits import run
+from crawlpipe.model.display_text import plural
+from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.services import services
+from crawlpipe.topology import STAGES
 
 
 @click.group()
@@ -35,7 +36,7 @@ def apply(given: options.Given, as_json: bool) -> None:
       crawlpipe topics apply --broker kafka:9092
     """
     with services(given.target, "topics", create=True) as found:
-        _report(found.cluster, *run(apply_topics(found.cluster)), as_json)
+        _report(found.cluster, *run_until_signal(apply_topics(found.cluster)), as_json)
 
 
 @topics.command()
@@ -49,7 +50,7 @@ def check(given: options.Given, as_json: bool) -> None:
       crawlpipe topics check --broker kafka:9092
     """
     with services(given.target, "topics") as found:
-        _report(found.cluster, run(check_topics(found.cluster)), [], as_json)
+        _report(found.cluster, run_until_signal(check_topics(found.cluster)), [], as_json)
 
 
 @topics.command("print")
@@ -62,11 +63,11 @@ def print_(given: options.Given, as_json: bool) -> None:
     Example:
       crawlpipe topics print --prefix acme.crawl.
     """
-    needs = needs_of(Cluster("", given.target.prefix, given.target.settings.kafka))
+    needs = requirements_of(Cluster("", given.target.prefix, given.target.settings.kafka), STAGES)
     show_json(needs) if as_json else show(_needs_lines(needs))
 
 
-def _needs_lines(needs: Needs) -> Iterator[str]:
+def _needs_lines(needs: Requirements) -> Iterator[str]:
     width = max(len(acl.name) for acl in needs.acls)
     yield "Topics, with their partitions. Those marked * need the same count, and it can never change."
     for topic in needs.topics:
@@ -79,9 +80,9 @@ def _needs_lines(needs: Needs) -> Iterator[str]:
         yield f"  {acl.resource:16} {acl.name:{width}}  {acl.pattern:8}  {', '.join(acl.operations)}"
 
 
-def _report(cluster: Cluster, layout: Layout, created: list[str], as_json: bool) -> None:
+def _report(cluster: Cluster, layout: TopicLayout, created: list[str], as_json: bool) -> None:
     partitions = {cluster.topic(name): count for name, count in layout.partitions.items()}
     if as_json:
         show_json({"partitions": partitions, "created": created, "max_value_bytes": layout.limit})
     else:
-        show([*(f"Created {name}." for name in created), f"All {counted(len(partitions), 'topic')} are as declared."])
+        show([*(f"Created {name}." for name in created), f"All {plural(len(partitions), 'topic')} are as declared."])

@@ -7,9 +7,9 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.terminal import say, show
-from crawlpipe.kafka.pipeline import known_crawls, read_tables
-from crawlpipe.model.display_text import counted
-from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
+from crawlpipe.model.display_text import plural
+from crawlpipe.runtime.exits import Terminated, run_until_signal
 from crawlpipe.runtime.services import Services, services
 
 
@@ -33,17 +33,17 @@ def up(given: options.Given, port: int | None, workers: int | None) -> None:
         suppress(Terminated),
         services(given.target, "up", create=True, port=port, while_booting=lambda it: it.start_workers(count)) as found,
     ):
-        run(_up(found, count))
+        run_until_signal(_up(found, count))
 
 
 async def _up(found: Services, count: int) -> None:
-    async with found.pipeline(create=True) as (pipeline, crew):
+    async with found.pipeline(create=True) as (pipeline, tasks):
         found.open_up()
         if found.workers is None:
             found.start_workers(count)
-        await read_tables(pipeline)
+        await refresh_tables(pipeline)
         for name in [crawl.name for crawl in known_crawls(pipeline) if crawl.state == "paused"]:
             say(f"The crawl {name} is paused: `crawlpipe resume {name}` lets it run.")
         show([found.address])
-        say(f"Up, with {counted(count, 'worker')}. Produce seeds to {found.cluster.topic('seeds')}. Ctrl-C stops.")
-        await crew.watch(asyncio.Future())
+        say(f"Up, with {plural(count, 'worker')}. Produce seeds to {found.cluster.topic('seeds')}. Ctrl-C stops.")
+        await tasks.watch(asyncio.Future())

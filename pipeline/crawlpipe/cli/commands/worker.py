@@ -7,17 +7,17 @@ from contextlib import suppress
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.kafka.admin.offsets import READERS
-from crawlpipe.runtime.exits import Terminated, run
+from crawlpipe.runtime.exits import Terminated, run_until_signal
 from crawlpipe.runtime.services import services
+from crawlpipe.topology import STAGES
 
-STAGES = tuple(READERS.values())
+STAGE_NAMES = [stage.name for stage in STAGES]
 
 
 def _read_stages(text: str) -> list[str]:
     stages = text.lower().replace(",", " ").split()
-    if not stages or not set(stages) <= set(STAGES):
-        raise ValueError(f"the stages are {', '.join(STAGES)}")
+    if not stages or not set(stages) <= set(STAGE_NAMES):
+        raise ValueError(f"the stages are {', '.join(STAGE_NAMES)}")
     return stages
 
 
@@ -26,7 +26,7 @@ def _read_stages(text: str) -> list[str]:
     "--stages",
     type=options.Parsed("A,B", _read_stages),
     multiple=True,
-    help=f"Some of {', '.join(STAGES)}. Default: all.",
+    help=f"Some of {', '.join(STAGE_NAMES)}. Default: all.",
 )
 @options.network_option
 @options.http_option
@@ -39,10 +39,11 @@ def worker(given: options.Given, stages: Sequence[list[str]]) -> None:
     Example:
       crawlpipe worker --broker kafka:9092 --stages classify,redirect
     """
-    from crawlpipe.runtime.worker import check_settings, serve  # Faust takes a second to import.
+    from crawlpipe.runtime.worker import check_settings, run_worker  # Faust takes a second to import.
 
     options.note_unused_settings(given)
     logging.getLogger("crawlpipe").setLevel(logging.INFO)
-    run(check_settings(given.target.settings))
+    run_until_signal(check_settings(given.target.settings))
+    wanted = {name for listed in stages for name in listed} or STAGE_NAMES
     with suppress(Terminated), services(given.target, "worker", create=True) as found:
-        run(serve(found, [stage for listed in stages for stage in listed] or STAGES))
+        run_until_signal(run_worker(found, [stage for stage in STAGES if stage.name in wanted]))

@@ -13,19 +13,19 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.frontier.store import decode_host_record
+from crawlpipe.frontier.records import decode_host_record
 from crawlpipe.history.audit.politeness_checks import Command, Conduct, Happening, Hold, HostAudit, Request
 from crawlpipe.history.log.decode import belongs, head_of, message_in
-from crawlpipe.history.log.reader import Reading, Span, scratch
+from crawlpipe.history.log.reader import LogReader, Span, scratch
 from crawlpipe.history.log.retention import require_whole
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.frontier_messages import HostCommand, Robots, Verdict
-from crawlpipe.model.messages import Place, Record
+from crawlpipe.model.frontier_messages import HostCommand, RobotsResult, Verdict
+from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.responses import Response
 from crawlpipe.model.urls import origin_of
 from crawlpipe.parsing.headers.retry_after import retry_after
-from crawlpipe.parsing.robots.robots_txt import Rules
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 GRACE_SECONDS = 2.0  # For a message in `orders` to reach the frontier.
 MAX_STALE_SECONDS = 3600.0  # A turn can outlast the robots.txt that it began with.
@@ -38,7 +38,9 @@ CREATE TABLE robots (origin TEXT, generation INTEGER, value BLOB, PRIMARY KEY (o
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Happening).decode
 
 
-async def audit(reading: Reading, crawl: Crawl | None = None, host: str | None = None) -> AsyncGenerator[HostAudit]:
+async def audit_crawl(
+    reading: LogReader, crawl: Crawl | None = None, host: str | None = None
+) -> AsyncGenerator[HostAudit]:
     """By host. With a crawl, only its requests are judged, but against those of all crawls."""
     for topic in ("orders", "fetched"):
         if crawl:
@@ -56,13 +58,13 @@ async def audit(reading: Reading, crawl: Crawl | None = None, host: str | None =
             await asyncio.sleep(0)  # So that Ctrl-C is heard.
 
 
-async def _on_host(reading: Reading, topic: str, host: str | None) -> Span:
+async def _on_host(reading: LogReader, topic: str, host: str | None) -> Span:
     span = await reading.whole(topic)
     return span if host is None else span.only([reading.partition_of(host)])
 
 
 class _Evidence:
-    def __init__(self, database: sqlite3.Connection, crawl: Crawl | None, host: str | None, reading: Reading) -> None:
+    def __init__(self, database: sqlite3.Connection, crawl: Crawl | None, host: str | None, reading: LogReader) -> None:
         self._database, self._crawl, self._reading = database, crawl, reading
         self._host = None if host is None else host.encode()
         self._robots = lru_cache(64)(self._load_robots)
@@ -71,16 +73,18 @@ class _Evidence:
         match message_in(record) if self._host in (None, record.key) else None:
             case Verdict() as verdict if verdict.hold_until:
                 known = record.time + GRACE_SECONDS
-                hold = Hold(verdict.ended or known, verdict.hold_until, known, verdict.ticket, _owner(verdict.ticket))
+                hold = Hold(
+                    verdict.ended or known, verdict.hold_until, known, verdict.dispatch_id, _owner(verdict.dispatch_id)
+                )
                 self._add(verdict.host, hold.since, hold)
             case HostCommand() as command:
                 self._add(command.host, record.time, Command(command, record.time + GRACE_SECONDS))
-            case Robots() as robots:
+            case RobotsResult() as robots:
                 self._learn(robots)
 
     def take_state(self, record: Record) -> None:
         """The latest robots.txt of each origin outlives the records of `orders`."""
-        if record.value and isinstance(robots := decode_host_record(record.value), Robots):
+        if record.value and isinstance(robots := decode_host_record(record.value), RobotsResult):
             self._learn(robots)
 
     def take_response(self, record: Record) -> None:
@@ -91,7 +95,7 @@ class _Evidence:
         for exchange in filter(None, (*response.hops, response.exchange)):
             self._add(turn.order.host, exchange.began, self._request(response, exchange, record.place))
             if until := _asked_hold(exchange):
-                hold = Hold(exchange.ended, until, math.inf, turn.ticket, _owner(turn.ticket))
+                hold = Hold(exchange.ended, until, math.inf, turn.dispatch_id, _owner(turn.dispatch_id))
                 self._add(turn.order.host, hold.since, hold)
 
     def audits(self) -> Iterator[HostAudit]:
@@ -103,16 +107,16 @@ class _Evidence:
             if conduct.audit.requests:
                 yield conduct.audit
 
-    def _request(self, response: Response, exchange: Exchange, place: Place) -> Request:
+    def _request(self, response: Response, exchange: Exchange, place: PartitionOffset) -> Request:
         turn, order = response.turn, response.turn.order
-        ruled, audited = order.asking is None, self._crawl is None or belongs(order, self._crawl)
+        ruled, audited = order.robots_target is None, self._crawl is None or belongs(order, self._crawl)
         request = Request(
             exchange.began,
             exchange.ended,
             exchange.url,
             order.crawl,
             place,
-            _owner(turn.ticket),
+            _owner(turn.dispatch_id),
             turn.delay,
             turn.connections,
             obeys=ruled and not response.ignores_robots,
@@ -140,16 +144,16 @@ class _Evidence:
     def _add(self, host: str, at: float, happening: Happening) -> None:
         self._database.execute("INSERT INTO happenings VALUES (?, ?, ?)", (host, at, _encode(happening)))
 
-    def _learn(self, robots: Robots) -> None:
+    def _learn(self, robots: RobotsResult) -> None:
         """As in the frontier, the first of a generation counts."""
         row = (robots.origin, robots.generation, _encode(robots))
         self._database.execute("INSERT OR IGNORE INTO robots VALUES (?, ?, ?)", row)
 
-    def _load_robots(self, origin: str, generation: int) -> tuple[Robots, Rules] | None:
+    def _load_robots(self, origin: str, generation: int) -> tuple[RobotsResult, RobotsTxt] | None:
         query = "SELECT value FROM robots WHERE origin = ? AND generation = ?"
         row = self._database.execute(query, (origin, generation)).fetchone()
-        robots = row and msgspec.msgpack.decode(row[0], type=Robots)
-        return (robots, Rules(robots.rules)) if robots else None
+        robots = row and msgspec.msgpack.decode(row[0], type=RobotsResult)
+        return (robots, RobotsTxt(robots.rules)) if robots else None
 
 
 def _asked_hold(exchange: Exchange) -> float | None:
@@ -160,9 +164,9 @@ def _asked_hold(exchange: Exchange) -> float | None:
     return exchange.ended + seconds if seconds else None
 
 
-def _owner(ticket: str) -> float:
+def _owner(dispatch_id: str) -> float:
     """A ticket starts with the time at which its frontier was opened."""
     try:
-        return float(ticket.partition("/")[0])
+        return float(dispatch_id.partition("/")[0])
     except ValueError:
         return 0.0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from crawlpipe.model.frontier_messages import HostCommand
-from crawlpipe.model.messages import Place, rfc3339
+from crawlpipe.model.messages import PartitionOffset, rfc3339
 
 TOLERANCE_SECONDS = 0.005  # For the rounding of timers, and for clocks.
 MAX_BREACHES_SHOWN = 10
@@ -18,7 +18,7 @@ class Request(Struct, frozen=True, tag="request", array_like=True):
     ended: float
     url: str
     crawl: str
-    source: Place
+    source: PartitionOffset
     owner: float = 0.0  # When the worker that made it took the host's partition over.
     delay: float = 0.0
     connections: int = 1
@@ -32,7 +32,7 @@ class Hold(Struct, frozen=True, tag="hold", array_like=True):
     since: float  # When the response that asked for it ended.
     until: float
     known: float  # When the frontier must have known, whatever else it had under way.
-    ticket: str
+    dispatch_id: str
     owner: float = 0.0
 
 
@@ -88,7 +88,7 @@ class Conduct:
                 self._open = [*self._overlapping(happening), happening]
             case Hold():
                 self._holds = [hold for hold in self._holds if hold.until > happening.since]
-                self.audit.holds += all(hold.ticket != happening.ticket for hold in self._holds)
+                self.audit.holds += all(hold.dispatch_id != happening.dispatch_id for hold in self._holds)
                 self._holds.append(happening)
             case Command(said=said):
                 self.audit.holds += said.block or said.hold_until is not None

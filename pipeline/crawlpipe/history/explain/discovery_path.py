@@ -3,11 +3,11 @@
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.explain.report import SeriesHop, Step
 from crawlpipe.history.explain.tries import result_at
-from crawlpipe.history.log.decode import Brief
-from crawlpipe.history.log.frontier_entries import Entries
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.decode import ResultHead
+from crawlpipe.history.log.frontier_entries import FrontierEntries
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Place
+from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Order, Purpose
 from crawlpipe.model.result_fields import HopFields
 from crawlpipe.model.urls import host_of
@@ -20,7 +20,7 @@ def how_found(order: Order) -> str:
     return "sitemap" if order.purpose is Purpose.SITEMAP else order.role.value
 
 
-async def path_to(entries: Entries, last: Order) -> list[Step]:
+async def path_to(entries: FrontierEntries, last: Order) -> list[Step]:
     """From the seed. A parent that no checkpoint holds yet ends the walk."""
     steps: list[Step] = []
     passed: set[str] = set()
@@ -33,12 +33,12 @@ async def path_to(entries: Entries, last: Order) -> list[Step]:
     return steps
 
 
-async def series_of(reading: Reading, entries: Entries, entry: Entry) -> list[SeriesHop]:
+async def series_of(reading: LogReader, entries: FrontierEntries, entry: Entry) -> list[SeriesHop]:
     """The hops before the order, the order, and those after it."""
     here, brief = len(entry.order.chain), await final_result(reading, entry)
     while brief and brief.location and (revisit := await _revisit(entries, entry.order, brief)):
         entry, brief = revisit, await final_result(reading, revisit)
-    order, ending = entry.order, entry.ending
+    order, ending = entry.order, entry.final_verdict
     chain = brief.chain if brief else [HopFields(url=h.url, status=h.status, priority=h.priority) for h in order.chain]
     hops = [
         SeriesHop(hop["url"], hop["status"], hop["priority"], Group.DISREGARD, "redirected", number == here)
@@ -52,11 +52,15 @@ async def series_of(reading: Reading, entries: Entries, entry: Entry) -> list[Se
     return [*hops, end] if hops else []
 
 
-async def final_result(reading: Reading, entry: Entry) -> Brief | None:
-    return await result_at(reading, entry.ending.group, Place(*entry.ending.result)) if entry.ending else None
+async def final_result(reading: LogReader, entry: Entry) -> ResultHead | None:
+    return (
+        await result_at(reading, entry.final_verdict.group, PartitionOffset(*entry.final_verdict.result))
+        if entry.final_verdict
+        else None
+    )
 
 
-async def _parent(entries: Entries, order: Order, passed: set[str]) -> Order | None:
+async def _parent(entries: FrontierEntries, order: Order, passed: set[str]) -> Order | None:
     """The nearest order for the page that linked to it, from the same seed if there is one."""
     if order.via is None:
         return None
@@ -65,7 +69,7 @@ async def _parent(entries: Entries, order: Order, passed: set[str]) -> Order | N
     return min(others, key=lambda each: (each.lineage.seed != order.lineage.seed, each.depth), default=None)
 
 
-async def _revisit(entries: Entries, order: Order, brief: Brief) -> Entry | None:
+async def _revisit(entries: FrontierEntries, order: Order, brief: ResultHead) -> Entry | None:
     """Many series can pass through one URL. Only this one's revisit has its hops and its seed."""
     assert brief.location is not None
     await entries.load([host_of(brief.location)])

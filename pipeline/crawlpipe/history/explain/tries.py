@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from crawlpipe.frontier.store import Stored
+from crawlpipe.frontier.records import KeyedEntry
 from crawlpipe.history.explain.report import Offset, Try
-from crawlpipe.history.log.decode import Brief, head_of, message_in, read_brief
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.decode import ResultHead, head_of, message_in, read_brief
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Place, Record, rfc3339
+from crawlpipe.model.messages import PartitionOffset, Record, rfc3339
 from crawlpipe.model.orders import Links, Order
 
 
@@ -17,12 +17,12 @@ from crawlpipe.model.orders import Links, Order
 class Trail:
     """What `orders` still holds of one order."""
 
-    stored: Stored
+    stored: KeyedEntry
     ordered: Record | None = None
-    verdicts: dict[int, tuple[Verdict, Place]] = field(default_factory=dict)  # The first on each turn.
+    verdicts: dict[int, tuple[Verdict, PartitionOffset]] = field(default_factory=dict)  # The first on each turn.
 
 
-async def find_trails(reading: Reading, orders: Sequence[Stored]) -> list[Trail]:
+async def find_trails(reading: LogReader, orders: Sequence[KeyedEntry]) -> list[Trail]:
     trails = {stored.key: Trail(stored) for stored in orders}
     host = orders[0].entry.order.host
     span = (await reading.whole("orders")).only([reading.partition_of(host)])
@@ -30,10 +30,10 @@ async def find_trails(reading: Reading, orders: Sequence[Stored]) -> list[Trail]
     return list(trails.values())
 
 
-async def tries_of(reading: Reading, trail: Trail) -> list[Try]:
+async def tries_of(reading: LogReader, trail: Trail) -> list[Try]:
     tries, since = [], trail.ordered.time if trail.ordered else None
     for bare in _bare_tries(trail):
-        brief = await result_at(reading, Group(bare.group), Place(bare.result.partition, bare.result.offset))
+        brief = await result_at(reading, Group(bare.group), PartitionOffset(bare.result.partition, bare.result.offset))
         if brief is None:
             tries.append(bare)
             since = None
@@ -43,7 +43,7 @@ async def tries_of(reading: Reading, trail: Trail) -> list[Try]:
     return tries
 
 
-async def result_at(reading: Reading, group: Group, place: Place) -> Brief | None:
+async def result_at(reading: LogReader, group: Group, place: PartitionOffset) -> ResultHead | None:
     record = (await reading.at(group.topic, [place])).get(place)
     return read_brief(record.value) if record and record.value else None
 
@@ -61,7 +61,9 @@ def _note(record: Record, trails: dict[str, Trail]) -> None:
 def _asks_for(message: Order | Links, order: Order) -> bool:
     if isinstance(message, Order):
         return message.id == order.id
-    return message.template.via == order.via and message.template.lane == order.lane and order.url in message.urls
+    return (
+        message.template.via == order.via and message.template.crawl_id == order.crawl_id and order.url in message.urls
+    )
 
 
 def _bare_tries(trail: Trail) -> Iterator[Try]:
@@ -70,17 +72,23 @@ def _bare_tries(trail: Trail) -> Iterator[Try]:
     for turn, (verdict, place) in sorted(trail.verdicts.items()):
         result, held = Offset(verdict.group.topic, *verdict.result), verdict.hold_until
         yield Try(turn, verdict.group, result, Offset("orders", *place), hold_until=rfc3339(held) if held else None)
-    if entry.ending and entry.turn - 1 not in trail.verdicts:
-        yield Try(entry.turn - 1, entry.ending.group, Offset(entry.ending.group.topic, *entry.ending.result))
+    if entry.final_verdict and entry.turn - 1 not in trail.verdicts:
+        yield Try(
+            entry.turn - 1,
+            entry.final_verdict.group,
+            Offset(entry.final_verdict.group.topic, *entry.final_verdict.result),
+        )
 
 
-def _with_result(bare: Try, brief: Brief) -> Try:
+def _with_result(bare: Try, brief: ResultHead) -> Try:
     shared = ("reason", "detail", "status", "processor", "rule", "elapsed_seconds", "retry_at", "prerequisite")
     response = Offset("fetched", *brief.response_at)
     return replace(bare, response=response, at=brief.fetched_at, **{name: getattr(brief, name) for name in shared})
 
 
-async def _with_times(reading: Reading, told: Try, place: Place, since: float | None) -> tuple[Try, float | None]:
+async def _with_times(
+    reading: LogReader, told: Try, place: PartitionOffset, since: float | None
+) -> tuple[Try, float | None]:
     """Also returns when the try ended."""
     record = (await reading.at("fetched", [place])).get(place)
     response = head_of(record) if record else None

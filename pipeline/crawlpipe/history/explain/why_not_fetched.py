@@ -3,66 +3,65 @@
 import time
 from dataclasses import dataclass, field
 
-from crawlpipe.frontier.records import Entry, Host, State
-from crawlpipe.frontier.store import decode_host_record
+from crawlpipe.frontier.records import Entry, HostState, OrderState, decode_host_record
 from crawlpipe.history.explain.report import Offset, RobotsRule
-from crawlpipe.history.log.frontier_entries import Entries
-from crawlpipe.history.log.reader import Reading
+from crawlpipe.history.log.frontier_entries import FrontierEntries
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import counted, duration
-from crawlpipe.model.frontier_messages import Robots
+from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.messages import Record, rfc3339
 from crawlpipe.model.orders import Lineage, Role
-from crawlpipe.model.scope import fence_of
+from crawlpipe.model.scope import seed_scope
 from crawlpipe.model.urls import host_of, origin_of
-from crawlpipe.parsing.robots.robots_txt import Rules
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 
 @dataclass
 class Standing:
     """What `hosts` holds for a URL."""
 
-    host: Host = field(default_factory=Host)
+    host: HostState = field(default_factory=HostState)
     robots: RobotsRule | None = None
 
 
-async def standing_of(reading: Reading, crawl: Crawl, url: str) -> Standing:
+async def standing_of(reading: LogReader, crawl: Crawl, url: str) -> Standing:
     keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, Record]()
     span = (await reading.whole("hosts")).only([reading.partition_of(host_of(url))])
     await reading.each(span, lambda record: record.key in keys and latest.update({record.key: record}))
     standing = Standing()
     for record in latest.values():
         match decode_host_record(record.value) if record.value else None:
-            case Host() as host:
+            case HostState() as host:
                 standing.host = host
-            case Robots() as robots:
+            case RobotsResult() as robots:
                 standing.robots = _rule_for(url, robots, crawl, Offset("hosts", *record.place))
     return standing
 
 
-def waiting_for(entry: Entry, crawl: Crawl, host: Host, entries: Entries) -> str | None:
-    if entry.state is State.DONE:
+def waiting_for(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str | None:
+    if entry.state is OrderState.DONE:
         return None
     if crawl.state == "paused":
         return f"the crawl to be resumed: `crawlpipe resume {crawl.name}`"
-    if entry.state is State.LATER:
+    if entry.state is OrderState.LATER:
         return f"its {'next try' if entry.turn else 'next round'}, at {rfc3339(entry.rank)}"
-    if entry.state is State.PARKED:
+    if entry.state is OrderState.PARKED:
         awaited = entries.with_key(entry.awaits or "")
         return f"the visit to {awaited.order.url}" if awaited else f"{entry.awaits}/robots.txt"
     return _host_wait(entry, crawl, host, entries)
 
 
-def dropping_rule(url: str, crawl: Crawl, entries: Entries) -> tuple[str | None, str]:
+def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str | None, str]:
     """The rule that would drop a link to the URL, if any, and a sentence. All entries must be loaded."""
     scope = crawl.settings.scope
-    own = fence_of(Lineage(url), scope)
+    own = seed_scope(Lineage(url), scope)
     if (cause := own.refusal(url)) == "denied":
         return "scope.deny", f"It matches scope.deny: {own.denial(url)}"
     if cause:
         return cause, f"It looks like a trap: {cause}."
     seeds = (entry.order.lineage for _, entry in entries if entry.order.role is Role.SEED)
-    if not scope.check_outlinks and not any(fence_of(seed, scope).encloses(url) for seed in seeds):
+    if not scope.check_outlinks and not any(seed_scope(seed, scope).encloses(url) for seed in seeds):
         return "scope.mode", f"It is outside the scope of every seed, under scope.mode {scope.mode}."
     assets = "" if scope.assets else " as an asset (scope.assets is off),"
     return None, (
@@ -71,20 +70,20 @@ def dropping_rule(url: str, crawl: Crawl, entries: Entries) -> tuple[str | None,
     )
 
 
-def _rule_for(url: str, robots: Robots, crawl: Crawl, stored: Offset) -> RobotsRule:
-    rules, settings = Rules(robots.rules), crawl.settings
+def _rule_for(url: str, robots: RobotsResult, crawl: Crawl, stored: Offset) -> RobotsRule:
+    rules, settings = RobotsTxt(robots.rules), crawl.settings
     rule = (robots.detail or robots.failure) if robots.failure else rules.forbidding(url, settings.fetch.user_agent)
     delay = rules.delay(settings.fetch.user_agent)
     return RobotsRule(f"{robots.origin}/robots.txt", settings.politeness.robots, rule is None, rule, delay, stored)
 
 
-def _host_wait(entry: Entry, crawl: Crawl, host: Host, entries: Entries) -> str:
+def _host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str:
     name, now = entry.order.host, time.time()
     if host.operator_hold > now:
         return f"an operator's hold on {name} to be lifted: `crawlpipe host {name} --clear`"
     if host.held_until > now:
         return f"the hold on {name} to end, at {rfc3339(host.held_until)}"
-    queued = (each for _, each in entries if each.state is State.QUEUED and each.order.host == name)
+    queued = (each for _, each in entries if each.state is OrderState.QUEUED and each.order.host == name)
     ahead = sum((each.rank, each.arrival) < (entry.rank, entry.arrival) for each in queued)
     delay = max(crawl.settings.delay_on(name), host.asked_delay, host.operator_delay)
-    return f"its turn on {name}, behind {counted(ahead, 'order')}, with a delay of {duration(delay)}"
+    return f"its turn on {name}, behind {plural(ahead, 'order')}, with a delay of {format_duration(delay)}"

@@ -13,15 +13,15 @@ import msgspec
 from crawlpipe.history.export.csv_rows import MARK, csv_lines
 from crawlpipe.history.export.destinations import writing
 from crawlpipe.history.export.final_urls import open_endings
-from crawlpipe.history.export.plan import VIEWS, Plan
+from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, Row, SeedRows, link_rows
 from crawlpipe.history.export.warc import Archive
 from crawlpipe.history.export.warc_selection import archive_crawl
 from crawlpipe.history.log.final_results import chosen_pages, results_of
 from crawlpipe.history.log.frontier_entries import open_entries
-from crawlpipe.history.log.reader import Reading, scratch
+from crawlpipe.history.log.reader import LogReader, scratch
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import inert
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import Record
 
@@ -34,7 +34,7 @@ PAGE_COLUMNS = (
 )
 
 
-async def export(reading: Reading, crawl: Crawl, plan: Plan) -> Counter[str | None]:
+async def export_crawl(reading: LogReader, crawl: Crawl, plan: ExportPlan) -> Counter[str | None]:
     """Returns the number of rows in each group. The responses of a WARC file count under None."""
     with writing(plan.out) as file:
         if plan.format.startswith("warc"):
@@ -48,7 +48,7 @@ async def export(reading: Reading, crawl: Crawl, plan: Plan) -> Counter[str | No
 class _Table:
     """Rows on their way to a file. A CSV header goes out with the first, so a failure before that writes nothing."""
 
-    def __init__(self, file: BinaryIO, plan: Plan) -> None:
+    def __init__(self, file: BinaryIO, plan: ExportPlan) -> None:
         self._file, self.plan = file, plan
         self.columns: Sequence[str] = plan.fields or (PAGE_COLUMNS if plan.view == "pages" else VIEWS[plan.view])
         self.counts: Counter[str | None] = Counter()
@@ -78,7 +78,7 @@ class _Table:
 
     def _write_lines(self, lines: Iterable[bytes]) -> None:
         if self._terminal:
-            lines = (inert(line.decode(errors="replace")).encode() for line in lines)
+            lines = (escape_controls(line.decode(errors="replace")).encode() for line in lines)
         self._file.writelines(part for line in lines for part in (line, b"\n"))
 
 
@@ -88,20 +88,22 @@ def _field(row: Row, name: str) -> Any:
     return value if not inner else value.get(inner) if isinstance(value, dict) else None
 
 
-async def _write_pages(reading: Reading, crawl: Crawl, table: _Table) -> None:
+async def _write_pages(reading: LogReader, crawl: Crawl, table: _Table) -> None:
     with open_entries(reading, crawl) as entries:
         wanted = table.plan.wanted
         batches: AsyncGenerator[list[Record]] = chosen_pages(reading, crawl, wanted)
         if table.plan.latest:
             await entries.load()
-            chosen = (each for each in entries.all_latest() if wanted.takes_ending(each.ending, each.order.host))
-            batches = results_of(reading, (each.ending for each in chosen if each.ending and each.ending.label))
+            chosen = (each for each in entries.all_latest() if wanted.takes_ending(each.final_verdict, each.order.host))
+            batches = results_of(
+                reading, (each.final_verdict for each in chosen if each.final_verdict and each.final_verdict.label)
+            )
         async with aclosing(batches):
             async for records in batches:
                 table.write_results(records)
 
 
-async def _write_seeds(reading: Reading, crawl: Crawl, table: _Table) -> None:
+async def _write_seeds(reading: LogReader, crawl: Crawl, table: _Table) -> None:
     """In CSV, the columns of a seeds file come back as columns."""
     with scratch(SEEDS_SCHEMA) as database:
         rows = SeedRows(database)
@@ -115,15 +117,15 @@ async def _write_seeds(reading: Reading, crawl: Crawl, table: _Table) -> None:
         await table.write_all(rows)
 
 
-async def _write_links(reading: Reading, crawl: Crawl, table: _Table) -> None:
+async def _write_links(reading: LogReader, crawl: Crawl, table: _Table) -> None:
     async with open_endings(reading, crawl) as endings:
         await table.write_all(link_rows(endings, table.plan.wanted))
 
 
-async def _write_archive(reading: Reading, crawl: Crawl, plan: Plan, file: BinaryIO) -> int:
+async def _write_archive(reading: LogReader, crawl: Crawl, plan: ExportPlan, file: BinaryIO) -> int:
     if crawl.judged_only and crawl.replay_of:
         source = crawl.replay_of[0].partition(" ")[0]
         raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")
-    archive = Archive(file, inert(Path(plan.out).name), crawl, compressed=plan.format == "warc.gz")
+    archive = Archive(file, escape_controls(Path(plan.out).name), crawl, compressed=plan.format == "warc.gz")
     await archive_crawl(reading, crawl, plan.wanted, archive)
     return archive.responses

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.history.log.decode import ECHOES, Brief, read_brief
+from crawlpipe.history.log.decode import ECHOES, ResultHead, read_brief
 from crawlpipe.history.log.final_results import results_of
-from crawlpipe.history.log.frontier_entries import Entries, open_entries
-from crawlpipe.history.log.reader import Reading, scratch
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.reader import LogReader, scratch
 from crawlpipe.model.crawls import Crawl
 
 MAX_HOPS = 32
@@ -21,22 +21,22 @@ _NO_LINKS = msgspec.Raw(b"null")
 
 
 class End(NamedTuple):
-    brief: Brief
+    brief: ResultHead
     hops: int
 
 
 class Endings:
-    def __init__(self, entries: Entries, database: sqlite3.Connection) -> None:
+    def __init__(self, entries: FrontierEntries, database: sqlite3.Connection) -> None:
         self.entries, self._database = entries, database
 
-    def __iter__(self) -> Iterator[Brief]:
+    def __iter__(self) -> Iterator[ResultHead]:
         return (read_brief(value) for (value,) in self._database.execute("SELECT value FROM briefs"))
 
-    def add(self, brief: Brief) -> None:
+    def add(self, brief: ResultHead) -> None:
         row = (brief.id, msgspec.json.encode(replace(brief, links=_NO_LINKS)), bytes(brief.links))
         self._database.execute("INSERT OR REPLACE INTO briefs VALUES (?, ?, ?)", row)
 
-    def brief(self, id: str) -> Brief | None:
+    def brief(self, id: str) -> ResultHead | None:
         row = self._database.execute("SELECT value FROM briefs WHERE id = ?", (id,)).fetchone()
         return read_brief(row[0]) if row else None
 
@@ -58,7 +58,7 @@ class Endings:
             url = brief.location
         return end
 
-    def of_answer(self, answer: Brief) -> End:
+    def of_answer(self, answer: ResultHead) -> End:
         """A seed's own answer stands, unless it only echoes another visit or its URL was fetched again."""
         own, latest = self.entries.with_id(answer.id), None
         if own:
@@ -70,11 +70,13 @@ class Endings:
 
 
 @asynccontextmanager
-async def open_endings(reading: Reading, crawl: Crawl) -> AsyncIterator[Endings]:
+async def open_endings(reading: LogReader, crawl: Crawl) -> AsyncIterator[Endings]:
     with open_entries(reading, crawl) as entries, scratch(_SCHEMA) as database:
         await entries.load()
         endings = Endings(entries, database)
-        async with aclosing(results_of(reading, (entry.ending for _, entry in entries if entry.ending))) as batches:
+        async with aclosing(
+            results_of(reading, (entry.final_verdict for _, entry in entries if entry.final_verdict))
+        ) as batches:
             async for records in batches:
                 for record in records:
                     endings.add(read_brief(record.value or b""))

@@ -19,7 +19,7 @@ _NESTED = ("meta", "data", "earlier", "source")  # `data.words` names a key of `
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     out: str
     format: Format
     view: str = "pages"
@@ -30,9 +30,9 @@ class Plan:
 
 def plan_export(
     out: str, view: str = "pages", fields: str | None = None, wanted: Filter = EVERYTHING, latest: bool = False
-) -> Plan:
+) -> ExportPlan:
     """`-` is standard output. Raises UsageError."""
-    plan = Plan(out, format_of(out), view, () if fields is None else _read_fields(fields, view), wanted, latest)
+    plan = ExportPlan(out, format_of(out), view, () if fields is None else _read_fields(fields, view), wanted, latest)
     if plan.format.startswith("warc") and (view != "pages" or plan.fields or latest):
         raise UsageError("A WARC file holds every whole response, so --view, --fields and --latest do not apply.")
     return plan

@@ -9,7 +9,7 @@ import msgspec
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.export.final_urls import End, Endings
 from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.reader import Reading, scratch
+from crawlpipe.history.log.reader import LogReader, scratch
 from crawlpipe.history.log.retention import seed_for
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.groups import Group
@@ -46,12 +46,12 @@ class SeedRows:
         query = "SELECT value FROM rows LEFT JOIN sent USING (seed) ORDER BY at, offset"
         return (_read_row(value) for (value,) in self._database.execute(query))
 
-    async def load(self, reading: Reading, crawl: Crawl, endings: Endings, wanted: Filter) -> None:
+    async def load(self, reading: LogReader, crawl: Crawl, endings: Endings, wanted: Filter) -> None:
         await reading.each(await reading.whole("seeds"), lambda record: self._note_place(record, crawl))
         for answer in (brief for brief in endings if brief.answers_seed):
             self._add(answer.seed_id, answer.seed, answer.meta, endings.of_answer(answer), wanted)
         for _, entry in endings.entries:
-            if entry.order.answers_seed and entry.ending is None and not self._has_row(entry):
+            if entry.order.answers_seed and entry.final_verdict is None and not self._has_row(entry):
                 lineage = entry.order.lineage
                 self._add(lineage.seed_id, lineage.seed, lineage.meta, None, wanted)
 

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import FrontierMessage
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Place, Record
+from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.orders import Order
 from crawlpipe.model.orders_topic import read_frontier_message
 from crawlpipe.model.responses import Response
@@ -18,7 +18,7 @@ from crawlpipe.model.result_fields import HopFields, SourceFields
 ECHOES = ("already_seen", "not_modified")
 
 
-class Brief(Struct, frozen=True):
+class ResultHead(Struct, frozen=True):
     """The fields of a result that the commands over the log need."""
 
     id: str
@@ -47,11 +47,11 @@ class Brief(Struct, frozen=True):
     links: Raw
 
     @property
-    def response_at(self) -> Place:
-        return Place(self.source["partition"], self.source["offset"])
+    def response_at(self) -> PartitionOffset:
+        return PartitionOffset(self.source["partition"], self.source["offset"])
 
 
-read_brief = msgspec.json.Decoder(Brief).decode
+read_brief = msgspec.json.Decoder(ResultHead).decode
 _read_response = msgspec.json.Decoder(Response).decode
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from crawlpipe.frontier.records import Ending
+from crawlpipe.frontier.records import FinalVerdict
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.reasons import look_up
@@ -25,7 +25,7 @@ class Filter:
             return False
         return not self.reasons or look_up(reason or "", dict.fromkeys(self.reasons, Group.FAILURE)) is not None
 
-    def takes_ending(self, ending: Ending | None, host: str) -> bool:
+    def takes_ending(self, ending: FinalVerdict | None, host: str) -> bool:
         return self.takes(ending.group, ending.label, host) if ending else self.takes(None, None, host)
 
 

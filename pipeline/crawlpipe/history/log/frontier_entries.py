@@ -6,10 +6,9 @@ from contextlib import contextmanager
 
 import msgspec
 
-from crawlpipe.frontier.records import Entry
-from crawlpipe.frontier.store import Stored
+from crawlpipe.frontier.records import Entry, KeyedEntry
 from crawlpipe.history.log.decode import ECHOES
-from crawlpipe.history.log.reader import Reading, scratch
+from crawlpipe.history.log.reader import LogReader, scratch
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
 from crawlpipe.model.traps import seen_key
@@ -25,12 +24,12 @@ _decode = msgspec.json.Decoder(Entry).decode
 _OPEN, _ECHO, _UNREQUESTED, _REQUESTED = range(4)
 
 
-class Entries:
+class FrontierEntries:
     """Only the keys of the crawl's lane are taken, so nothing of a forgotten incarnation is."""
 
-    def __init__(self, reading: Reading, crawl: Crawl, database: sqlite3.Connection) -> None:
+    def __init__(self, reading: LogReader, crawl: Crawl, database: sqlite3.Connection) -> None:
         self._reading, self._database = reading, database
-        self._prefix = f"{crawl.lane} ".encode()
+        self._prefix = f"{crawl.id} ".encode()
         self._loaded: set[int] = set()
 
     async def load(self, hosts: Iterable[str] | None = None) -> None:
@@ -40,10 +39,10 @@ class Entries:
         self._loaded |= wanted
         await self._reading.each(span.only(wanted), self._take)
 
-    def __iter__(self) -> Iterator[Stored]:
+    def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")
 
-    def of_url(self, url: str) -> Iterator[Stored]:
+    def of_url(self, url: str) -> Iterator[KeyedEntry]:
         """The oldest first."""
         return self._select("WHERE seen = ? ORDER BY arrival", seen_key(url))
 
@@ -69,9 +68,9 @@ class Entries:
     def with_key(self, key: str) -> Entry | None:
         return next((entry for _, entry in self._select("WHERE key = ?", key)), None)
 
-    def _select(self, clause: str, *parameters: str) -> Iterator[Stored]:
+    def _select(self, clause: str, *parameters: str) -> Iterator[KeyedEntry]:
         rows = self._database.execute(f"SELECT key, value FROM entries {clause}", parameters)
-        return (Stored(key, _decode(value)) for key, value in rows)
+        return (KeyedEntry(key, _decode(value)) for key, value in rows)
 
     def _take(self, record: Record) -> None:
         if record.key and record.value and record.key.startswith(self._prefix):
@@ -82,15 +81,15 @@ class Entries:
 
 
 @contextmanager
-def open_entries(reading: Reading, crawl: Crawl) -> Iterator[Entries]:
+def open_entries(reading: LogReader, crawl: Crawl) -> Iterator[FrontierEntries]:
     """They are empty until they are loaded."""
     with scratch(_SCHEMA) as database:
-        yield Entries(reading, crawl, database)
+        yield FrontierEntries(reading, crawl, database)
 
 
 def _weight(entry: Entry) -> int:
-    if entry.ending is None:
+    if entry.final_verdict is None:
         return _OPEN
-    if entry.ending.label in ECHOES:
+    if entry.final_verdict.label in ECHOES:
         return _ECHO
     return _REQUESTED if entry.attempts else _UNREQUESTED

@@ -7,7 +7,7 @@ from contextlib import aclosing, contextmanager
 from crawlpipe.history.log.final_results import ended_pages
 from crawlpipe.history.log.reader import scratch
 from crawlpipe.kafka.admin.offsets import ByPartition
-from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.groups import FINAL_GROUPS, Group
 from crawlpipe.model.messages import Record
@@ -18,11 +18,11 @@ CREATE INDEX rounds ON places (round, grp);
 """
 
 
-class Arrivals:
+class LiveResults:
     """The places that have been given out lie in a temporary file, so memory does not grow with the crawl."""
 
-    def __init__(self, pipeline: Pipeline, lane: str, index: sqlite3.Connection) -> None:
-        self._pipeline, self._lane, self._index = pipeline, lane, index
+    def __init__(self, pipeline: Pipeline, crawl_id: str, index: sqlite3.Connection) -> None:
+        self._pipeline, self._crawl_id, self._index = pipeline, crawl_id, index
         self._positions: ByPartition = {}
         self._round = 0
 
@@ -30,7 +30,7 @@ class Arrivals:
         """A crawl with no orders yet has nothing in what other crawls have written."""
         ends = await self._pipeline.offsets.ends("frontier")
         await self._pipeline.progress.refresh()
-        if not self._pipeline.progress.summary(self._lane).admitted:
+        if not self._pipeline.progress.summary(self._crawl_id).admitted:
             self._positions = ends
 
     async def new(self) -> AsyncGenerator[list[Record]]:
@@ -41,16 +41,18 @@ class Arrivals:
             query = "SELECT part, min(at), max(at) + 1 FROM places WHERE round = ? AND grp = ? GROUP BY part"
             spans = self._index.execute(query, (self._round, group.value)).fetchall()
             starts, ends = {part: start for part, start, _ in spans}, {part: end for part, _, end in spans}
-            async with aclosing(scan(self._pipeline.cluster, group.topic, starts, ends)) as batches:
+            async with aclosing(read_range(self._pipeline.cluster, group.topic, starts, ends)) as batches:
                 async for records in batches:
                     yield [record for record in records if self._is_new(group, record)]
 
     async def _read_frontier(self) -> None:
         offsets = self._pipeline.offsets
         starts, ends = self._positions or await offsets.starts("frontier"), await offsets.written("frontier")
-        async with aclosing(scan(self._pipeline.cluster, "frontier", starts, ends)) as batches:
+        async with aclosing(read_range(self._pipeline.cluster, "frontier", starts, ends)) as batches:
             async for records in batches:
-                rows = [(each.group.value, *each.result, self._round) for each, _ in ended_pages(records, self._lane)]
+                rows = [
+                    (each.group.value, *each.result, self._round) for each, _ in ended_pages(records, self._crawl_id)
+                ]
                 self._index.executemany("INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?)", rows)
         self._positions = ends
 
@@ -60,6 +62,6 @@ class Arrivals:
 
 
 @contextmanager
-def open_arrivals(pipeline: Pipeline, lane: str) -> Iterator[Arrivals]:
+def open_live_results(pipeline: Pipeline, crawl_id: str) -> Iterator[LiveResults]:
     with scratch(_SCHEMA) as index:
-        yield Arrivals(pipeline, lane, index)
+        yield LiveResults(pipeline, crawl_id, index)

@@ -17,7 +17,7 @@ Edge = Literal["start", "end"]
 
 
 @dataclass(frozen=True)
-class Where:
+class LogPosition:
     """An edge of the topic, a time, or an offset for each of some partitions."""
 
     place: Edge | float | tuple[tuple[int, int], ...]
@@ -39,20 +39,20 @@ class Where:
         return isinstance(self.place, tuple)
 
 
-START, END = Where("start"), Where("end")
+START, END = LogPosition("start"), LogPosition("end")
 
 
-def read_where(text: str) -> Where:
+def read_position(text: str) -> LogPosition:
     """A time without a zone is local. Raises ValueError."""
     text = text.strip()
     if text.lower() in ("start", "end"):
         return START if text.lower() == "start" else END
     if age := _AGE.fullmatch(text.lower()):
-        return Where(time.time() - float(age[1]) * _UNITS[age[2]])
+        return LogPosition(time.time() - float(age[1]) * _UNITS[age[2]])
     if _OFFSETS.fullmatch(text):
-        return Where(tuple((int(number), int(offset)) for number, offset in re.findall(r"(\d+):(\d+)", text)))
+        return LogPosition(tuple((int(number), int(offset)) for number, offset in re.findall(r"(\d+):(\d+)", text)))
     try:
-        return Where(datetime.fromisoformat(text.upper()).timestamp())
+        return LogPosition(datetime.fromisoformat(text.upper()).timestamp())
     except (ValueError, OverflowError):
         raise ValueError(
             f"{text!r} is none of start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h"

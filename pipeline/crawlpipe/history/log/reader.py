@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from crawlpipe.kafka.admin.offsets import ByPartition
-from crawlpipe.kafka.consume.topic_reader import scan
+from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.record_batches import partition_of
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import Place, Record
+from crawlpipe.model.messages import PartitionOffset, Record
 
 MAX_BYTES_AHEAD = 128 * 1024  # Of each partition, compressed. A larger batch still comes whole.
 MAX_SKIPPED_RECORDS = 100  # To read past more than this costs more than to seek.
@@ -27,13 +27,13 @@ class Span(NamedTuple):
     def only(self, partitions: Iterable[int]) -> "Span":
         return self._replace(starts={number: self.starts[number] for number in partitions})
 
-    def holds(self, place: Place) -> bool:
+    def holds(self, place: PartitionOffset) -> bool:
         end = self.ends.get(place.partition, 0)
         return self.starts.get(place.partition, end) <= place.offset < end
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogReader:
     pipeline: Pipeline
     partial: bool = False  # Go on where needed records have expired.
     report: Callable[[str, float], None] = lambda topic, share: None  # How much of a topic has been read.
@@ -56,13 +56,13 @@ class Reading:
                 for record in records:
                     take(record)
 
-    async def at(self, topic: str, places: Iterable[Place]) -> dict[Place, Record]:
+    async def at(self, topic: str, places: Iterable[PartitionOffset]) -> dict[PartitionOffset, Record]:
         """A few records, without those that have expired."""
-        held, found = await self.whole(topic), dict[Place, Record]()
+        held, found = await self.whole(topic), dict[PartitionOffset, Record]()
         wanted = set(filter(held.holds, places))
         for number, start, end in _runs(sorted(wanted)):
             run = Span(topic, {number: start}, {number: end})
-            async with aclosing(scan(self.pipeline.cluster, *run, MAX_BYTES_AHEAD)) as batches:
+            async with aclosing(read_range(self.pipeline.cluster, *run, MAX_BYTES_AHEAD)) as batches:
                 async for records in batches:
                     found.update((record.place, record) for record in records if record.place in wanted)
         return found
@@ -78,7 +78,7 @@ class Reading:
     async def _scan(self, span: Span) -> AsyncGenerator[list[Record]]:
         total = sum(max(0, span.ends[number] - start) for number, start in span.starts.items())
         read: dict[int, int] = {}
-        async with aclosing(scan(self.pipeline.cluster, *span, MAX_BYTES_AHEAD)) as batches:
+        async with aclosing(read_range(self.pipeline.cluster, *span, MAX_BYTES_AHEAD)) as batches:
             async for records in batches:
                 yield records
                 read.update((number, at + 1 - span.starts[number]) for number, at in (each.place for each in records))
@@ -101,7 +101,7 @@ def scratch(schema: str) -> Iterator[sqlite3.Connection]:
         ) from None
 
 
-def _runs(places: list[Place]) -> list[tuple[int, int, int]]:
+def _runs(places: list[PartitionOffset]) -> list[tuple[int, int, int]]:
     runs: list[tuple[int, int, int]] = []
     for number, offset in places:
         near = runs and runs[-1][0] == number and offset - runs[-1][2] <= MAX_SKIPPED_RECORDS

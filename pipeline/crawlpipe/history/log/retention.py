@@ -9,7 +9,7 @@ from crawlpipe.agents.admit import seed_order
 from crawlpipe.frontier.records import Entry, url_key
 from crawlpipe.history.log.decode import head_of, message_in
 from crawlpipe.history.log.frontier_entries import open_entries
-from crawlpipe.history.log.reader import Reading, scratch
+from crawlpipe.history.log.reader import LogReader, scratch
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.messages import Record
@@ -17,7 +17,7 @@ from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
 
 
-async def require_whole(reading: Reading, crawl: Crawl, topic: str) -> None:
+async def require_whole(reading: LogReader, crawl: Crawl, topic: str) -> None:
     """For `seeds`, `orders` or `fetched`. It reads nothing unless records have been deleted."""
     span = await reading.whole(topic)
     if reading.partial or crawl.judged_only or not any(span.starts.values()):
@@ -63,17 +63,17 @@ def _turn_found(record: Record, crawl: Crawl) -> Iterable[str]:
 
 
 def _orders_expected(key: str, entry: Entry) -> Iterable[str]:
-    return [url_key(entry.order.lane, entry.order.url), *_turns_expected(key, entry)]
+    return [url_key(entry.order.crawl_id, entry.order.url), *_turns_expected(key, entry)]
 
 
 def _orders_found(record: Record, crawl: Crawl) -> Iterable[str]:
     match message_in(record):
         case Order() as order:
-            return [url_key(order.lane, order.url)]
+            return [url_key(order.crawl_id, order.url)]
         case Links() as links:
-            return [url_key(links.template.lane, url) for url in links.urls]
+            return [url_key(links.template.crawl_id, url) for url in links.urls]
         case Verdict(prerequisite=awaited) as verdict:
-            return [f"{verdict.turn} {verdict.key}", *([url_key(awaited.lane, awaited.url)] if awaited else [])]
+            return [f"{verdict.turn} {verdict.key}", *([url_key(awaited.crawl_id, awaited.url)] if awaited else [])]
     return []
 
 

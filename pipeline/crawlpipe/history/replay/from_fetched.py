@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.decode import head_of, message_in
-from crawlpipe.history.log.frontier_entries import Entries, open_entries
-from crawlpipe.history.log.reader import Reading, Span, scratch
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.reader import LogReader, Span, scratch
 from crawlpipe.history.replay.reclassify import Rejudge, Rejudged
 from crawlpipe.history.replay.requeue import order_again
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.frontier_messages import Judged, Verdict
+from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Message, Place, Record
+from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order, derive_id
-from crawlpipe.model.orders_topic import to_frontier
+from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.traps import seen_key
 from crawlpipe.processors.chains import Processors, run_each
@@ -54,7 +54,7 @@ class _Case(NamedTuple):
 
 
 class Retrial:
-    def __init__(self, reading: Reading, old: Crawl, entries: Entries, database: sqlite3.Connection) -> None:
+    def __init__(self, reading: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
         self._reading, self._old, self._entries, self._database = reading, old, entries, database
         self.judged = 0
 
@@ -68,7 +68,7 @@ class Retrial:
     def verdicts(self) -> Iterator[Message]:
         """In the old crawl's order, so that each URL's latest visit stays its latest."""
         rows = self._database.execute("SELECT value FROM judged ORDER BY arrival")
-        return (to_frontier(msgspec.json.decode(value, type=Judged)) for (value,) in rows)
+        return (orders_message(msgspec.json.decode(value, type=ReplayedOrder)) for (value,) in rows)
 
     def changes(self) -> Iterator[Change]:
         rows = self._database.execute("SELECT value FROM changes")
@@ -97,23 +97,23 @@ class Retrial:
     def _note_winner(self, record: Record) -> None:
         """After a crash one turn can have two responses. The first verdict names the one that counts."""
         verdict = message_in(record)
-        if isinstance(verdict, Verdict) and verdict.key.startswith(f"{self._old.lane} "):
-            row = (verdict.key, verdict.turn, verdict.ticket)
+        if isinstance(verdict, Verdict) and verdict.key.startswith(f"{self._old.id} "):
+            row = (verdict.key, verdict.turn, verdict.dispatch_id)
             self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
 
     def _case(self, record: Record) -> _Case | None:
         response = head_of(record) if record.header("crawl") == self._old.name.encode() else None
         entry = self._entries.with_key(response.turn.key) if response else None
-        if not (response and entry and entry.ending) or (turn := response.turn).number != entry.turn - 1:
+        if not (response and entry and entry.final_verdict) or (turn := response.turn).number != entry.turn - 1:
             return None
         query = "SELECT 1 FROM winners WHERE key = ? AND turn = ? AND ticket != ?"
-        if self._database.execute(query, (turn.key, turn.number, turn.ticket)).fetchone():
+        if self._database.execute(query, (turn.key, turn.number, turn.dispatch_id)).fetchone():
             return None
         is_first = self._database.execute("INSERT OR IGNORE INTO taken VALUES (?)", (turn.key,)).rowcount
         return _Case(record, entry) if is_first else None
 
     async def _judge(self, cases: Sequence[_Case], new: Crawl, processors: Processors) -> None:
-        log = self._reading.pipeline.log
+        log = self._reading.pipeline.producer
         rejudge = Rejudge(new, processors, log.limit)
 
         async def handle(case: _Case) -> Rejudged:
@@ -124,14 +124,16 @@ class Retrial:
         for case, answer, place in zip(cases, answers, places, strict=True):
             self._keep(case.entry, answer, place)
 
-    def _keep(self, entry: Entry, answer: Rejudged, place: Place) -> None:
-        assert entry.ending is not None
+    def _keep(self, entry: Entry, answer: Rejudged, place: PartitionOffset) -> None:
+        assert entry.final_verdict is not None
         verdict, order = answer.verdict, replace(answer.order, cookies=())
-        judged = Judged(order, verdict.group, place, verdict.label, verdict.note, entry.attempts)
+        judged = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
         self._database.execute("INSERT INTO judged VALUES (?, ?)", (entry.arrival, _encode(judged)))
         self.judged += 1
-        if answer.group is not entry.ending.group:
-            change = Change(order.url, entry.ending.group, entry.ending.label, answer.group, answer.reason)
+        if answer.group is not entry.final_verdict.group:
+            change = Change(
+                order.url, entry.final_verdict.group, entry.final_verdict.label, answer.group, answer.reason
+            )
             self._database.execute("INSERT INTO changes VALUES (?, ?)", (entry.order.id, _encode(change)))
         for lead in answer.leads:
             self._keep_lead(lead, entry.order)
@@ -151,7 +153,7 @@ class Retrial:
 
 
 @asynccontextmanager
-async def open_retrial(reading: Reading, old: Crawl) -> AsyncIterator[Retrial]:
+async def open_retrial(reading: LogReader, old: Crawl) -> AsyncIterator[Retrial]:
     with open_entries(reading, old) as entries, scratch(_SCHEMA) as database:
         await entries.load()
         yield Retrial(reading, old, entries, database)

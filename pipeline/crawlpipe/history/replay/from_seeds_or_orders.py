@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.history.log.decode import message_in
-from crawlpipe.history.log.frontier_entries import Entries, open_entries
-from crawlpipe.history.log.positions import END, START, Where
-from crawlpipe.history.log.reader import Reading, Span, scratch
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.positions import END, START, LogPosition
+from crawlpipe.history.log.reader import LogReader, Span, scratch
 from crawlpipe.history.log.retention import require_whole, seed_for
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.frontier_messages import Judged, Verdict
+from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders import Links, Order, Role, derive_id
 from crawlpipe.model.seeds import Seed
@@ -29,10 +29,10 @@ class Stretch:
     """`start` is inclusive and `end` exclusive. A list of offsets leaves out the partitions that it does not name."""
 
     topic: str
-    start: Where = START
-    end: Where = END
+    start: LogPosition = START
+    end: LogPosition = END
 
-    async def locate(self, reading: Reading, crawl: Crawl) -> Span:
+    async def locate(self, reading: LogReader, crawl: Crawl) -> Span:
         """Raises CrawlpipeError if it may reach into deleted records, and some of the crawl's are among those."""
         offsets, held = reading.pipeline.offsets, await reading.whole(self.topic)
         starts = await self.start.resolve(offsets, self.topic, "end")
@@ -71,7 +71,7 @@ def open_copies() -> Iterator[Copies]:
         yield Copies(database)
 
 
-async def copy_seeds(reading: Reading, crawl: Crawl, span: Span, copies: Copies) -> None:
+async def copy_seeds(reading: LogReader, crawl: Crawl, span: Span, copies: Copies) -> None:
     with open_entries(reading, crawl) as entries:
         await entries.load()
         await reading.each(span, lambda record: _copy_seed(record, crawl, entries, copies))
@@ -81,10 +81,10 @@ def seeds_for(new: Crawl, copies: Copies) -> Iterator[Seed]:
     return (replace(msgspec.json.decode(value, type=Seed), crawl=new.name) for value in copies)
 
 
-async def copy_orders(reading: Reading, crawl: Crawl, span: Span, copies: Copies) -> None:
+async def copy_orders(reading: LogReader, crawl: Crawl, span: Span, copies: Copies) -> None:
     def take(record: Record) -> None:
         for order in _orders_in(record):
-            if order.lane == crawl.lane and order.host:
+            if order.crawl_id == crawl.id and order.host:
                 copies.add(seen_key(order.url), record.time, order)
 
     await reading.each(span, take)
@@ -94,12 +94,12 @@ def orders_for(new: Crawl, copies: Copies) -> Iterator[Order]:
     """Each leads to nothing. Its id derives from its URL, so the same replay again adds nothing."""
     for value in copies:
         old = msgspec.json.decode(value, type=Order)
-        id = derive_id(new.lane, "alone", seen_key(old.url))
+        id = derive_id(new.id, "alone", seen_key(old.url))
         alone = old.child(id, old.url, old.host, Role.ALONE, old.priority, old.depth)
         yield replace(alone, crawl=new.name, incarnation=new.incarnation, revision=new.revision, via=old.via)
 
 
-def _copy_seed(record: Record, crawl: Crawl, entries: Entries, copies: Copies) -> None:
+def _copy_seed(record: Record, crawl: Crawl, entries: FrontierEntries, copies: Copies) -> None:
     """A seed names no incarnation. It is this one's if the frontier has the very order that it makes."""
     if found := seed_for(record, crawl):
         seed, order = found
@@ -110,7 +110,7 @@ def _copy_seed(record: Record, crawl: Crawl, entries: Entries, copies: Copies) -
 
 def _orders_in(record: Record) -> list[Order]:
     match message_in(record):
-        case (Order() as order) | Judged(order=order):
+        case (Order() as order) | ReplayedOrder(order=order):
             return [order]
         case Links() as links:
             return [replace(links.template, url=url) for url in links.urls]

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.frontier_entries import Entries
-from crawlpipe.history.log.positions import START, Where
+from crawlpipe.history.log.frontier_entries import FrontierEntries
+from crawlpipe.history.log.positions import START, LogPosition
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
@@ -19,22 +19,22 @@ from crawlpipe.model.orders import Order, derive_id
 MESSAGES_PER_WRITE = 1000
 
 
-async def ended_from(pipeline: Pipeline, where: Where, wanted: Filter) -> Mapping[Group, ByPartition]:
+async def ended_from(pipeline: Pipeline, where: LogPosition, wanted: Filter) -> Mapping[Group, ByPartition]:
     """Where results begin to count on each group's topic. From the start, even those that have expired do."""
     groups = () if where == START else wanted.groups or FINAL_GROUPS
     return {group: await where.resolve(pipeline.offsets, group.topic, "end") for group in groups}
 
 
-def matching(entries: Entries, wanted: Filter, since: Mapping[Group, ByPartition]) -> Iterator[Entry]:
+def matching(entries: FrontierEntries, wanted: Filter, since: Mapping[Group, ByPartition]) -> Iterator[Entry]:
     """Only a URL's latest visit counts, so what an earlier requeue has mended matches no more."""
     for entry in entries.all_latest():
-        if entry.ending and entry.order.host and wanted.takes_ending(entry.ending, entry.order.host):
-            partition, offset = entry.ending.result
-            if offset >= since.get(entry.ending.group, {}).get(partition, 0):
+        if entry.final_verdict and entry.order.host and wanted.takes_ending(entry.final_verdict, entry.order.host):
+            partition, offset = entry.final_verdict.result
+            if offset >= since.get(entry.final_verdict.group, {}).get(partition, 0):
                 yield entry
 
 
-def order_again(entries: Entries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
+def order_again(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
     """Its id derives from the visits so far, so the frontier drops it if it is sent twice.
 
     A redirect is always fetched again. It is not marked `refetch`, or each series would refetch a shared target.
@@ -47,7 +47,7 @@ def order_again(entries: Entries, entry: Entry, crawl: Crawl, conditional: bool 
         id=id,
         revision=crawl.revision,
         answers_seed=False,
-        refetch=not (entry.ending and entry.ending.label == "redirected"),
+        refetch=not (entry.final_verdict and entry.final_verdict.label == "redirected"),
         conditional=conditional,
         not_before=0.0,
         repeat=None,
@@ -58,5 +58,5 @@ async def send(pipeline: Pipeline, messages: Iterable[Message]) -> dict[int, int
     """For messages of one topic. Returns the offsets just past them."""
     remaining, ends = iter(messages), dict[int, int]()
     while batch := list(islice(remaining, MESSAGES_PER_WRITE)):
-        ends.update((place.partition, place.offset + 1) for place in await pipeline.log.publish(batch))
+        ends.update((place.partition, place.offset + 1) for place in await pipeline.producer.publish(batch))
     return ends

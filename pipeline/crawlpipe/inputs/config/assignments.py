@@ -10,7 +10,7 @@ from crawlpipe.inputs.config.keys import Key, all_keys, nearest_key
 from crawlpipe.inputs.config.validators import ENTRY_RULES
 from crawlpipe.inputs.config.values import is_list, says_none
 from crawlpipe.inputs.config.yaml_tree import Node, NotYaml, parse_yaml
-from crawlpipe.inputs.text_files import MAX_LINE_CHARS, name_of, read_lines
+from crawlpipe.inputs.text_files import MAX_LINE_CHARS, file_label, read_lines
 from crawlpipe.model.errors import UsageError
 
 MAX_CONFIG_CHARS = MAX_LINE_CHARS
@@ -43,7 +43,7 @@ class Assignment:
 
 
 def file_assignments(path: Path) -> Iterator[Assignment]:
-    name = name_of(str(path))
+    name = file_label(str(path))
     try:
         document = parse_yaml(_contents(path))
     except NotYaml as error:

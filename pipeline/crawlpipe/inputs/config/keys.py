@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import NODEFAULT, inspect
 
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import WorkerSettings
 
 ENTRY_NAMES = {
@@ -47,7 +47,7 @@ class Key:
 
 @cache
 def crawl_keys() -> Key:
-    return _key("", inspect.type_info(Settings))
+    return _key("", inspect.type_info(CrawlSettings))
 
 
 @cache

@@ -12,7 +12,7 @@ from crawlpipe.inputs.config.keys import Key, crawl_keys
 from crawlpipe.inputs.config.values import is_list, items_of, read_value, says_none
 from crawlpipe.inputs.config.yaml_tree import Node
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import Secret, WorkerSettings
 
 SASL = ("mechanism", "username", "password")
@@ -39,15 +39,15 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
     return Config(crawl, worker)
 
 
-def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+def apply_changes(settings: CrawlSettings, changes: Mapping[str, Any]) -> CrawlSettings:
     """Stored settings, with a `Config.crawl` laid over them."""
     try:
-        return msgspec.convert(_overlaid(msgspec.to_builtins(settings), changes), Settings)
+        return msgspec.convert(_overlaid(msgspec.to_builtins(settings), changes), CrawlSettings)
     except msgspec.ValidationError as error:
         raise UsageError(f"a setting is wrong: {error}") from None
 
 
-def flatten(settings: Settings) -> dict[str, Any]:
+def flatten(settings: CrawlSettings) -> dict[str, Any]:
     """What differs from the default, under the keys that `--set` takes."""
     return dict(_differences(crawl_keys(), "", msgspec.to_builtins(settings)))
 

@@ -12,7 +12,7 @@ from crawlpipe.inputs.seeds.delimiters import TRAILING_COMMENT
 from crawlpipe.inputs.seeds.header_row import heading
 from crawlpipe.inputs.seeds.rows import Line, Row, has_content, split_rows
 from crawlpipe.inputs.seeds.table_layout import Table, find_table
-from crawlpipe.inputs.text_files import name_of, read_lines
+from crawlpipe.inputs.text_files import file_label, read_lines
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import MAX_SEED_BYTES, Seed, read_seed
 
@@ -31,7 +31,7 @@ def read_seeds(source: str, url_column: str | None, on_bad: OnBad) -> Iterator[S
     try:
         table = find_table(sample, url_column)
     except ValueError as error:
-        raise UsageError(f"{name_of(source)}: {error}") from None
+        raise UsageError(f"{file_label(source)}: {error}") from None
     everything = chain(sample, lines)
     seeds = _table_seeds(everything, table, on_bad) if table else _list_seeds(everything, on_bad)
     for ordinal, seed in enumerate(seeds, 1):

@@ -7,7 +7,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, patiently
+from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.errors import CrawlpipeError
 
@@ -31,7 +31,7 @@ def planned_topic(cluster: Cluster, name: str) -> tuple[int, dict[str, str]]:
 
 async def create_missing(cluster: Cluster, admin: AIOKafkaAdminClient, counts: Mapping[str, int]) -> None:
     """`counts` has the partitions of the topics that exist."""
-    brokers = len((await patiently(admin.describe_cluster, MAX_ADMIN_SECONDS))["brokers"])
+    brokers = len((await with_retries(admin.describe_cluster, MAX_ADMIN_SECONDS))["brokers"])
     replicas = cluster.settings.replication or min(DEFAULT_REPLICAS, brokers)
     topics = [_new_topic(cluster, name, replicas, counts) for name in declared_topics() if name not in counts]
     refusals = await _create(admin, topics)
@@ -60,7 +60,7 @@ def _untuned(topic: NewTopic) -> NewTopic:
 
 async def _create(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> dict[str, tuple[type, str]]:
     """Returns the refusals. Another process may be creating the same topics."""
-    response = await patiently(lambda: admin.create_topics(topics), MAX_ADMIN_SECONDS)
+    response = await with_retries(lambda: admin.create_topics(topics), MAX_ADMIN_SECONDS)
     answers = [(topic, errors.for_code(code), why) for topic, code, *why in response.topic_errors]
     return {
         topic: (fault, str(why[0] if why and why[0] else fault.message).rstrip("."))

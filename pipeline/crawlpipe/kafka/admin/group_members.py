@@ -1,25 +1,26 @@
 """Which workers are alive, and what each of them owns."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
-from crawlpipe.kafka.admin.offsets import READERS
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, patiently
+from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
+from crawlpipe.model.stages import Stage
 
 
-async def live_workers(cluster: Cluster) -> dict[str, dict[str, list[int]]]:
+async def live_workers(cluster: Cluster, stages: Iterable[Stage]) -> dict[str, dict[str, list[int]]]:
     """By worker, the partitions of each stage that it runs. One that has died counts until its session runs out."""
     workers: dict[str, dict[str, list[int]]] = {}
     async with cluster.admin() as admin:
-        for stage in READERS.values():
-            describe = partial(admin.describe_consumer_groups, [cluster.group(stage)])
-            (response,) = await patiently(describe, MAX_ADMIN_SECONDS)
+        for stage in stages:
+            describe = partial(admin.describe_consumer_groups, [cluster.group(stage.name)])
+            (response,) = await with_retries(describe, MAX_ADMIN_SECONDS)
             for group in response.to_object()["groups"]:
                 for member in group["members"]:
                     name = member["client_id"].removeprefix("crawlpipe-")
-                    workers.setdefault(name, {})[stage] = _partitions(member["member_assignment"])
+                    workers.setdefault(name, {})[stage.name] = _partitions(member["member_assignment"])
     return dict(sorted(workers.items()))
 
 

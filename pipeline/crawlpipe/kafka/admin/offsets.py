@@ -9,15 +9,14 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CoordinatorNotAvailableError
 
-from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.retry import patiently
+from crawlpipe.kafka.retry import with_retries
+from crawlpipe.model.stages import Stage
 
 FIRST_POLL_SECONDS = 0.01
 MAX_POLL_SECONDS = 0.25
 
-# The consumer group that reads each topic.
-READERS = {"seeds": "admit", "orders": "fetch", "fetched": "classify", "redirects": "redirect"}
 
 ByPartition = Mapping[int, int]
 
@@ -28,7 +27,7 @@ class Offsets:
     def __init__(
         self,
         cluster: Cluster,
-        layout: Layout,
+        layout: TopicLayout,
         admin: AIOKafkaAdminClient,
         committed: AIOKafkaConsumer,
         uncommitted: AIOKafkaConsumer,
@@ -50,20 +49,20 @@ class Offsets:
     async def at_time(self, topic: str, time: float) -> ByPartition:
         """The first offsets at or after a time."""
         ends, wanted = await self.ends(topic), dict.fromkeys(self._partitions(topic), max(0, int(time * 1000)))
-        found = await patiently(lambda: self._committed.offsets_for_times(wanted))
+        found = await with_retries(lambda: self._committed.offsets_for_times(wanted))
         return {each.partition: hit.offset if hit else ends[each.partition] for each, hit in found.items()}
 
-    async def passed(self, topic: str) -> ByPartition:
+    async def committed(self, stage: Stage) -> ByPartition:
         """How far the topic's agent has committed. Where it never has, that is the start."""
-        partitions = self._partitions(topic)
-        found = await patiently(lambda: self._group_offsets(READERS[topic], partitions))
+        partitions = self._partitions(stage.reads)
+        found = await with_retries(lambda: self._group_offsets(stage.name, partitions))
         committed = {each.partition: value.offset for each, value in found.items() if value.offset >= 0}
-        return committed if len(committed) == len(partitions) else {**await self.starts(topic), **committed}
+        return committed if len(committed) == len(partitions) else {**await self.starts(stage.reads), **committed}
 
-    async def await_passing(self, topic: str) -> ByPartition:
+    async def wait_until_consumed(self, stage: Stage) -> ByPartition:
         """Notes the topic's ends, and returns them once its agent has passed them."""
-        ends, pause = await self.ends(topic), FIRST_POLL_SECONDS
-        while any(ends.values()) and not reaches(await self.passed(topic), ends):
+        ends, pause = await self.ends(stage.reads), FIRST_POLL_SECONDS
+        while any(ends.values()) and not reaches(await self.committed(stage), ends):
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, MAX_POLL_SECONDS)
         return ends
@@ -77,7 +76,7 @@ class Offsets:
     async def _ask(
         self, question: Callable[[list[TopicPartition]], Awaitable[Mapping[TopicPartition, int]]], topic: str
     ) -> ByPartition:
-        answers = await patiently(lambda: question(self._partitions(topic)))
+        answers = await with_retries(lambda: question(self._partitions(topic)))
         return dict(sorted((each.partition, offset) for each, offset in answers.items()))
 
     def _partitions(self, topic: str) -> list[TopicPartition]:
@@ -89,7 +88,7 @@ def reaches(positions: ByPartition, ends: ByPartition) -> bool:
 
 
 @asynccontextmanager
-async def open_offsets(cluster: Cluster, layout: Layout) -> AsyncIterator[Offsets]:
+async def open_offsets(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[Offsets]:
     async with (
         cluster.admin() as admin,
         cluster.consumer() as committed,

@@ -1,15 +1,16 @@
 """What the owner of a cluster must provide. No broker is asked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawlpipe.kafka.admin.create_topics import planned_topic
-from crawlpipe.kafka.admin.offsets import READERS
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.model.stages import Stage
 
 
 @dataclass(frozen=True)
-class NeededTopic:
+class RequiredTopic:
     name: str
     partitions: int
     aligned: bool  # All such topics need the same count of partitions.
@@ -25,25 +26,25 @@ class Acl:
 
 
 @dataclass(frozen=True)
-class Needs:
-    topics: list[NeededTopic]
+class Requirements:
+    topics: list[RequiredTopic]
     groups: list[str]
     transactional_ids: list[str]
     acls: list[Acl]
 
 
-def needs_of(cluster: Cluster) -> Needs:
+def requirements_of(cluster: Cluster, stages: Iterable[Stage]) -> Requirements:
     """Read and Write each imply Describe."""
     plans = {name: planned_topic(cluster, name) for name in declared_topics()}
     topics = [
-        NeededTopic(cluster.topic(name), count, declared_topics()[name].aligned, config)
+        RequiredTopic(cluster.topic(name), count, declared_topics()[name].aligned, config)
         for name, (count, config) in plans.items()
     ]
-    groups = [cluster.group(stage) for stage in READERS.values()]
+    groups = [cluster.group(stage.name) for stage in stages]
     ids = [cluster.transactional_id(partition) for partition in range(plans["orders"][0])]
     acls = [
         *(Acl("topic", topic.name, "literal", ("Read", "Write", "DescribeConfigs")) for topic in topics),
         *(Acl("group", group, "literal", ("Read",)) for group in groups),
         Acl("transactional-id", ids[0].removesuffix("0"), "prefixed", ("Write",)),
     ]
-    return Needs(topics, groups, ids, acls)
+    return Requirements(topics, groups, ids, acls)

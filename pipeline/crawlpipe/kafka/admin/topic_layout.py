@@ -10,8 +10,8 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from crawlpipe.kafka.admin.create_topics import create_missing
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.errors import Denied
-from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, patiently
+from crawlpipe.kafka.errors import AclDenied
+from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
 from crawlpipe.kafka.topic_catalog import Topic, declared_topics
 from crawlpipe.model.errors import CrawlpipeError
 
@@ -24,7 +24,7 @@ class TopicsMissing(CrawlpipeError):
     pass
 
 
-class Layout(NamedTuple):
+class TopicLayout(NamedTuple):
     """The topics as they are on the broker."""
 
     partitions: Mapping[str, int]
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
     deletions_kept: float = 86_400.0  # Seconds for which compaction keeps a deletion of an order or a host.
 
 
-async def apply_topics(cluster: Cluster) -> tuple[Layout, list[str]]:
+async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
     """Creates what is missing, and verifies all. Returns the layout, and the names of the topics that it created."""
     async with cluster.admin() as admin:
         counts = await _partition_counts(cluster, admin)
@@ -49,19 +49,19 @@ async def apply_topics(cluster: Cluster) -> tuple[Layout, list[str]]:
                 await asyncio.sleep(0.02)
 
 
-async def check_topics(cluster: Cluster) -> Layout:
+async def check_topics(cluster: Cluster) -> TopicLayout:
     async with cluster.admin() as admin:
         return await _verified(cluster, admin)
 
 
 async def _partition_counts(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, int]:
     """Asks for all topics, since to ask for one by name would make some brokers create it."""
-    described = await patiently(admin.describe_topics, MAX_ADMIN_SECONDS)
+    described = await with_retries(admin.describe_topics, MAX_ADMIN_SECONDS)
     found = {topic["topic"]: len(topic["partitions"]) for topic in described}
     return {name: count for name in declared_topics() if (count := found.get(cluster.topic(name)))}
 
 
-async def _verified(cluster: Cluster, admin: AIOKafkaAdminClient) -> Layout:
+async def _verified(cluster: Cluster, admin: AIOKafkaAdminClient) -> TopicLayout:
     counts = await _partition_counts(cluster, admin)
     if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
         which = f"No topics start with {cluster.prefix}" if not counts else f"{', '.join(missing)} cannot be found"
@@ -78,18 +78,18 @@ async def _verified(cluster: Cluster, admin: AIOKafkaAdminClient) -> Layout:
     limits = [int(config["max.message.bytes"]) for config in configs.values()]
     limit = min(*limits, cluster.settings.max_message_bytes or max(limits))
     kept = min(int(configs[name].get("delete.retention.ms") or 0) for name in ("frontier", "hosts")) / 1000
-    return Layout(counts, int(limit * 0.995) - OVERHEAD_BYTES, kept)  # zstd can grow what it cannot shrink.
+    return TopicLayout(counts, int(limit * 0.995) - OVERHEAD_BYTES, kept)  # zstd can grow what it cannot shrink.
 
 
 async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, dict[str, str]]:
     names = {cluster.topic(name): name for name in declared_topics()}
     wanted = dict.fromkeys(("cleanup.policy", "max.message.bytes", "delete.retention.ms"))
     resources = [ConfigResource(ConfigResourceType.TOPIC, name, wanted) for name in names]
-    responses = await patiently(lambda: admin.describe_configs(resources), MAX_ADMIN_SECONDS)
+    responses = await with_retries(lambda: admin.describe_configs(resources), MAX_ADMIN_SECONDS)
     configs = {}
     for code, _, _, topic, entries in (resource for response in responses for resource in response.resources):
         if errors.for_code(code) is errors.TopicAuthorizationFailedError:
-            raise Denied("DescribeConfigs", "topic", topic)
+            raise AclDenied("DescribeConfigs", "topic", topic)
         if code:
             fault = TopicsMissing if errors.for_code(code) is errors.UnknownTopicOrPartitionError else CrawlpipeError
             raise fault(f"The config of {topic} cannot be read: {errors.for_code(code).message}.")

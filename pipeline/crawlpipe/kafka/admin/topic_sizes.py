@@ -7,7 +7,7 @@ from aiokafka.errors import KafkaError
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import Array, Boolean, Int16, Int32, Int64, Schema, String
 
-from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 
 MAX_ANSWER_SECONDS = 1.0
@@ -39,7 +39,7 @@ class _DescribeLogDirs(Request[_Question]):  # type: ignore[misc]
         return request_struct_class(self._topics)
 
 
-async def topic_bytes(cluster: Cluster, layout: Layout) -> int | None:
+async def topic_bytes(cluster: Cluster, layout: TopicLayout) -> int | None:
     """Over all replicas. None unless every broker says: one that does not allow the question names no folder."""
     request = _DescribeLogDirs([(cluster.topic(name), list(range(count))) for name, count in layout.partitions.items()])
     try:

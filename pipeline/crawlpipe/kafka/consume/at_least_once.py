@@ -1,48 +1,48 @@
-"""The feed of an agent that keeps no state."""
+"""The consumer of an agent that keeps no state."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
 from aiokafka.errors import KafkaError
 
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.group_consumer import Batch, Feed, Slice
-from crawlpipe.kafka.task_group import Crew
-from crawlpipe.model.messages import Record
+from crawlpipe.kafka.consume.group_consumer import Batch, GroupConsumer, PartitionBatch
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.stages import Stage
 
 COMMIT_SECONDS = 0.1
 MAX_DRAIN_SECONDS = 1.0
 
 
-class StatelessFeed(Feed):
-    """Commits an offset only when the agent has returned, and so when all that it wrote is acknowledged."""
+class AtLeastOnceConsumer(GroupConsumer):
+    """Commits a batch's offsets only after the agent has acked it."""
 
-    def __init__(
-        self, cluster: Cluster, topic: str, crew: Crew, agent: Callable[[Sequence[Record]], Awaitable[None]]
-    ) -> None:
-        super().__init__(cluster, topic, crew)
-        self._agent = agent
-        self._handled: dict[int, int] = {}
+    def __init__(self, cluster: Cluster, stage: Stage, tasks: TaskGroup) -> None:
+        super().__init__(cluster, stage, tasks)
+        self._acked: dict[int, int] = {}
         self._polled: dict[int, int] = {}
         self._uncommitted, self._idle = asyncio.Event(), asyncio.Event()
         self._idle.set()
 
-    async def handle(self, batch: Batch) -> None:
-        handled, batch = self._handled, self.current(batch)
+    def begin(self, polled: list[PartitionBatch]) -> Batch:
+        if not self._idle.is_set():
+            raise RuntimeError(f"the {self.stage.name} agent took a batch before it had acked the last one")
         self._idle.clear()
-        if records := [record for each in batch for record in each.records]:
-            await self._agent(records)
-        handled.update((each.partition, each.end) for each in batch)
-        self._idle.set()
-        self._uncommitted.set()
+        acked, partitions = self._acked, super().begin(polled).partitions
 
-    async def attend(self) -> NoReturn:
+        def ack() -> None:
+            acked.update((each.partition, each.end) for each in partitions)  # After a rebalance, this is discarded.
+            self._idle.set()
+            self._uncommitted.set()
+
+        return Batch(partitions, ack)
+
+    async def run_in_background(self) -> NoReturn:
         while True:
             await self._uncommitted.wait()
             self._uncommitted.clear()
-            if self._handled and not await self.commit(self._handled):
+            if self._acked and not await self.commit(self._acked):
                 self._uncommitted.set()
             await asyncio.sleep(COMMIT_SECONDS)
 
@@ -50,24 +50,24 @@ class StatelessFeed(Feed):
         with suppress(TimeoutError):
             async with asyncio.timeout(MAX_DRAIN_SECONDS):
                 await self._idle.wait()
-        handled, self._handled, self._polled = self._handled, {}, {}
+        acked, self._acked, self._polled = self._acked, {}, {}
         with suppress(TimeoutError):
             async with asyncio.timeout(MAX_DRAIN_SECONDS):
-                if handled:
-                    await self.commit(handled)
+                if acked:
+                    await self.commit(acked)
 
-    async def _poll(self) -> Batch:
-        batch = await super()._poll() or (await self._markers() if self.topic == "seeds" else [])
-        self._polled.update((each.partition, each.end) for each in batch)
-        return batch
+    async def _poll(self) -> list[PartitionBatch]:
+        polled = await super()._poll() or (await self._transaction_markers() if self._topic == "seeds" else [])
+        self._polled.update((each.partition, each.end) for each in polled)
+        return polled
 
-    async def _markers(self) -> Batch:
-        """A user's transactions leave offsets that hold no record, and the end of a crawl waits for those too."""
-        batch = []
+    async def _transaction_markers(self) -> list[PartitionBatch]:
+        """Returns empty batches for the offsets of users' transaction markers, which `finished` waits for too."""
+        polled = []
         for partition, epoch in list(self._epochs.items()):
             with suppress(KafkaError, TimeoutError):
                 async with asyncio.timeout(COMMIT_SECONDS):
-                    position = await self._consumer.position(self._cluster.partition(self.topic, partition))
+                    position = await self._consumer.position(self._cluster.partition(self._topic, partition))
                 if position > self._polled.get(partition, 0):
-                    batch.append(Slice(partition, epoch, [], position))
-        return batch
+                    polled.append(PartitionBatch(partition, epoch, [], position))
+        return polled

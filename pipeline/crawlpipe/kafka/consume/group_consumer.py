@@ -1,4 +1,4 @@
-"""An agent's share of a topic: one consumer in the agent's group, which feeds a channel."""
+"""One member of an agent's consumer group."""
 
 import asyncio
 import itertools
@@ -10,19 +10,18 @@ from typing import NamedTuple, NoReturn
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from crawlpipe.kafka.admin.offsets import READERS
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.sticky_assignor import Assignor
-from crawlpipe.kafka.consume.topic_reader import Expired, as_records, batch_size
-from crawlpipe.kafka.errors import needing
-from crawlpipe.kafka.retry import patiently
-from crawlpipe.kafka.task_group import Crew
+from crawlpipe.kafka.consume.sticky_assignor import StickyAssignor
+from crawlpipe.kafka.consume.topic_reader import OffsetExpired, as_records, batch_size
+from crawlpipe.kafka.errors import requires_acl
+from crawlpipe.kafka.retry import with_retries
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.messages import Record
+from crawlpipe.model.stages import Stage
 
 SESSION_SECONDS = 6.0
 HEARTBEAT_SECONDS = 0.3  # Also how soon the others learn that a worker has come or gone.
-
-_GROUP = {
+_GROUP_OPTIONS = {
     "session_timeout_ms": int(SESSION_SECONDS * 1000),
     "heartbeat_interval_ms": int(HEARTBEAT_SECONDS * 1000),
     "rebalance_timeout_ms": 30_000,
@@ -34,8 +33,8 @@ _GROUP = {
 log = logging.getLogger(__name__)
 
 
-class Slice(NamedTuple):
-    """Records of one partition. They count only while the partition's epoch is the one that they were read in."""
+class PartitionBatch(NamedTuple):
+    """Records of one partition. They are void once the partition's epoch has changed."""
 
     partition: int
     epoch: int
@@ -43,52 +42,63 @@ class Slice(NamedTuple):
     end: int
 
 
-Batch = list[Slice]
+class Batch(NamedTuple):
+    """What an agent handles at once. It calls `ack` when all that it wrote for the batch is acknowledged."""
+
+    partitions: list[PartitionBatch]
+    ack: Callable[[], None] = lambda: None
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for each in self.partitions for record in each.records]
 
 
-class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Subclasses say what is done with a batch, and when partitions come and go."""
+class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Polls a stage's topic. Subclasses say when offsets are committed, and what happens in a rebalance."""
 
-    def __init__(self, cluster: Cluster, topic: str, crew: Crew) -> None:
-        self.topic, self.stage = topic, READERS[topic]
-        self._cluster, self._crew = cluster, crew
+    def __init__(self, cluster: Cluster, stage: Stage, tasks: TaskGroup) -> None:
+        self.stage, self._topic = stage, stage.reads
+        self._cluster, self._tasks = cluster, tasks
         self._consumer: AIOKafkaConsumer
         self._epochs: dict[int, int] = {}
         self._next_epoch = itertools.count()
         self._leaving, self._revoking = False, asyncio.Lock()
 
-    async def handle(self, batch: Batch) -> None:
-        raise NotImplementedError
+    def begin(self, polled: list[PartitionBatch]) -> Batch:
+        """Returns the batch that the agent is about to handle, without what has become void in its channel."""
+        return Batch([each for each in polled if self.is_current(each)])
 
     def stored(self) -> Collection[int]:
-        """The partitions that would cost this worker less than another."""
+        """Returns the partitions of which this worker has a local store."""
         return ()
 
     def assigned(self, partitions: Collection[int]) -> None:
-        """Must be quick: no heartbeat is sent until it returns."""
+        """Takes partitions on. It must be quick: no heartbeat is sent until it returns."""
 
     async def revoked(self) -> None:
+        """Gives all partitions up."""
         raise NotImplementedError
 
-    async def attend(self) -> NoReturn:
-        """Runs beside the polling."""
+    async def run_in_background(self) -> NoReturn:
+        """Runs beside the polling, for as long as the consumer is in its group."""
         raise NotImplementedError
 
     @asynccontextmanager
-    async def joined(self) -> AsyncIterator[None]:
-        group, topic = self._cluster.group(self.stage), self._cluster.topic(self.topic)
-        options = _GROUP | {"group_id": group, "partition_assignment_strategy": [Assignor(topic, self.stored)]}
-        async with self._cluster.consumer(**options) as self._consumer:
+    async def joined(self, deliver: Callable[[list[PartitionBatch]], Awaitable[None]]) -> AsyncIterator[None]:
+        """Joins the group, and passes each poll to `deliver`."""
+        group, topic = self._cluster.group(self.stage.name), self._cluster.topic(self._topic)
+        member = {"group_id": group, "partition_assignment_strategy": [StickyAssignor(topic, self.stored)]}
+        async with self._cluster.consumer(**_GROUP_OPTIONS | member) as self._consumer:
             self._consumer.subscribe([topic], listener=self)
-            yield
-
-    async def pump(self, put: Callable[[Batch], Awaitable[object]]) -> NoReturn:
-        while True:
-            if batch := await self._poll():
-                await put(batch)
+            running = self._tasks.spawn(self._poll_forever(deliver)), self._tasks.spawn(self.run_in_background())
+            try:
+                yield
+            finally:
+                for task in running:
+                    task.cancel()
 
     async def leave(self) -> None:
-        """Ends the work in hand, so that the next owner repeats none of it."""
+        """Finishes the work in progress, so that the next owner repeats none of it."""
         self._leaving = True
         await self.on_partitions_revoked(())
 
@@ -99,68 +109,74 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             self.assigned(sorted(self._epochs))
         except Exception as error:  # aiokafka would swallow it.
-            self._crew.fail(error)
+            self._tasks.fail(error)
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        """A stop and a rebalance can meet. Neither may go on while the other still hands the partitions over."""
         self._epochs = {}
         try:
-            async with self._revoking:
+            async with self._revoking:  # A stop and a rebalance can coincide, and each must wait for the handover.
                 await self.revoked()
         except Exception as error:
-            self._crew.fail(error)
+            self._tasks.fail(error)
 
-    def current(self, batch: Batch) -> Batch:
-        return [each for each in batch if self._epochs.get(each.partition) == each.epoch]
+    def is_current(self, batch: PartitionBatch) -> bool:
+        return self._epochs.get(batch.partition) == batch.epoch
 
     def pause(self, partition: int) -> None:
         """Stops reading a partition, and voids what was read of it."""
         if partition in self._epochs:
             self._epochs[partition] = next(self._next_epoch)
-            self._consumer.pause(self._cluster.partition(self.topic, partition))
-            self._consumer.seek(self._cluster.partition(self.topic, partition), 0)
+            self._consumer.pause(self._cluster.partition(self._topic, partition))
+            self._consumer.seek(self._cluster.partition(self._topic, partition), 0)
 
     def resume(self, partition: int, offset: int) -> None:
         if partition in self._epochs:
-            self._consumer.seek(self._cluster.partition(self.topic, partition), offset)
-            self._consumer.resume(self._cluster.partition(self.topic, partition))
+            self._consumer.seek(self._cluster.partition(self._topic, partition), offset)
+            self._consumer.resume(self._cluster.partition(self._topic, partition))
 
     async def commit(self, offsets: Mapping[int, int]) -> bool:
-        """Whether the group accepted it, which proves that this worker is still a member."""
+        """Commits offsets. Returns whether the group accepted them, which proves that this worker is a member."""
         try:
-            with needing("Read"):
-                await self._consumer.commit({self._cluster.partition(self.topic, n): at for n, at in offsets.items()})
+            with requires_acl("Read"):
+                await self._consumer.commit({self._cluster.partition(self._topic, n): at for n, at in offsets.items()})
         except KafkaError as error:
-            log.debug("%s could not commit: %r", self.stage, error)
+            log.debug("%s could not commit: %r", self.stage.name, error)
             return False
         return True
 
-    async def _poll(self) -> Batch:
+    async def _poll_forever(self, deliver: Callable[[list[PartitionBatch]], Awaitable[None]]) -> NoReturn:
+        while True:
+            if polled := await self._poll():
+                await deliver(polled)
+
+    async def _poll(self) -> list[PartitionBatch]:
         try:
-            with needing("Read"):
-                found = await self._consumer.getmany(timeout_ms=1000, max_records=batch_size(self.topic))
+            with requires_acl("Read"):
+                found = await self._consumer.getmany(timeout_ms=1000, max_records=batch_size(self._topic))
         except NoOffsetForPartitionError as error:
             with suppress(KafkaError):  # The partition may be revoked meanwhile.
                 self._consumer.seek(error.args[0], 0)  # Not to the start: what expired before it was never read.
             return []
         except OffsetOutOfRangeError as error:
-            if self.topic not in self._cluster.settings.accept_gaps:
-                raise Expired(error, f", and `--set kafka.accept_gaps={self.topic}` goes on without it") from None
-            return [each for lost in error.args[0].items() for each in await self._pass_gap(*lost)]
+            if self._topic not in self._cluster.settings.accept_gaps:
+                raise OffsetExpired(
+                    error, f", and `--set kafka.accept_gaps={self._topic}` goes on without it"
+                ) from None
+            return [each for lost in error.args[0].items() for each in await self._skip_gap(*lost)]
         return [
-            Slice(each.partition, epoch, as_records(self.topic, records), records[-1].offset + 1)
+            PartitionBatch(each.partition, epoch, as_records(self._topic, records), records[-1].offset + 1)
             for each, records in found.items()
             if (epoch := self._epochs.get(each.partition)) is not None
         ]
 
-    async def _pass_gap(self, partition: TopicPartition, offset: int) -> Batch:
-        """Goes on at the nearest offset that exists. After a broker has lost data, that is an earlier one."""
+    async def _skip_gap(self, partition: TopicPartition, offset: int) -> list[PartitionBatch]:
+        """Seeks to the nearest offset that exists. After a broker has lost data, that is an earlier one."""
         epoch = self._epochs.get(partition.partition)
-        start = (await patiently(lambda: self._consumer.beginning_offsets([partition])))[partition]
-        end = (await patiently(lambda: self._consumer.end_offsets([partition])))[partition]
+        start = (await with_retries(lambda: self._consumer.beginning_offsets([partition])))[partition]
+        end = (await with_retries(lambda: self._consumer.end_offsets([partition])))[partition]
         if epoch is None or epoch != self._epochs.get(partition.partition):
             return []
         nearest = min(max(offset, start), end)
         log.warning("Records of %s are lost: partition %d goes from offset %d to %d.", *partition, offset, nearest)
         self._consumer.seek(partition, nearest)
-        return [Slice(partition.partition, epoch, [], nearest)]
+        return [PartitionBatch(partition.partition, epoch, [], nearest)]

@@ -13,7 +13,7 @@ class Claims(msgspec.Struct, frozen=True):
     stored: frozenset[int] = frozenset()  # On its disk, perhaps some way behind.
 
 
-def share_out(partitions: Collection[int], members: Mapping[str, Claims]) -> dict[str, list[int]]:
+def assign_partitions(partitions: Collection[int], members: Mapping[str, Claims]) -> dict[str, list[int]]:
     """Shares differ by one at most. An owner with too many gives up those that another worker has a store of."""
     least, extra = divmod(len(partitions), len(members))
     shares: dict[str, list[int]] = {member: [] for member in sorted(members)}
@@ -29,7 +29,7 @@ def share_out(partitions: Collection[int], members: Mapping[str, Claims]) -> dic
     return shares
 
 
-class Assignor:
+class StickyAssignor:
     """aiokafka's own sticky assignor keeps its state in its class, and knows nothing of stores."""
 
     name = "crawlpipe"
@@ -44,7 +44,7 @@ class Assignor:
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, ConsumerProtocolMemberAssignment]:
         claims = {member: msgspec.json.decode(said.user_data, type=Claims) for member, said in members.items()}
-        shares = share_out(cluster.partitions_for_topic(self._topic) or (), claims)
+        shares = assign_partitions(cluster.partitions_for_topic(self._topic) or (), claims)
         return {
             member: ConsumerProtocolMemberAssignment(0, [(self._topic, sorted(share))], b"")
             for member, share in shares.items()

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 
 from crawlpipe.kafka.admin.offsets import ByPartition, Offsets, reaches
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.topic_reader import open_reader, scan
-from crawlpipe.kafka.task_group import Crew
-from crawlpipe.model.crawl_summary import Summary, summarize
+from crawlpipe.kafka.consume.topic_reader import open_reader, read_range
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.crawl_summary import CrawlSummary, summarize
 from crawlpipe.model.crawls import Crawl, crawl_named
 from crawlpipe.model.messages import Message, Record
-from crawlpipe.model.progress import Announced, Position, Tally, decode_progress
+from crawlpipe.model.progress import CrawlCounts, FrontierPosition, LastEvent, decode_progress
 
 log = logging.getLogger(__name__)
 
 
-class Table:
+class CompactedTable:
     topic: str
 
     def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
@@ -29,13 +29,13 @@ class Table:
         self._following = False
         self._moved, self._scanning = asyncio.Event(), asyncio.Lock()
 
-    async def start_following(self, crew: Crew) -> None:
+    async def start_following(self, tasks: TaskGroup) -> None:
         """Returns when it is up to date. It then stays so for as long as the crew lives."""
         await self.refresh()
         async with self._scanning:
             if not self._following:
                 self._following = True
-                crew.spawn(self._follow())
+                tasks.spawn(self._follow())
 
     async def _follow(self) -> NoReturn:
         try:
@@ -56,7 +56,7 @@ class Table:
 
     async def _scan(self, ends: ByPartition) -> None:
         starts = self._positions or await self._offsets.starts(self.topic)
-        async for records in scan(self._cluster, self.topic, starts, ends):
+        async for records in read_range(self._cluster, self.topic, starts, ends):
             self._take(records, self._positions)
         self._take([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
 
@@ -81,7 +81,7 @@ class Table:
         raise NotImplementedError
 
 
-class CrawlTable(Table):
+class CrawlTable(CompactedTable):
     topic = "crawls"
 
     def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
@@ -119,37 +119,37 @@ def crawl_message(crawl: Crawl) -> Message:
     return Message("crawls", crawl.name, msgspec.json.encode(replace(crawl, revision=0)), 0)
 
 
-class ProgressTable(Table):
+class ProgressTable(CompactedTable):
     topic = "progress"
 
     def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
         super().__init__(cluster, offsets)
-        self.positions: dict[int, Position] = {}
-        self.tallies: dict[str, dict[int, Tally]] = {}  # By lane and partition.
-        self.announced: dict[str, Announced] = {}
+        self.positions: dict[int, FrontierPosition] = {}
+        self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By lane and partition.
+        self.last_events: dict[str, LastEvent] = {}
 
     @property
-    def folded(self) -> ByPartition:
+    def checkpointed(self) -> ByPartition:
         """How far each partition of `orders` is checkpointed."""
         return {partition: position.offset for partition, position in self.positions.items()}
 
-    def summary(self, lane: str) -> Summary:
-        return summarize(lane, self.tallies.get(lane, {}).values())
+    def summary(self, crawl_id: str) -> CrawlSummary:
+        return summarize(crawl_id, self.counts.get(crawl_id, {}).values())
 
     def _apply(self, key: str, record: Record) -> None:
         partition = record.place.partition
         match decode_progress(record.value) if record.value else None:
-            case Position() as position:
+            case FrontierPosition() as position:
                 self.positions[partition] = position
-            case Tally() as tally:
-                self.tallies.setdefault(tally.lane, {})[partition] = tally
-            case Announced() as announced:
-                self.announced[announced.lane] = announced
+            case CrawlCounts() as counts:
+                self.counts.setdefault(counts.crawl_id, {})[partition] = counts
+            case LastEvent() as announced:
+                self.last_events[announced.crawl_id] = announced
             case None:
                 self._forget(partition, *key.split(" ", 2)[1:])
 
-    def _forget(self, partition: int, kind: str = "", lane: str = "") -> None:
+    def _forget(self, partition: int, kind: str = "", crawl_id: str = "") -> None:
         if kind == "announced":
-            self.announced.pop(lane, None)
-        elif self.tallies.get(lane, {}).pop(partition, None) and not self.tallies[lane]:
-            del self.tallies[lane]
+            self.last_events.pop(crawl_id, None)
+        elif self.counts.get(crawl_id, {}).pop(partition, None) and not self.counts[crawl_id]:
+            del self.counts[crawl_id]

@@ -8,10 +8,10 @@ from aiokafka.errors import OffsetOutOfRangeError
 
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.errors import needing
+from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.format_version import why_too_new
-from crawlpipe.model.messages import Place, Record
+from crawlpipe.model.messages import PartitionOffset, Record
 
 # Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
 MAX_RECORDS = 2000
@@ -19,7 +19,7 @@ MAX_LARGE_RECORDS = 64
 _LARGE = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
 
 
-class Expired(CrawlpipeError):
+class OffsetExpired(CrawlpipeError):
     """Retention has deleted records that were still needed."""
 
     def __init__(self, error: OffsetOutOfRangeError, remedy: str = "") -> None:
@@ -42,12 +42,12 @@ def as_records(topic: str, consumed: Iterable[ConsumerRecord]) -> list[Record]:
             raise CrawlpipeError(
                 f"Offset {each.offset} of partition {each.partition} of {each.topic} cannot be read: {why}: upgrade it."
             )
-        place = Place(each.partition, each.offset)
+        place = PartitionOffset(each.partition, each.offset)
         records.append(Record(topic, place, each.key, each.value, each.headers, each.timestamp / 1000))
     return records
 
 
-class Reader:
+class TopicReader:
     def __init__(self, cluster: Cluster, topic: str, consumer: AIOKafkaConsumer, starts: ByPartition) -> None:
         self._topic, self._consumer = topic, consumer
         self._partitions = {number: cluster.partition(topic, number) for number in starts}
@@ -59,10 +59,10 @@ class Reader:
     async def read(self, seconds: float) -> list[Record]:
         """What comes within that time. The positions also move past transaction markers, which are no records."""
         try:
-            with needing("Read"):
+            with requires_acl("Read"):
                 found = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=batch_size(self._topic))
         except OffsetOutOfRangeError as error:
-            raise Expired(error) from None
+            raise OffsetExpired(error) from None
         self.positions = {number: await self._consumer.position(each) for number, each in self._partitions.items()}
         return as_records(self._topic, (record for records in found.values() for record in records))
 
@@ -73,14 +73,14 @@ class Reader:
 @asynccontextmanager
 async def open_reader(
     cluster: Cluster, topic: str, starts: ByPartition, wait: float = 5.0, ahead: int = 2**20
-) -> AsyncIterator[Reader]:
+) -> AsyncIterator[TopicReader]:
     """`wait` is how long the broker holds a poll for which it has nothing. `ahead` is bytes for each partition."""
     sizes = {"max_partition_fetch_bytes": ahead, "fetch_max_bytes": 8 * ahead}
     async with cluster.consumer(fetch_max_wait_ms=int(wait * 1000), **sizes) as consumer:
-        yield Reader(cluster, topic, consumer, starts)
+        yield TopicReader(cluster, topic, consumer, starts)
 
 
-async def scan(
+async def read_range(
     cluster: Cluster, topic: str, starts: ByPartition, ends: ByPartition, ahead: int = 2**20
 ) -> AsyncGenerator[list[Record]]:
     """The committed records from `starts` up to `ends`, in batches, and in order within each partition."""

@@ -6,31 +6,31 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaProducer
 
 from crawlpipe.kafka.aiokafka_patches import true_faults
-from crawlpipe.kafka.errors import needing
+from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.kafka.produce.producer import KafkaLog
+from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.model.messages import Message
 
 TRANSACTION_SECONDS = 30
 
 
-class Checkpoints:
+class CheckpointWriter:
     def __init__(self, pipeline: Pipeline, partition: int, producer: AIOKafkaProducer) -> None:
         self._partition, self._producer = partition, producer
-        self._log = KafkaLog(pipeline.cluster, pipeline.layout, producer, transactional=True)
+        self._writer = KafkaProducer(pipeline.cluster, pipeline.layout, producer, transactional=True)
 
     async def write(self, changes: Mapping[tuple[str, str], bytes | None]) -> dict[str, int]:
         """Returns how far each topic is now written. After a fault, the next producer aborts what is left open."""
         messages = [Message(topic, key, value, self._partition) for (topic, key), value in changes.items()]
-        with needing("Write"), true_faults(self._producer):
+        with requires_acl("Write"), true_faults(self._producer):
             await self._producer.begin_transaction()
-            places = await self._log.publish(messages)
+            places = await self._writer.publish(messages)
             await self._producer.commit_transaction()
         return {message.topic: place.offset + 1 for message, place in zip(messages, places, strict=True)}
 
 
 @asynccontextmanager
-async def fence(pipeline: Pipeline, partition: int) -> AsyncIterator[Checkpoints]:
+async def open_checkpoint_writer(pipeline: Pipeline, partition: int) -> AsyncIterator[CheckpointWriter]:
     """From here on no earlier owner can write, and its last transaction has either happened or not."""
     cluster = pipeline.cluster
     options = {
@@ -38,4 +38,4 @@ async def fence(pipeline: Pipeline, partition: int) -> AsyncIterator[Checkpoints
         "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
     }
     async with cluster.producer(**options) as producer:
-        yield Checkpoints(pipeline, partition, producer)
+        yield CheckpointWriter(pipeline, partition, producer)

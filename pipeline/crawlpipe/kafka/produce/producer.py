@@ -1,35 +1,42 @@
 """Writes messages to Kafka, and awaits every delivery: `flush` would hide failures."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
+from copy import copy
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaTimeoutError
 from aiokafka.structs import RecordMetadata
 
-from crawlpipe.kafka.admin.topic_layout import Layout
+from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.errors import needing
+from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.produce.record_batches import RecordBatch, in_batches
-from crawlpipe.model.messages import Message, Place
+from crawlpipe.model.messages import Message, PartitionOffset
 
 
-class KafkaLog:
+class KafkaProducer:
     def __init__(
-        self, cluster: Cluster, layout: Layout, producer: AIOKafkaProducer, transactional: bool = False
+        self, cluster: Cluster, layout: TopicLayout, producer: AIOKafkaProducer, transactional: bool = False
     ) -> None:
         self._cluster, self._partitions = cluster, layout.partitions
         self._producer, self._transactional = producer, transactional
         self.limit = layout.limit
 
-    async def publish(self, messages: Sequence[Message]) -> list[Place]:
-        places = [Place(-1, -1)] * len(messages)
-        with needing("Write"):
+    def limited_to(self, topics: Collection[str]) -> "KafkaProducer":
+        """Returns a view of this producer that raises KeyError for any other topic."""
+        limited = copy(self)
+        limited._partitions = {topic: self._partitions[topic] for topic in topics}
+        return limited
+
+    async def publish(self, messages: Sequence[Message]) -> list[PartitionOffset]:
+        places = [PartitionOffset(-1, -1)] * len(messages)
+        with requires_acl("Write"):
             sent = [(batch, await self._send(batch, messages)) for batch in in_batches(messages, self._partitions)]
             for batch, delivery in sent:
                 for offset, index in enumerate(batch.indexes, (await delivery).offset):
-                    places[index] = Place(batch.partition, offset)
+                    places[index] = PartitionOffset(batch.partition, offset)
         return places
 
     async def _send(self, batch: RecordBatch, messages: Sequence[Message]) -> "asyncio.Future[RecordMetadata]":
@@ -42,6 +49,6 @@ class KafkaLog:
 
 
 @asynccontextmanager
-async def open_log(cluster: Cluster, layout: Layout) -> AsyncIterator[KafkaLog]:
+async def open_producer(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[KafkaProducer]:
     async with cluster.producer() as producer:
-        yield KafkaLog(cluster, layout, producer)
+        yield KafkaProducer(cluster, layout, producer)

@@ -16,7 +16,7 @@ _ADDRESS = re.compile(rf"(?:(?:http://)?({_HOST})?:)?([0-9]{{1,5}})/?")
 _HOST_HEADER = re.compile(rf"({_HOST})(?::[0-9]{{0,5}})?")
 
 
-class Address(NamedTuple):
+class ListenAddress(NamedTuple):
     host: str
     port: int
 
@@ -26,29 +26,29 @@ class Address(NamedTuple):
 
 class Listener(NamedTuple):
     socket: socket.socket
-    address: Address  # As it was given, with the port that it got.
+    address: ListenAddress  # As it was given, with the port that it got.
 
 
-def read_address(text: str) -> Address:
+def read_address(text: str) -> ListenAddress:
     """A port alone is on loopback, and port 0 is any that is free. Raises ValueError."""
     match = _ADDRESS.fullmatch(text.strip())
     if not match or int(match[2]) >= 2**16:
         raise ValueError(f"{text!r} is not PORT or HOST:PORT")
-    return Address((match[1] or LOOPBACK).strip("[]").lower(), int(match[2]))
+    return ListenAddress((match[1] or LOOPBACK).strip("[]").lower(), int(match[2]))
 
 
 @contextmanager
-def listen(address: Address) -> Iterator[Listener]:
+def listen(address: ListenAddress) -> Iterator[Listener]:
     try:
         bound = socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         raise CrawlpipeError(f"The status page cannot listen on {address}: {cause}.") from None
     with bound:
-        yield Listener(bound, Address(address.host, bound.getsockname()[1]))
+        yield Listener(bound, ListenAddress(address.host, bound.getsockname()[1]))
 
 
-def is_own_name(header: str, address: Address) -> bool:
+def is_own_name(header: str, address: ListenAddress) -> bool:
     """Whether a `Host` header is one that no other site's page can send, by pointing its own name at this server.
 
     Any IP address and any port will do, since a published container port changes both.

@@ -11,10 +11,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from aiokafka.errors import KafkaError
 
-from crawlpipe.model.display_text import inert
+from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import printable
-from crawlpipe.monitoring.dashboard.addresses import Address, Listener, is_own_name
+from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_own_name
 
 MAX_ANSWER_SECONDS = 5.0
 MAX_EXPLAIN_SECONDS = 120.0
@@ -87,7 +87,7 @@ class _Answers:
             return _json(await asyncio.wait_for(work, MAX_EXPLAIN_SECONDS))
 
 
-def _guard(address: Address) -> Middleware:
+def _guard(address: ListenAddress) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path not in _PROBES and not is_own_name(request.headers.get("Host", ""), address):
@@ -126,4 +126,4 @@ def _json(value: object) -> web.Response:
 
 
 def _text(status: int, *lines: str) -> web.Response:
-    return web.Response(status=status, text="".join(f"{inert(printable(line))}\n" for line in lines))
+    return web.Response(status=status, text="".join(f"{escape_controls(printable(line))}\n" for line in lines))

@@ -1,13 +1,13 @@
 """How much of a body is read."""
 
 from crawlpipe.model.orders import Order
-from crawlpipe.model.settings import Settings
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.parsing.robots.robots_txt import MAX_ROBOTS_BYTES
 from crawlpipe.parsing.sitemaps.listing import MAX_SITEMAP_BYTES
 
 
-def body_limit(order: Order, settings: Settings) -> int:
+def body_limit(order: Order, settings: CrawlSettings) -> int:
     """robots.txt and sitemaps have the limits of their own standards, whatever `fetch.max_bytes` says."""
-    if order.asking:
+    if order.robots_target:
         return MAX_ROBOTS_BYTES
     return max(settings.fetch.max_bytes, MAX_SITEMAP_BYTES if order.expects_listing else 0)

@@ -29,7 +29,7 @@ _Attributes = dict[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Markup:
+class PageLinks:
     links: list[Link]
     title: str | None
     canonical: str | None
@@ -38,7 +38,7 @@ class Markup:
     excess: int  # Links left out for being over the limit.
 
 
-def scan(text: str, url: str, encoding: str = "utf-8", link_text: bool = False) -> Markup:
+def extract_links(text: str, url: str, encoding: str = "utf-8", link_text: bool = False) -> PageLinks:
     """Read the page at a normalized URL. `link_text` fills in the `text` and `rel` of anchors."""
     page = _Page()
     page.read_with_text(Tags(text)) if link_text else page.read(Tags(text))
@@ -49,7 +49,7 @@ def scan(text: str, url: str, encoding: str = "utf-8", link_text: bool = False) 
         for reference in (page.firsts.get("canonical"), page.firsts.get("refresh"))
     )
     title = _tidy(unescape_text(page.firsts.get("title") or "").replace("\0", REPLACEMENT))
-    return Markup(links, title or None, canonical, list(page.metas), None if redirect == url else redirect, excess)
+    return PageLinks(links, title or None, canonical, list(page.metas), None if redirect == url else redirect, excess)
 
 
 class _Page:

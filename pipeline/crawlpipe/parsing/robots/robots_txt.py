@@ -54,7 +54,7 @@ class _Group:
     rules: list[tuple[bool, str]] = field(default_factory=list)  # Whether it allows, and its pattern.
 
 
-class Rules:
+class RobotsTxt:
     """One robots.txt. `user_agent` is a whole User-Agent header, whose first word is its product token."""
 
     def __init__(self, text: str) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.inputs.config.load import changed
+from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.admin.offsets import reaches
 from crawlpipe.kafka.consume.tables import crawl_message
-from crawlpipe.kafka.pipeline import Pipeline, active_crawls, known_crawls, read_tables
+from crawlpipe.kafka.pipeline import Pipeline, active_crawls, known_crawls, refresh_tables
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import event
+from crawlpipe.model.messages import event_message
+from crawlpipe.topology import ADMIT
 
 _EVENTS: Mapping[CrawlState, str] = {
     "running": "resumed",
@@ -24,7 +25,7 @@ _EVENTS: Mapping[CrawlState, str] = {
 
 
 async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
-    await read_tables(pipeline)
+    await refresh_tables(pipeline)
     crawls = {crawl.name: crawl for crawl in known_crawls(pipeline)}
     if name in crawls:
         return crawls[name]
@@ -37,11 +38,11 @@ async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
     stored = pipeline.crawls.named(crawl.name)
     if crawl == stored and stored.revision:
         return crawl
-    (place,) = await pipeline.log.publish([crawl_message(crawl)])
+    (place,) = await pipeline.producer.publish([crawl_message(crawl)])
     if crawl.incarnation != stored.incarnation:
-        await pipeline.log.publish([event("forgotten", crawl.name, time.time())])
+        await pipeline.producer.publish([event_message("forgotten", crawl.name, time.time())])
     elif crawl.state != stored.state and (stored.state, crawl.state) != ("forgotten", "running"):
-        await pipeline.log.publish([event(_EVENTS[crawl.state], crawl.name, time.time())])
+        await pipeline.producer.publish([event_message(_EVENTS[crawl.state], crawl.name, time.time())])
     return await pipeline.crawls.get(crawl.name, place.offset + 1)
 
 
@@ -52,7 +53,7 @@ def forgotten(crawl: Crawl) -> Crawl:
 
 def with_changes(crawl: Crawl, changes: Mapping[str, Any], state: CrawlState | None = None) -> Crawl:
     kept = "running" if crawl.state == "forgotten" else crawl.state
-    return replace(crawl, settings=changed(crawl.settings, changes), state=state or kept)
+    return replace(crawl, settings=apply_changes(crawl.settings, changes), state=state or kept)
 
 
 async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]:
@@ -65,11 +66,11 @@ async def pause_others(pipeline: Pipeline, name: str) -> list[str]:
     """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be on their way."""
     others = [crawl for crawl in active_crawls(pipeline) if crawl.name != name]
     if others and await _all_folded(pipeline):
-        others = [crawl for crawl in others if pipeline.progress.summary(crawl.lane).open]
+        others = [crawl for crawl in others if pipeline.progress.summary(crawl.id).open]
     return await pause_crawls(pipeline, others)
 
 
 async def _all_folded(pipeline: Pipeline) -> bool:
     offsets = pipeline.offsets
-    admitted = reaches(await offsets.passed("seeds"), await offsets.ends("seeds"))
-    return admitted and reaches(pipeline.progress.folded, await offsets.ends("orders"))
+    admitted = reaches(await offsets.committed(ADMIT), await offsets.ends("seeds"))
+    return admitted and reaches(pipeline.progress.checkpointed, await offsets.ends("orders"))

@@ -18,7 +18,7 @@ from crawlpipe.model.urls import hostname_of
 SEEDS_PER_WRITE = 2000
 
 
-class Spool:
+class SeedSpool:
     """Seeds on disk. They are all read before any is sent, since the crawl's name derives from them."""
 
     def __init__(self, seeds: Iterable[Seed]) -> None:
@@ -44,7 +44,7 @@ class Spool:
         return map(msgspec.json.Decoder(Seed).decode, self._file)
 
 
-def into(name: str, seeds: Iterable[Seed]) -> Iterator[Seed]:
+def with_crawl(name: str, seeds: Iterable[Seed]) -> Iterator[Seed]:
     return (replace(seed, crawl=name) for seed in seeds)
 
 
@@ -55,6 +55,6 @@ async def submit_seeds(pipeline: Pipeline, seeds: Iterable[Seed]) -> dict[str, d
     while batch := list(islice(remaining, SEEDS_PER_WRITE)):
         route += 1
         messages = [Message("seeds", seed.crawl or "", msgspec.json.encode(seed), route) for seed in batch]
-        for message, place in zip(messages, await pipeline.log.publish(messages), strict=True):
+        for message, place in zip(messages, await pipeline.producer.publish(messages), strict=True):
             covered.setdefault(message.key, {})[place.partition] = place.offset + 1
     return covered

@@ -9,13 +9,14 @@ from crawlpipe.kafka.admin.offsets import ByPartition, reaches
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import Place
-from crawlpipe.model.progress import Position
+from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.progress import FrontierPosition
+from crawlpipe.topology import FETCH
 
 MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partitions.
 RECHECK_SECONDS = 1.0
 
-_UNOPENED = Position(born=0.0)
+_UNOPENED = FrontierPosition(created_at=0.0)
 
 
 async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
@@ -24,19 +25,19 @@ async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
     return await _confirm(pipeline, lambda: [n for n in partitions if _position(pipeline, n).revision < crawl.revision])
 
 
-async def confirm_message(pipeline: Pipeline, place: Place) -> bool:
+async def confirm_message(pipeline: Pipeline, place: PartitionOffset) -> bool:
     """The same, for a message on `orders`."""
     number = place.partition
     return await _confirm(pipeline, lambda: [number] if _position(pipeline, number).offset <= place.offset else [])
 
 
-def _position(pipeline: Pipeline, partition: int) -> Position:
+def _position(pipeline: Pipeline, partition: int) -> FrontierPosition:
     return pipeline.progress.positions.get(partition, _UNOPENED)
 
 
 async def _confirm(pipeline: Pipeline, behind: Callable[[], list[int]]) -> bool:
     deadline = asyncio.get_running_loop().time() + MAX_CONFIRM_SECONDS
-    while any("fetch" in stages for stages in (await live_workers(pipeline.cluster)).values()):
+    while await live_workers(pipeline.cluster, [FETCH]):
         with suppress(TimeoutError):
             await asyncio.wait_for(pipeline.progress.until(lambda: not behind()), RECHECK_SECONDS)
         if not behind():
@@ -47,15 +48,15 @@ async def _confirm(pipeline: Pipeline, behind: Callable[[], list[int]]) -> bool:
     return False
 
 
-async def await_finish(pipeline: Pipeline, crawl: Crawl, ends: ByPartition, topic: str = "seeds") -> None:
+async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartition, topic: str = "seeds") -> None:
     """Waits for a `finished` that covers these offsets of `seeds` or `orders`. The tables must be followed."""
 
     def finished() -> bool:
-        last = pipeline.progress.announced.get(crawl.lane)
+        last = pipeline.progress.last_events.get(crawl.id)
         return last is not None and last.event == "finished" and reaches(dict(enumerate(last.covers[topic])), ends)
 
     while not finished():
-        if pipeline.crawls.named(crawl.name).lane != crawl.lane:
+        if pipeline.crawls.named(crawl.name).id != crawl.id:
             raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
         try:
             await asyncio.wait_for(pipeline.progress.until(finished), 1.0)

@@ -20,7 +20,7 @@ _PATIENCE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Running:
+class FolderHolder:
     """A folder's holder. `address` is None until it has published its broker's."""
 
     address: str | None
@@ -29,13 +29,13 @@ class Running:
 
 
 class FolderBusy(CrawlpipeError):
-    def __init__(self, folder: Path, holder: Running | None) -> None:
+    def __init__(self, folder: Path, holder: FolderHolder | None) -> None:
         who = f"crawlpipe process {holder.pid} ({holder.role})" if holder else "another crawlpipe process"
         super().__init__(f"The data folder {folder} is in use by {who}.")
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class FolderLock:
     folder: Path
     role: str
     _notices: TextIO
@@ -43,12 +43,12 @@ class Hold:
     def publish(self, address: str | None) -> None:
         """Tell other commands where this folder's broker listens."""
         with using(self.folder):
-            notice = json.dumps(asdict(Running(address, self.role, os.getpid())))
+            notice = json.dumps(asdict(FolderHolder(address, self.role, os.getpid())))
             os.write(self._notices.fileno(), f"{notice}\n".encode())
 
 
 @contextmanager
-def hold(folder: Path, role: str) -> Iterator[Hold]:
+def lock_folder(folder: Path, role: str) -> Iterator[FolderLock]:
     """Be the one process that runs this folder's broker. The folder is made if need be."""
     with ExitStack() as held:
         with using(folder):
@@ -57,12 +57,12 @@ def hold(folder: Path, role: str) -> Iterator[Hold]:
             _stamp_format(folder)
             # A new file, so that what a killed holder wrote is never read as this one's.
             (folder / "holder").unlink(missing_ok=True)
-            holding = Hold(folder, role, held.enter_context(_take(folder, "holder")))
+            holding = FolderLock(folder, role, held.enter_context(_take(folder, "holder")))
         holding.publish(None)
         yield holding
 
 
-def running(folder: Path) -> Running | None:
+def folder_holder(folder: Path) -> FolderHolder | None:
     """The live process that holds the folder, if any."""
     with using(folder):
         _check_format(folder)
@@ -70,7 +70,7 @@ def running(folder: Path) -> Running | None:
     if not whole_lines:
         return None
     notice = json.loads(whole_lines[-1])
-    return Running(notice["address"], notice["role"], notice["pid"])
+    return FolderHolder(notice["address"], notice["role"], notice["pid"])
 
 
 @contextmanager
@@ -91,7 +91,7 @@ def claim_store(folder: Path) -> Iterator[Path]:
 def _take(folder: Path, name: str) -> TextIO:
     if taken := lock(folder / name, _PATIENCE):
         return taken
-    raise FolderBusy(folder, running(folder))
+    raise FolderBusy(folder, folder_holder(folder))
 
 
 def _stamp_format(folder: Path) -> None:

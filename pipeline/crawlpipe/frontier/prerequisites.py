@@ -1,0 +1,48 @@
+"""What a parked order waits for. There are two kinds of prerequisite, and only this module tells them apart.
+
+A page of the same crawl is met when its order is done. An origin's robots.txt is shared by all crawls, and its
+redirects may end on another partition, so it is met when its result arrives through `orders`.
+"""
+
+from functools import lru_cache
+
+from crawlpipe.frontier.records import OrderState, decode_host_record
+from crawlpipe.frontier.store import Store
+from crawlpipe.model.frontier_messages import PrerequisiteResult, RobotsResult
+from crawlpipe.model.orders import Order
+from crawlpipe.model.urls import origin_of
+
+
+class Prerequisites:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._robots = lru_cache(maxsize=64)(self._read_robots)
+
+    def awaited(self, prerequisite: Order) -> str | None:
+        """Returns the name to park its waiters on: an origin, or an entry's key. None if it is already met."""
+        if target := prerequisite.robots_target:
+            return None if self._has_robots(target.origin, target.generation) else target.origin
+        key = self._store.key_for(prerequisite)
+        entry = self._store.entry(key)
+        return None if entry and entry.state is OrderState.DONE else key
+
+    def save(self, result: PrerequisiteResult) -> str | None:
+        """Stores a shared prerequisite's result. Returns the name that its waiters are parked on, if it is new."""
+        if self._has_robots(result.origin, result.generation):
+            return None
+        self._store.put_record("hosts", result.origin, result)
+        self._robots.cache_clear()
+        return result.origin
+
+    def result_for(self, order: Order) -> PrerequisiteResult | None:
+        """Returns the latest shared result that applies to the order."""
+        return self._robots(origin_of(order.url)) if order.host else None
+
+    def _has_robots(self, origin: str, generation: int) -> bool:
+        known = self._robots(origin)
+        return known is not None and known.generation >= generation
+
+    def _read_robots(self, origin: str) -> RobotsResult | None:
+        value = self._store.record("hosts", origin)
+        record = decode_host_record(value) if value else None
+        return record if isinstance(record, RobotsResult) else None
