@@ -79,13 +79,13 @@ def test_robots_txt_is_not_said_to_have_been_dropped(running, site):
 
 
 def test_only_single_records_of_fetched_are_read(running, site, monkeypatch):
-    lengths, scan = [], reading.scan
+    lengths, scan = [], reading.read_range
 
     def measured(cluster, topic, starts, ends, ahead):
         lengths.extend(ends[number] - start for number, start in starts.items() if topic == "fetched")
         return scan(cluster, topic, starts, ends, ahead)
 
-    monkeypatch.setattr(reading, "scan", measured)
+    monkeypatch.setattr(reading, "read_range", measured)
     told(running, site.url("/flaky"))
     assert lengths == [1, 1]
 
