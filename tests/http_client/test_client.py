@@ -13,6 +13,22 @@ OK = b"HTTP/1.1 200 OK\r\n"
 FOUND = b"HTTP/1.1 302 Found\r\nLocation: /t\r\n"
 CHUNKED = b"Transfer-Encoding: chunked\r\n\r\n"
 
+TARGETS = ["/a_%26_b?n=http%3A%2F%2Fa%2F&q=%27", "/caf%e9/%7E[x]|?", "//a//b?%zz&&="]
+DROPS = [Reply(close=True), Reply(reset=True), Reply(OK + b"Content-Ty", close=True)]
+BROKEN_BODIES = [
+    Reply(OK + b"Content-Length: 9\r\n\r\nok", close=True),
+    Reply(OK + CHUNKED + b"2\r\nok\r\n", close=True),
+    Reply(OK + CHUNKED + b"2\r\nok\r\nnonsense\r\n"),
+    Reply(OK + CHUNKED + b"2\r\nok\r\n", then=(b"nonsense\r\n",)),
+    Reply(OK + b"Server: x\r\n\r\n", then=(b"ok", b""), reset=True),
+]
+BROKEN_REDIRECTS = [
+    Reply(FOUND + b"Content-Encoding: gzip\r\nContent-Length: 500\r\n\r\nmoved", close=True),
+    Reply(FOUND + CHUNKED + b"nonsense\r\n"),
+    Reply(FOUND + b"Content-Length: 500\r\n\r\n", drip=b""),
+    Reply(FOUND + b"\r\n", drip=b"a" * 65_536, every=0),
+]
+
 
 @pytest.fixture
 def web():
@@ -32,7 +48,7 @@ async def test_an_exchange_records_what_was_sent_and_what_came(web):
     assert [name for name, _ in exchange.request_headers] == ["Host", "User-Agent", "Accept", "Accept-Encoding"]
 
 
-@pytest.mark.parametrize("target", ["/a_%26_b?n=http%3A%2F%2Fa%2F&q=%27", "/caf%e9/%7E[x]|?", "//a//b?%zz&&="])
+@pytest.mark.parametrize("target", TARGETS)
 async def test_the_path_and_query_go_exactly_as_written(web, target):
     site = web.site()
     await fetch(site.url(target))
@@ -75,7 +91,7 @@ async def test_a_proxy_in_the_environment_is_ignored(web, monkeypatch):
     assert (exchange.status, proxy.connections) == (200, 0)
 
 
-@pytest.mark.parametrize("drop", [Reply(close=True), Reply(reset=True), Reply(OK + b"Content-Ty", close=True)])
+@pytest.mark.parametrize("drop", DROPS)
 async def test_a_dropped_connection_is_never_retried_in_silence(web, drop):
     site = web.site({"/": [page(), drop, page()]})
     async with client() as own:
@@ -118,16 +134,7 @@ async def test_only_the_wanted_bodies_are_read(web, mode, label, read):
     assert (exchange.status, exchange.unread, body) == (200, not read, b"abc" if read else b"")
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        Reply(OK + b"Content-Length: 9\r\n\r\nok", close=True),
-        Reply(OK + CHUNKED + b"2\r\nok\r\n", close=True),
-        Reply(OK + CHUNKED + b"2\r\nok\r\nnonsense\r\n"),
-        Reply(OK + CHUNKED + b"2\r\nok\r\n", then=(b"nonsense\r\n",)),
-        Reply(OK + b"Server: x\r\n\r\n", then=(b"ok", b""), reset=True),
-    ],
-)
+@pytest.mark.parametrize("reply", BROKEN_BODIES)
 async def test_a_broken_body_keeps_its_status_and_headers(web, reply):
     exchange, _ = await fetch(web.site({"/": reply}).url())
     assert (exchange.fault, exchange.status, len(exchange.headers)) == ("incomplete_body", 200, 1)
@@ -143,15 +150,7 @@ async def test_the_timeout_covers_the_whole_response(web, reply, seen):
     assert exchange.detail.endswith("within 0.5 s.")
 
 
-@pytest.mark.parametrize(
-    "reply",
-    [
-        Reply(FOUND + b"Content-Encoding: gzip\r\nContent-Length: 500\r\n\r\nmoved", close=True),
-        Reply(FOUND + CHUNKED + b"nonsense\r\n"),
-        Reply(FOUND + b"Content-Length: 500\r\n\r\n", drip=b""),
-        Reply(FOUND + b"\r\n", drip=b"a" * 65_536, every=0),
-    ],
-)
+@pytest.mark.parametrize("reply", BROKEN_REDIRECTS)
 async def test_a_redirect_is_clean_whatever_its_body_does(web, reply):
     exchange, body = await fetch(web.site({"/": reply}).url(), timeout=3600)
     assert (exchange.status, exchange.fault, exchange.values("location")) == (302, None, ["/t"])

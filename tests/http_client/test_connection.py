@@ -53,6 +53,17 @@ UNREADABLE = {
     "too many headers": OK + b"A: b\r\n" * (MAX_HEADERS + 1) + HELLO,
     "endless interim responses": Reply(drip=b"HTTP/1.1 100 Continue\r\n\r\n" * 1000, every=0),
 }
+REUSE = [
+    (text("one"), {}, 1),
+    (status(302, "Location: /", body="moved"), {}, 1),
+    (text("one", "Connection: close"), {}, 2),
+    (text("one") + text("stray"), {}, 2),
+    (text("one") + b"HTTP/1.1 200 OK\r\nX: ", {}, 2),
+    (OK + b"Transfer-Encoding: chunked\r\n\r\n" + CHUNKS, {}, 1),
+    (OK + b"Transfer-Encoding: chunked\r\n\r\n" + CHUNKS + b"H", {}, 2),
+    (Reply(OK + b"Content-Length: 900\r\n\r\nlong", drip=b""), {"max_bytes": 2}, 2),
+    (Reply(OK + b"Content-Length: 900\r\n\r\n", drip=b""), {"body": "none"}, 2),
+]
 
 
 @pytest.fixture
@@ -104,20 +115,7 @@ async def test_any_status_that_a_server_sends_is_kept(web, code):
     assert (exchange.fault, exchange.status) == (None, code)
 
 
-@pytest.mark.parametrize(
-    ("first", "options", "connections"),
-    [
-        (text("one"), {}, 1),
-        (status(302, "Location: /", body="moved"), {}, 1),
-        (text("one", "Connection: close"), {}, 2),
-        (text("one") + text("stray"), {}, 2),
-        (text("one") + b"HTTP/1.1 200 OK\r\nX: ", {}, 2),
-        (OK + b"Transfer-Encoding: chunked\r\n\r\n" + CHUNKS, {}, 1),
-        (OK + b"Transfer-Encoding: chunked\r\n\r\n" + CHUNKS + b"H", {}, 2),
-        (Reply(OK + b"Content-Length: 900\r\n\r\nlong", drip=b""), {"max_bytes": 2}, 2),
-        (Reply(OK + b"Content-Length: 900\r\n\r\n", drip=b""), {"body": "none"}, 2),
-    ],
-)
+@pytest.mark.parametrize(("first", "options", "connections"), REUSE)
 async def test_a_connection_is_used_again_only_after_a_whole_response(web, first, options, connections):
     site = web.site({"/": [first, text("two")]})
     async with client() as own:

@@ -12,35 +12,35 @@ from crawlpipe.parsing.robots.robots_txt import (
 AGENT = "crawlpipe/1.0 (+https://a.example/bot)"
 ALL = b"User-agent: *\n"
 
+MATCHES = [
+    (b"Disallow:", "/", True),
+    (b"Disallow: /a # why", "/ab", False),
+    (b"Disallow: /a", "/A", True),
+    (b"Disallow: /a\nAllow: /a", "/a", True),
+    (b"Allow: /a\nDisallow: /a/b", "/a/b", False),
+    (b"Disallow: /\nAllow: /$", "/", True),
+    (b"Disallow: /\nAllow: /$", "/?q", False),
+    (b"Disallow: /*.gif$", "/a.gif.gif", False),
+    (b"Disallow: /*.gif$", "/a.gif?x", True),
+    (b"Disallow: /*?", "/a?", False),
+    (b"Disallow: /a$b", "/a$b", False),
+    (b"Disallow: /a%2A", "/a*", False),
+    (b"Disallow: /a%2A", "/ab", True),
+    (b"Disallow: /a%2Fb", "/a/b", True),
+    (b"Disallow: /%7ea", "/~a", False),
+    (b"Disallow: /caf\xc3\xa9", "/caf%c3%a9", False),
+    (b"Disallow: /caf\xe9", "/caf%E9", False),
+    (b"Disallow: /", "/robots.txt", True),
+    (b"Disallow: /", "/a/robots.txt", False),
+]
+DELAYS = [("2", 2), ("0,5", 0.5), (".5 s", 0.5), ("9" * 400, MAX_CRAWL_DELAY), ("-1", 0), ("nan", 0), ("", 0)]
+
 
 def forbidding(body, path, agent=AGENT):
     return RobotsTxt(condense(body)).forbidding(f"http://a.example{path}", agent)
 
 
-@pytest.mark.parametrize(
-    ("rules", "path", "allowed"),
-    [
-        (b"Disallow:", "/", True),
-        (b"Disallow: /a # why", "/ab", False),
-        (b"Disallow: /a", "/A", True),
-        (b"Disallow: /a\nAllow: /a", "/a", True),
-        (b"Allow: /a\nDisallow: /a/b", "/a/b", False),
-        (b"Disallow: /\nAllow: /$", "/", True),
-        (b"Disallow: /\nAllow: /$", "/?q", False),
-        (b"Disallow: /*.gif$", "/a.gif.gif", False),
-        (b"Disallow: /*.gif$", "/a.gif?x", True),
-        (b"Disallow: /*?", "/a?", False),
-        (b"Disallow: /a$b", "/a$b", False),
-        (b"Disallow: /a%2A", "/a*", False),
-        (b"Disallow: /a%2A", "/ab", True),
-        (b"Disallow: /a%2Fb", "/a/b", True),
-        (b"Disallow: /%7ea", "/~a", False),
-        (b"Disallow: /caf\xc3\xa9", "/caf%c3%a9", False),
-        (b"Disallow: /caf\xe9", "/caf%E9", False),
-        (b"Disallow: /", "/robots.txt", True),
-        (b"Disallow: /", "/a/robots.txt", False),
-    ],
-)
+@pytest.mark.parametrize(("rules", "path", "allowed"), MATCHES)
 def test_the_longest_matching_rule_decides(rules, path, allowed):
     assert (forbidding(ALL + rules, path) is None) == allowed
 
@@ -57,11 +57,7 @@ def test_a_file_without_groups_allows_all(body):
     assert forbidding(body, "/") is None
 
 
-@pytest.mark.parametrize(
-    ("value", "seconds"),
-    [("2", 2), ("0,5", 0.5), (".5 s", 0.5), ("9" * 400, MAX_CRAWL_DELAY), ("-1", 0), ("nan", 0), ("", 0)],
-    ids=lambda value: str(value)[:10],
-)
+@pytest.mark.parametrize(("value", "seconds"), DELAYS, ids=lambda value: str(value)[:10])
 def test_a_delay_is_a_finite_number_of_seconds(value, seconds):
     assert RobotsTxt(f"User-agent: *\nCrawl-delay: {value}").delay(AGENT) == seconds
 

@@ -1,4 +1,4 @@
-"""The robots.txt reader against Google's robotstxt-spec-test and the files of crawler-commons."""
+"""The robots.txt parser against Google's robotstxt-spec-test and the files of crawler-commons."""
 
 import ast
 import re
@@ -9,6 +9,25 @@ from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense
 from tests.support.vectors import vectors
 
 FIELD = re.compile(r'^\s*(\w+):[ \t]*((?:\s*"(?:[^"\\\n]|\\.)*")+|\w+)', re.MULTILINE)
+REAL_VERDICTS = [
+    ("rfc9309-example-simple-robots", "other", "/a/b.gif", "Disallow: *.gif$"),
+    ("rfc9309-example-simple-robots", "other", "/publications/b.gif", None),
+    ("rfc9309-example-simple-robots", "foobot", "/example/page.html", None),
+    ("rfc9309-example-simple-robots", "foobot", "/other", "Disallow: /"),
+    ("rfc9309-example-simple-robots", "barbot", "/example/page.html", "Disallow: /example/page.html"),
+    ("rfc9309-example-simple-robots", "quxbot", "/example/", None),
+    ("rfc9309-example-longest-match-robots", "foobot", "/example/page/allowed.gif", None),
+    ("rfc9309-example-rule-group-merging", "examplebot", "/baz", "Disallow: /baz"),
+    ("robots-with-utf8-bom", "other", "/profile", "Disallow: /profile"),
+    ("robots-with-utf16le-bom", "other", "/profile", "Disallow: /profile"),
+    ("robots-with-utf16be-bom", "other", "/a/output/print", "Disallow: /*/output/print"),
+    ("format-errors-robots", "bot1", "/no-colon/", "Disallow: /no-colon/"),
+    ("format-errors-robots", "bot3", "/whitespace-before-colon", None),
+    ("directive-typos-robots", "bot1", "/dissalow/", "Disallow: /dissalow/"),
+    ("crawl-delay-group-merging", "mybot", "/private/", "Disallow: /private/"),
+    ("merge-rules", "wget", "/foo/bar", None),
+    ("precedence-of-rules", "testy", "/foo/baz", "Disallow: /foo/b*"),
+]
 
 
 def value_of(text):
@@ -16,9 +35,9 @@ def value_of(text):
     return ast.literal_eval(f"({text})").encode("latin-1") if '"' in text else text
 
 
-def expectations():
+def expectations(folder):
     found, body = [], None
-    for path in sorted(vectors("robotstxt-spec-test/correctness").iterdir()):
+    for path in sorted(folder.iterdir()):
         for name, text in FIELD.findall(path.read_text("latin-1")):
             if name == "robotstxt":
                 body = value_of(text)
@@ -36,7 +55,8 @@ def is_met(case):
 
 def test_the_standard_expectations_are_met_but_for_three_that_rfc_9309_overrules():
     """Section 2.2.2 has both sides escaped alike before they are compared. The data compares them as written."""
-    cases = [case for case in expectations() if case["test_type"] == "STANDARD"]
+    folder = vectors("robotstxt-spec-test/correctness")
+    cases = [case for case in expectations(folder) if case["test_type"] == "STANDARD"]
     assert len(cases) == 124
     missed = [case["testurl"].removeprefix("http://foo.bar/foo/bar/") for case in cases if not is_met(case)]
     assert missed == ["ツ", "ツ", "baz"]
@@ -46,28 +66,7 @@ def rules_in(name):
     return RobotsTxt(condense(vectors(f"crawler-commons/robots/{name}.txt").read_bytes()))
 
 
-@pytest.mark.parametrize(
-    ("name", "agent", "path", "rule"),
-    [
-        ("rfc9309-example-simple-robots", "other", "/a/b.gif", "Disallow: *.gif$"),
-        ("rfc9309-example-simple-robots", "other", "/publications/b.gif", None),
-        ("rfc9309-example-simple-robots", "foobot", "/example/page.html", None),
-        ("rfc9309-example-simple-robots", "foobot", "/other", "Disallow: /"),
-        ("rfc9309-example-simple-robots", "barbot", "/example/page.html", "Disallow: /example/page.html"),
-        ("rfc9309-example-simple-robots", "quxbot", "/example/", None),
-        ("rfc9309-example-longest-match-robots", "foobot", "/example/page/allowed.gif", None),
-        ("rfc9309-example-rule-group-merging", "examplebot", "/baz", "Disallow: /baz"),
-        ("robots-with-utf8-bom", "other", "/profile", "Disallow: /profile"),
-        ("robots-with-utf16le-bom", "other", "/profile", "Disallow: /profile"),
-        ("robots-with-utf16be-bom", "other", "/a/output/print", "Disallow: /*/output/print"),
-        ("format-errors-robots", "bot1", "/no-colon/", "Disallow: /no-colon/"),
-        ("format-errors-robots", "bot3", "/whitespace-before-colon", None),
-        ("directive-typos-robots", "bot1", "/dissalow/", "Disallow: /dissalow/"),
-        ("crawl-delay-group-merging", "mybot", "/private/", "Disallow: /private/"),
-        ("merge-rules", "wget", "/foo/bar", None),
-        ("precedence-of-rules", "testy", "/foo/baz", "Disallow: /foo/b*"),
-    ],
-)
+@pytest.mark.parametrize(("name", "agent", "path", "rule"), REAL_VERDICTS)
 def test_real_files_give_their_verdicts(name, agent, path, rule):
     assert rules_in(name).forbidding(f"https://a.example{path}", agent) == rule
 
