@@ -31,7 +31,7 @@ def test_an_address_on_the_open_internet_is_public(address):
 
 
 @pytest.mark.parametrize(
-    ("entry", "url", "address", "admitted"),
+    ("entry", "url", "address", "allowed"),
     [
         ("10.0.0.0/8", "http://a.example/", "10.1.1.1", True),
         ("10.0.0.0/8", "http://a.example/", "::ffff:10.1.1.1", True),
@@ -48,8 +48,8 @@ def test_an_address_on_the_open_internet_is_public(address):
         ("bücher.example:80", "http://xn--bcher-kva.example/", "10.0.0.1", True),
     ],
 )
-def test_an_entry_opens_its_range_or_endpoint_and_no_more(entry, url, address, admitted):
-    assert AddressGuard([entry]).admits(parse_origin(url), ip_address(address)) is admitted
+def test_an_entry_opens_its_range_or_endpoint_and_no_more(entry, url, address, allowed):
+    assert AddressGuard([entry]).allows(parse_origin(url), ip_address(address)) is allowed
 
 
 @pytest.mark.parametrize("entry", ["", "a.example", "10.0.0.0/33", "a.example:99999", "http://a.example:80", "*:80"])

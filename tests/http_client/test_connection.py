@@ -3,7 +3,7 @@ import gzip
 
 import pytest
 
-from crawlpipe.http_client import connection_pool as pool
+from crawlpipe.http_client import connection_pool
 from crawlpipe.http_client.connection import MAX_HEAD_BYTES, MAX_HEADERS
 from tests.support.fetching import client, fetch, request
 from tests.support.web import Reply, Web, status, text
@@ -97,7 +97,7 @@ async def test_a_transfer_coding_keeps_to_the_size_limit_and_leaves_the_content_
     assert (exchange.fault, exchange.truncated, body) == (None, True, ZIPPED.ljust(1000, b"\0"))
 
 
-async def test_a_transfer_coding_that_cannot_be_undone_is_a_fault(web):
+async def test_a_transfer_coding_that_cannot_be_decoded_is_an_error(web):
     exchange, _ = await fetch(web.site({"/": OK + b"Transfer-Encoding: gzip, chunked\r\n\r\n" + CHUNKS}).url())
     assert (exchange.fault, exchange.status) == ("bad_encoding", 200)
 
@@ -118,39 +118,39 @@ async def test_any_status_that_a_server_sends_is_kept(web, code):
 @pytest.mark.parametrize(("first", "options", "connections"), REUSE)
 async def test_a_connection_is_used_again_only_after_a_whole_response(web, first, options, connections):
     site = web.site({"/": [first, text("two")]})
-    async with client() as own:
-        await own.get(request(site.url(), **options))
-        exchange, body = await own.get(request(site.url()))
+    async with client() as http:
+        await http.get(request(site.url(), **options))
+        exchange, body = await http.get(request(site.url()))
     assert (body, exchange.address, site.connections) == (b"two", site.address, connections)
 
 
 @pytest.mark.parametrize("first", [Reply(text("one"), then=(status(408),)), Reply(text("one"), close=True)])
 async def test_what_happens_to_an_idle_connection_does_not_touch_the_next_request(web, first):
     site = web.site({"/": [first, text("two")]})
-    async with client() as own:
-        await own.get(request(site.url()))
+    async with client() as http:
+        await http.get(request(site.url()))
         await until(lambda: not site.open_connections)
         await asyncio.sleep(0.05)
-        _, body = await own.get(request(site.url()))
+        _, body = await http.get(request(site.url()))
     assert body == b"two"
 
 
 async def test_only_the_newest_idle_connections_stay_open(web, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_IDLE_CONNECTIONS", 2)
-    monkeypatch.setattr(pool, "MAX_IDLE_SECONDS", 3600)
+    monkeypatch.setattr(connection_pool, "MAX_IDLE_CONNECTIONS", 2)
+    monkeypatch.setattr(connection_pool, "MAX_IDLE_SECONDS", 3600)
     sites = [web.site() for _ in range(5)]
-    async with client() as own:
+    async with client() as http:
         for site in sites:
-            await own.get(request(site.url()))
+            await http.get(request(site.url()))
         await until(lambda: [site.open_connections for site in sites] == [0, 0, 0, 1, 1])
     await until(lambda: not any(site.open_connections for site in sites))
 
 
 async def test_idle_connections_close_after_a_while(web, monkeypatch):
-    monkeypatch.setattr(pool, "MAX_IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(connection_pool, "MAX_IDLE_SECONDS", 0.05)
     sites = [web.site(), web.site()]
-    async with client() as own:
+    async with client() as http:
         for site in sites:
-            await own.get(request(site.url()))
+            await http.get(request(site.url()))
             await asyncio.sleep(0.02)
         await until(lambda: not any(site.open_connections for site in sites))

@@ -18,9 +18,9 @@ async def test_credentials_reach_their_origin_alone_and_are_not_recorded(credent
     with Web() as web:
         site = web.site()
         other_port = web.site(address=site.address)
-        async with client({site.origin: credentials}) as own:
-            exchange, _ = await own.get(request(site.url()))
-            await own.get(request(other_port.url()))
+        async with client({site.origin: credentials}) as http:
+            exchange, _ = await http.get(request(site.url()))
+            await http.get(request(other_port.url()))
     assert site.requests[0].headers[name] == value
     assert name not in other_port.requests[0].headers
     assert value not in repr(exchange) and name not in repr(exchange).lower()
@@ -30,8 +30,8 @@ async def test_a_secret_replaces_its_namesake_but_cookies_add_up():
     credentials = Credentials(headers={"Cookie": Secret("login=s3cret"), "X-Key": Secret("s3cret")})
     with Web() as web:
         site = web.site()
-        async with client({site.origin: credentials}) as own:
-            exchange, _ = await own.get(request(site.url(), [("Cookie", "gate=1"), ("x-key", "public")]))
+        async with client({site.origin: credentials}) as http:
+            exchange, _ = await http.get(request(site.url(), [("Cookie", "gate=1"), ("x-key", "public")]))
     assert site.requests[0].headers["cookie"] == "gate=1; login=s3cret"
     assert b"public" not in site.requests[0].head and "s3cret" not in repr(exchange)
 

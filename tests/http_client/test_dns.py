@@ -43,7 +43,7 @@ async def reason_for(resolver, hostname):
     return raised.value.reason
 
 
-async def test_one_look_up_is_shared_who_ask_until_it_expires(server, clock, resolver):
+async def test_one_look_up_is_shared_by_all_who_ask_until_it_expires(server, clock, resolver):
     answers = await asyncio.gather(*(resolver.resolve("a.test") for _ in range(5)))
     server.names["a.test"] = ["127.0.20.9"]
     assert {*answers, await resolver.resolve("a.test")} == {(ip_address("127.0.20.1"),)}
@@ -59,7 +59,7 @@ async def test_a_request_that_gives_up_does_not_cancel_a_shared_look_up(resolver
     assert await second == (ip_address("127.0.20.1"),)
 
 
-async def test_the_cache_forgets_its_oldest_name(server, resolver, monkeypatch):
+async def test_the_cache_evicts_its_oldest_name(server, resolver, monkeypatch):
     monkeypatch.setattr(dns, "MAX_CACHED_NAMES", 2)
     for name in "abccba":
         await resolver.resolve(f"{name}.test")
@@ -78,16 +78,16 @@ async def test_a_name_without_an_address_is_no_such_host(server, resolver, hostn
     assert await reason_for(resolver, hostname) == "no_such_host"
 
 
-async def test_a_missing_name_is_remembered_for_a_while(server, clock, resolver):
+async def test_a_missing_name_is_cached_for_a_while(server, clock, resolver):
     await reason_for(resolver, "new.test")
     server.names["new.test"] = ["127.0.20.4"]
     assert await reason_for(resolver, "new.test") == "no_such_host"
-    clock.now += dns.MISSING_TTL
+    clock.now += dns.NEGATIVE_TTL
     assert await resolver.resolve("new.test") == (ip_address("127.0.20.4"),)
 
 
 @pytest.mark.parametrize("trouble", [FAILING, SILENT])
-async def test_a_passing_fault_is_a_dns_error_and_is_not_remembered(server, resolver, monkeypatch, trouble):
+async def test_a_temporary_failure_is_a_dns_error_and_is_not_cached(server, resolver, monkeypatch, trouble):
     monkeypatch.setattr(dns, "QUERY_TIMEOUT", 0.5)
     monkeypatch.setattr(dns, "QUERY_TRIES", 1)
     server.names["a.test"] = trouble
@@ -108,7 +108,7 @@ def test_a_name_server_must_be_an_address(entry):
         Resolver([entry])
 
 
-async def test_a_name_is_judged_by_its_address(server):
+async def test_a_name_is_checked_by_its_address(server):
     with Web() as web:
         site = web.site({"/": page()}, address="127.0.20.1")
         url, network = f"http://a.test:{site.port}/", {"nameservers": (server.address,)}
@@ -119,7 +119,7 @@ async def test_a_name_is_judged_by_its_address(server):
     assert (opened.status, site.requests[0].headers["host"]) == (200, f"a.test:{site.port}")
 
 
-async def test_of_several_addresses_the_refused_are_never_tried_and_the_dead_are_passed_over(server):
+async def test_of_several_addresses_the_refused_are_never_tried_and_the_dead_are_skipped(server):
     with Web() as web:
         site = web.site({"/": page()}, address="127.0.20.1")
         url = f"http://a.test:{site.port}/"

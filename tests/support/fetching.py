@@ -15,6 +15,6 @@ def request(url, headers=(), timeout=20, max_bytes=1_000_000, body="all"):
 
 
 async def fetch(url, network=None, **options):
-    """One request on a client of its own."""
-    async with client(**network or {}) as own:
-        return await own.get(request(url, **options))
+    """Makes one request on a client of its own."""
+    async with client(**network or {}) as http:
+        return await http.get(request(url, **options))

@@ -1,4 +1,4 @@
-"""The address guard: a page on the open web must not steer a worker into the network that it runs in."""
+"""Blocks addresses that are not public, so that no page can steer a worker into the network that it runs in (SSRF)."""
 
 import re
 from collections.abc import Iterable
@@ -38,8 +38,8 @@ _NOT_PUBLIC = tuple(
     )
 )
 
-# IPv6 ranges that lead to an IPv4 address, each with the number of bits that follow that address.
-_CARRIERS = (
+# IPv6 ranges that embed an IPv4 address, each with the number of bits that follow that address.
+_EMBEDDED_IPV4 = (
     (IPv6Network("::ffff:0:0/96"), 0),  # IPv4-mapped, RFC 4291.
     (IPv6Network("64:ff9b::/96"), 0),  # NAT64, RFC 6052.
     (IPv6Network("2002::/16"), 80),  # 6to4, RFC 3056.
@@ -48,39 +48,39 @@ _CARRIERS = (
 _ENDPOINT = re.compile(r"(?:\[[^\]]+\]|[^\s:/?#@\\*]+):[0-9]+")
 
 
-def destination(address: IPAddress) -> IPAddress:
-    """Where packets for this address end up."""
-    for carrier, shift in _CARRIERS:
-        if address in carrier:
+def unwrap_ipv4(address: IPAddress) -> IPAddress:
+    """Returns the IPv4 address that an IPv6 one embeds, which is where its packets go, or else the address itself."""
+    for block, shift in _EMBEDDED_IPV4:
+        if address in block:
             return IPv4Address(int(address) >> shift & 0xFFFF_FFFF)
     return address
 
 
 def is_public(address: IPAddress) -> bool:
-    end = destination(address)
-    return not any(end in block for block in _NOT_PUBLIC)
+    target = unwrap_ipv4(address)
+    return not any(target in block for block in _NOT_PUBLIC)
 
 
 class AddressGuard:
-    """Admits public addresses, and what `network.allow` opens."""
+    """Allows public addresses, and the ranges and endpoints in `network.allow`."""
 
     def __init__(self, allow: Iterable[str]) -> None:
         entries = [_parse_entry(entry.strip()) for entry in allow]
         self._endpoints = {entry for entry in entries if isinstance(entry, str)}
         self._ranges = [entry for entry in entries if not isinstance(entry, str)]
 
-    def admits(self, origin: Origin, address: IPAddress) -> bool:
-        end = destination(address)
+    def allows(self, origin: Origin, address: IPAddress) -> bool:
+        target = unwrap_ipv4(address)
         return (
             origin.endpoint in self._endpoints
-            or any(address in block or end in block for block in self._ranges)
+            or any(address in block or target in block for block in self._ranges)
             or is_public(address)
         )
 
 
-def refusal(origin: Origin, address: IPAddress) -> FetchError:
+def blocked_address_error(origin: Origin, address: IPAddress) -> FetchError:
     subject = str(address) if origin.hostname == str(address) else f"{origin.hostname} is at {address}, which"
-    block = ip_network(destination(address))
+    block = ip_network(unwrap_ipv4(address))
     return FetchError("blocked_address", f"{subject} is not a public address; --allow-network {block} opens it.")
 
 

@@ -1,7 +1,9 @@
-"""One HTTP/1.1 connection, on aiohttp's protocol and parser.
+"""One HTTP/1.1 connection, on aiohttp's private protocol and parser. One `send` is one request, exactly as given.
 
-aiohttp's session is left out. It follows redirects, sends a request again when a connection drops, and cannot send
-header bytes that are not UTF-8; here one `send` is one request, exactly as given.
+aiohttp 3.14.5's ClientSession, at its best, fails 18 of the 58 cases in `python -m benchmarks.libraries`. It refuses
+11 of 27 responses that browsers read, as nothing public can repair a head before it is parsed. It mishandles 4 of 9
+broken bodies: it loses the head, waits for the timeout, or takes a reset for the end. It reads 1xx responses without
+limit, and drops a target's final `?` and header bytes that are not UTF-8. Its retry is no reason: middleware stops it.
 """
 
 import asyncio
@@ -19,25 +21,25 @@ MAX_HEADERS = 2000
 
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)[0-9][0-9]")
-_BEFORE_A_HEAD = b"\r\n \t\xef\xbb\xbf"  # Blank lines and a byte order mark.
+_LEADING_JUNK = b"\r\n \t\xef\xbb\xbf"  # Blank lines and a byte order mark.
 
 
 class Connection(ResponseHandler):
-    """Gives the parser a head and its body apart: given both at once, it loses the head when the body is broken."""
+    """Feeds the parser a head and its body separately: given both, it loses the head when the body is broken."""
 
     def __init__(self, address: str | None) -> None:
         super().__init__(asyncio.get_running_loop())
         self.address = address
-        self._asked = False
-        self._head: bytearray | None = None  # What has come of the head, until it is whole.
-        self._head_bytes = 0  # With those of interim responses.
+        self._in_exchange = False
+        self._head: bytearray | None = None  # The head so far, until it is complete.
+        self._head_bytes = 0  # Of the interim responses so far, which count towards the limit.
 
     def send(self, request: bytes) -> None:
-        self._asked, self._head, self._head_bytes = True, bytearray(), 0
+        self._in_exchange, self._head, self._head_bytes = True, bytearray(), 0
         if self.transport is not None and not self.transport.is_closing():
             self.transport.write(request)
 
-    async def response(self) -> tuple[RawResponseMessage, StreamReader]:
+    async def read_response(self) -> tuple[RawResponseMessage, StreamReader]:
         try:
             message, body = await self.read()
         except (ClientError, OSError):
@@ -46,44 +48,44 @@ class Connection(ResponseHandler):
             raise FetchError("bad_response", "The server answered with a status below 200, and no final one.")
         return message, body
 
-    def rest(self) -> bool:
-        """Ends an exchange, and says whether the connection can carry another."""
-        self._asked = False
+    def end_exchange(self) -> bool:
+        """Ends the exchange, and returns whether the connection can be reused."""
+        self._in_exchange = False
         return self.is_connected() and not self.should_close
 
     def data_received(self, data: bytes) -> None:
         if self._head is not None:
-            self._gather_head(self._head, data)
-        elif self._asked:
+            self._buffer_head(self._head, data)
+        elif self._in_exchange:
             self._parse_body(data)
         elif data:
-            self.abort()  # What nobody asked for must not pass for the next response.
+            self.abort()  # Unsolicited bytes must not be read as the next response.
 
     def connection_lost(self, exc: BaseException | None) -> None:
         if exc is not None:
-            self._break_body()  # A reset is not the clean close that ends a body of no stated length.
+            self._fail_body()  # A reset is not the clean close that ends a body of no stated length.
         super().connection_lost(exc)
 
-    def _gather_head(self, head: bytearray, data: bytes) -> None:
+    def _buffer_head(self, head: bytearray, data: bytes) -> None:
         searched = max(len(head) - 2, 0)
-        head += data if head else data.lstrip(_BEFORE_A_HEAD)
+        head += data if head else data.lstrip(_LEADING_JUNK)
         while (end := _END_OF_HEAD.search(head, searched)) and _INTERIM.match(head):
             self._head_bytes += end.end()
             del head[: end.end()]
             searched = 0
         if not b"HTTP/".startswith(head[:5].upper()):
-            self._refuse("The server's answer is not HTTP.")
+            self._fail("The server's answer is not HTTP.")
         elif self._head_bytes + (end.end() if end else len(head)) > MAX_HEAD_BYTES:
-            self._refuse(f"The response's headers take more than {MAX_HEAD_BYTES // 1024} KiB.")
+            self._fail(f"The response's headers take more than {MAX_HEAD_BYTES // 1024} KiB.")
         elif end:
             self._head = None
-            self._parse(bytes(head[: end.end()]), bytes(head[end.end() :]))
+            self._parse_response(bytes(head[: end.end()]), bytes(head[end.end() :]))
 
-    def _parse(self, head: bytes, rest: bytes) -> None:
+    def _parse_response(self, head: bytes, body: bytes) -> None:
         if not (self._parse_head(head) or self._parse_head(repair_head(head))):
-            self._refuse(f"The response has a broken status line or length, or more than {MAX_HEADERS} headers.")
-        elif rest:
-            self._parse_body(rest)
+            self._fail(f"The response has a broken status line or length, or more than {MAX_HEADERS} headers.")
+        elif body:
+            self._parse_body(body)
 
     def _parse_head(self, head: bytes) -> bool:
         self.set_response_params(
@@ -105,9 +107,9 @@ class Connection(ResponseHandler):
         return bool(messages)
 
     def _parse_body(self, data: bytes) -> None:
-        """Bytes after a whole body cost the connection, and leave the body whole.
+        """Feeds body bytes to the parser. Bytes after a complete body close the connection, and leave the body intact.
 
-        The parser does not say where a body ended, so the last byte goes apart: after a whole body, it is stray.
+        The parser does not say where a body ended, so the last byte is fed alone: after a complete body, it is stray.
         """
         if self._parser is None or self._payload is None:
             return
@@ -119,13 +121,13 @@ class Connection(ResponseHandler):
             elif data:
                 self._parser.feed_data(data[-1:])
         except HttpProcessingError:
-            self._break_body()
+            self._fail_body()
             self.abort()
 
-    def _break_body(self) -> None:
+    def _fail_body(self) -> None:
         if self._payload is not None and not self._payload.is_eof():
             self._payload.set_exception(ClientError())
 
-    def _refuse(self, detail: str) -> None:
-        self._asked, self._head = False, None
+    def _fail(self, detail: str) -> None:
+        self._in_exchange, self._head = False, None
         self.set_exception(FetchError("bad_response", detail))

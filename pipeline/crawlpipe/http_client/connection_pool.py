@@ -1,4 +1,4 @@
-"""Idle connections, bounded in number and age, so that a broad crawl keeps its file descriptors."""
+"""Keeps idle connections for reuse, limited in number and age so that a broad crawl does not run out of descriptors."""
 
 import asyncio
 from collections import OrderedDict
@@ -15,7 +15,7 @@ class ConnectionPool:
         self._by_age: OrderedDict[Connection, tuple[str, float]] = OrderedDict()
         self._sweeper: asyncio.TimerHandle | None = None
 
-    def take(self, origin: str) -> Connection | None:
+    def acquire(self, origin: str) -> Connection | None:
         while idle := self._by_origin.get(origin):
             connection = idle[-1]
             self._remove(connection)
@@ -23,9 +23,9 @@ class ConnectionPool:
                 return connection
         return None
 
-    def give(self, origin: str, connection: Connection) -> None:
-        """Keeps the connection if it can carry another request, and closes it otherwise."""
-        if not connection.rest():
+    def release(self, origin: str, connection: Connection) -> None:
+        """Keeps the connection if it can be reused, and closes it otherwise."""
+        if not connection.end_exchange():
             connection.abort()
             return
         loop = asyncio.get_running_loop()

@@ -10,7 +10,7 @@ from functools import cached_property
 import aiohappyeyeballs
 import certifi
 
-from crawlpipe.http_client.address_guard import AddressGuard, IPAddress, refusal
+from crawlpipe.http_client.address_guard import AddressGuard, IPAddress, blocked_address_error
 from crawlpipe.http_client.connection import Connection
 from crawlpipe.http_client.credentials import Proxy, parse_proxy
 from crawlpipe.http_client.dns import Resolver
@@ -20,50 +20,50 @@ from crawlpipe.http_client.origins import Origin
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.worker_settings import NetworkSettings
 
-NEXT_ADDRESS_AFTER = 0.25  # RFC 8305, section 5.
-LOOKUP_BEHIND_A_PROXY = 2.0  # Seconds. Such a network may have no DNS at all.
+HAPPY_EYEBALLS_DELAY = 0.25  # Seconds before the next address is tried (RFC 8305, section 5).
+PROXY_LOOKUP_TIMEOUT = 2.0  # Seconds. A network behind a proxy may have no DNS at all.
 
 _FAMILIES = {4: socket.AF_INET, 6: socket.AF_INET6}
 _LEGACY_SERVER_CONNECT = 0x4  # Browsers talk to servers that lack RFC 5746. Python names this option from 3.12.
 
 
 class Connector:
-    """Connects only to the very addresses that the guard judged, so a second DNS answer cannot slip past it."""
+    """Connects only to the very addresses that the guard checked, so a second DNS answer cannot bypass it."""
 
     def __init__(self, network: NetworkSettings) -> None:
         self.proxy = parse_proxy(network.proxy) if network.proxy else None
         self._guard = AddressGuard(network.allow)
         self._resolver = Resolver(network.nameservers)
-        self._own_trust = _context_trusting(network.ca_file)
+        self._base_tls = _tls_context(network.ca_file)
 
     async def open(self, origin: Origin) -> Connection:
         if self.proxy:
-            return await self._through(self.proxy, origin)
+            return await self._open_via_proxy(self.proxy, origin)
         addresses = await self._resolver.resolve(origin.hostname)
-        admitted = [address for address in addresses if self._guard.admits(origin, address)]
-        if not admitted:
-            raise refusal(origin, addresses[0])
-        return await self._connect(origin, admitted)
+        allowed = [address for address in addresses if self._guard.allows(origin, address)]
+        if not allowed:
+            raise blocked_address_error(origin, addresses[0])
+        return await self._connect(origin, allowed)
 
     async def close(self) -> None:
         await self._resolver.close()
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Reading the public authorities is slow, so it waits for the first https URL."""
-        self._own_trust.load_default_certs()
-        self._own_trust.load_verify_locations(certifi.where())
-        return self._own_trust
+        """The TLS context with the public authorities. Loading them is slow, so it waits for the first https URL."""
+        self._base_tls.load_default_certs()
+        self._base_tls.load_verify_locations(certifi.where())
+        return self._base_tls
 
     async def _connect(self, origin: Origin, addresses: Sequence[IPAddress]) -> Connection:
-        choices = [(_FAMILIES[one.version], socket.SOCK_STREAM, 0, "", (str(one), origin.port)) for one in addresses]
+        addr_infos = [(_FAMILIES[ip.version], socket.SOCK_STREAM, 0, "", (str(ip), origin.port)) for ip in addresses]
         try:
             with contextlib.ExitStack() as on_failure:
-                link = await aiohappyeyeballs.start_connection(choices, happy_eyeballs_delay=NEXT_ADDRESS_AFTER)
-                on_failure.callback(link.close)
+                sock = await aiohappyeyeballs.start_connection(addr_infos, happy_eyeballs_delay=HAPPY_EYEBALLS_DELAY)
+                on_failure.callback(sock.close)
                 _, connection = await asyncio.get_running_loop().create_connection(
-                    lambda: Connection(link.getpeername()[0]),
-                    sock=link,
+                    lambda: Connection(sock.getpeername()[0]),
+                    sock=sock,
                     ssl=self._tls if origin.secure else None,
                     server_hostname=origin.hostname.rstrip(".") if origin.secure else None,
                 )
@@ -72,32 +72,32 @@ class Connector:
             raise connect_error(error, origin.endpoint) from None
         return connection
 
-    async def _through(self, proxy: Proxy, origin: Origin) -> Connection:
-        await self._judge_for_proxy(origin)
+    async def _open_via_proxy(self, proxy: Proxy, origin: Origin) -> Connection:
+        await self._check_addresses(origin)
         try:
             connection = await self._connect(proxy.origin, await self._resolver.resolve(proxy.origin.hostname))
-        except FetchError as fault:
-            raise FetchError("connect_error", f"The proxy cannot be reached. {fault.detail}") from None
+        except FetchError as error:
+            raise FetchError("connect_error", f"The proxy cannot be reached. {error.detail}") from None
         connection.address = None  # Only the proxy knows the server's.
         if not origin.secure:
             return connection
         try:
-            await _ask_for_tunnel(connection, proxy, origin)
-            return await self._secure(connection, origin)
+            await _request_tunnel(connection, proxy, origin)
+            return await self._start_tls(connection, origin)
         except BaseException:
             connection.abort()
             raise
 
-    async def _judge_for_proxy(self, origin: Origin) -> None:
-        """The proxy may pick any of a name's addresses, so all must pass. A name unknown here is left to it."""
+    async def _check_addresses(self, origin: Origin) -> None:
+        """Raises if any address is blocked, since the proxy may pick any. A name unknown here is left to the proxy."""
         addresses: Sequence[IPAddress] = ()
         with contextlib.suppress(FetchError, TimeoutError):
-            addresses = await asyncio.wait_for(self._resolver.resolve(origin.hostname), LOOKUP_BEHIND_A_PROXY)
+            addresses = await asyncio.wait_for(self._resolver.resolve(origin.hostname), PROXY_LOOKUP_TIMEOUT)
         for address in addresses:
-            if not self._guard.admits(origin, address):
-                raise refusal(origin, address)
+            if not self._guard.allows(origin, address):
+                raise blocked_address_error(origin, address)
 
-    async def _secure(self, tunnel: Connection, origin: Origin) -> Connection:
+    async def _start_tls(self, tunnel: Connection, origin: Origin) -> Connection:
         if tunnel.transport is None or tunnel.transport.is_closing():
             raise FetchError("connect_error", f"The proxy closed its tunnel to {origin.endpoint}.")
         connection = Connection(None)
@@ -113,19 +113,18 @@ class Connector:
         return connection
 
 
-async def _ask_for_tunnel(connection: Connection, proxy: Proxy, origin: Origin) -> None:
+async def _request_tunnel(connection: Connection, proxy: Proxy, origin: Origin) -> None:
     connection.send(request_head("CONNECT", origin.endpoint, [("Host", origin.endpoint)], proxy.headers))
     try:
-        message, _ = await connection.response()
+        message, _ = await connection.read_response()
     except FetchError:
-        raise FetchError(
-            "connect_error", f"The proxy gave no usable answer when asked for {origin.endpoint}."
-        ) from None
+        detail = f"The proxy gave no usable answer when asked for {origin.endpoint}."
+        raise FetchError("connect_error", detail) from None
     if message.code >= 300:
         raise FetchError("connect_error", f"The proxy answered {message.code} when asked for {origin.endpoint}.")
 
 
-def _context_trusting(ca_file: str | None) -> ssl.SSLContext:
+def _tls_context(ca_file: str | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.options |= _LEGACY_SERVER_CONNECT

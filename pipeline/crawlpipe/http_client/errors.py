@@ -1,4 +1,4 @@
-"""The ways in which a request ends without a whole response."""
+"""The errors that end a request without a complete response."""
 
 import os
 import ssl
@@ -29,7 +29,7 @@ class FetchError(Exception):
 
 
 def connect_error(error: OSError | ValueError, peer: str) -> FetchError:
-    """A failed handshake is final, but a peer that hangs up during one may only be busy."""
+    """Classifies a failure to connect. A failed handshake is final, but a peer that hangs up may only be busy."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return FetchError("tls_error", f"The certificate of {peer} was refused: {error.verify_message.rstrip('.')}.")
     if isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):

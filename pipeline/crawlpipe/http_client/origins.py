@@ -1,4 +1,4 @@
-"""A URL as a connection sees it: an origin to reach, and a target to ask for."""
+"""Splits a URL into the origin to connect to and the request target."""
 
 import re
 from functools import lru_cache
@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 
 
 def split_url(url: str) -> tuple[Origin, str]:
-    """The origin, and the path and query exactly as written wherever they can be sent so."""
+    """Returns the origin, and the path and query exactly as written wherever they can be sent so."""
     parts = _SENDABLE.fullmatch(url) or _SENDABLE.fullmatch(normalize(url) or "")
     origin = parts and parse_origin(parts[1])
     if not parts or not origin:
@@ -38,7 +38,7 @@ def split_url(url: str) -> tuple[Origin, str]:
 
 @lru_cache(MAX_CACHED_ORIGINS)
 def parse_origin(url: str) -> Origin | None:
-    """The WHATWG parser gives each address one spelling, so `0x7f.1` reaches the guard as 127.0.0.1."""
+    """Returns an http(s) URL's origin, normalized by the WHATWG parser: `0x7f.1` reaches the guard as 127.0.0.1."""
     try:
         parsed = ada_url.URL(url)
     except ValueError:
