@@ -4,7 +4,7 @@ from targets.urls import BASE, check_url
 
 from crawlpipe.parsing.headers.cookies import MAX_COOKIES, cookie_header, redacted, with_cookies
 from crawlpipe.parsing.headers.location import read_location
-from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, header_refresh, read_refresh
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, header_refresh, parse_refresh
 from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, retry_after
 
 NOW = 1_700_000_000.0
@@ -21,7 +21,7 @@ def location(data):
 
 
 def refresh(data):
-    in_a_page = read_refresh(data.decode(errors="surrogateescape"), BASE, ENCODINGS[len(data) % len(ENCODINGS)])
+    in_a_page = parse_refresh(data.decode(errors="surrogateescape"), BASE, ENCODINGS[len(data) % len(ENCODINGS)])
     for found in filter(None, [header_refresh(values(data), BASE), in_a_page]):
         assert 0 <= found.seconds <= MAX_REFRESH_SECONDS
         if found.url:
@@ -29,7 +29,7 @@ def refresh(data):
 
 
 def cookies(data):
-    """Also Retry-After, which shares the reader of dates."""
+    """Checks cookies, and also Retry-After, which shares the date parser."""
     lines = values(data)
     jar = with_cookies((), lines, "https://www.a.example/d/p", NOW)
     assert len(jar) <= MAX_COOKIES

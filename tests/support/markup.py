@@ -1,4 +1,4 @@
-"""A second opinion on a page's links, from lexbor's tree, and the real pages to ask it about."""
+"""A page's links according to lexbor's tree, to compare ours with, and real pages to compare them on."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ ASSETS = {
 
 
 def manual(package):
-    """Each page of a Debian manual, as its URL and text. Skips the calling test when it is not installed."""
+    """Yields each page of a Debian manual, as its URL and text. Skips the calling test when it is not installed."""
     root = MANUALS[package]
     if not (root / "index.html").exists():
         pytest.skip(f"the Debian package {package} is not installed")
@@ -29,8 +29,8 @@ def manual(package):
         yield f"http://a.example/{path.relative_to(root)}", path.read_text("utf-8")
 
 
-def in_the_tree(text, url):
-    """The kind of each URL that lexbor's tree links to, and its title."""
+def lexbor_links(text, url):
+    """Returns the kind of each URL that lexbor's tree links to, and its title."""
     tree = LexborHTMLParser(text)
     base = next((node.attributes["href"] or "" for node in tree.css("base[href]") if is_html(node)), "")
     base = join_url(url, base) if URL.can_parse(base, url) else url

@@ -95,7 +95,7 @@ def test_a_bomb_is_left_at_the_limit_and_never_read_to_its_damaged_end(label, co
 
 
 @pytest.mark.parametrize("labels", [[], ["identity"], ["UTF-8"], ["none, "]])
-def test_a_label_that_names_no_coding_is_passed_over(labels):
+def test_a_label_that_names_no_coding_is_skipped(labels):
     assert decode_body(b"plain", labels, 4, cut=False) == (b"plai", True)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, Refresh, header_refresh, read_refresh
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, Refresh, header_refresh, parse_refresh
 
 FOLDER = "http://a.example/d/"
 
@@ -23,16 +23,16 @@ FOLDER = "http://a.example/d/"
     ],
 )
 def test_a_refresh_is_read_as_the_standard_says(value, seconds, name):
-    assert read_refresh(value, FOLDER + "p") == Refresh(seconds, name and FOLDER + name)
+    assert parse_refresh(value, FOLDER + "p") == Refresh(seconds, name and FOLDER + name)
 
 
 @pytest.mark.parametrize("value", ["", "url=n", ";n", "-1;n", "+1;n", "1x;n", "٣;n", "0;javascript:go()", "0;http://["])
 def test_a_refresh_that_a_browser_would_ignore_is_none(value):
-    assert read_refresh(value, FOLDER) is None
+    assert parse_refresh(value, FOLDER) is None
 
 
 def test_a_meta_refresh_sends_its_query_in_the_encoding_of_the_page():
-    assert read_refresh("0;?é", FOLDER, "windows-1252") == Refresh(0, FOLDER + "?%E9")
+    assert parse_refresh("0;?é", FOLDER, "windows-1252") == Refresh(0, FOLDER + "?%E9")
 
 
 def test_the_first_usable_header_counts_and_keeps_its_bytes():

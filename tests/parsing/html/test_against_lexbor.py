@@ -6,7 +6,7 @@ import pytest
 
 from crawlpipe.parsing.html.grammar import words
 from crawlpipe.parsing.html.link_extractor import extract_links
-from tests.support.markup import MANUALS, in_the_tree, manual
+from tests.support.markup import MANUALS, lexbor_links, manual
 
 URL = "http://a.example/d/p?q"
 
@@ -76,7 +76,7 @@ def test_generated_markup_has_the_links_and_title_of_its_tree(generate, count):
     found = 0
     for seed in range(count):
         text = generate(random.Random(seed))
-        expected = in_the_tree(text, URL)
+        expected = lexbor_links(text, URL)
         assert scanned(text, URL) == expected, text
         assert scanned(text, URL, link_text=True) == expected, text
         found += len(expected[0])
@@ -86,4 +86,4 @@ def test_generated_markup_has_the_links_and_title_of_its_tree(generate, count):
 @pytest.mark.parametrize("package", MANUALS)
 def test_a_real_manual_has_the_links_and_titles_of_its_trees(package):
     for url, text in manual(package):
-        assert scanned(text, url) == in_the_tree(text, url), url
+        assert scanned(text, url) == lexbor_links(text, url), url

@@ -1,13 +1,13 @@
-"""What type a body has, and what text its bytes stand for."""
+"""Determines a body's media type and charset, and decodes its text."""
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from crawlpipe.model.encodings import REPLACEMENT, decode, encoding_named, well_formed
 from crawlpipe.parsing.body.sniffing import sniff
-from crawlpipe.parsing.html.grammar import EQUALS, SPACE, many, read_attributes
-from crawlpipe.parsing.html.tokenizer import RAW_TEXT, Tags
+from crawlpipe.parsing.html.grammar import EQUALS, SPACE, many, parse_attributes
+from crawlpipe.parsing.html.tokenizer import RAW_TEXT, Tokenizer
 
 MAX_PRESCAN_BYTES = 1024
 MAX_META_BYTES = 65_536  # A browser's parser also obeys a meta that lies beyond the prescan.
@@ -20,7 +20,7 @@ _TEXT_APPLICATIONS = frozenset(
 )
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 # A declaration that could be read as ASCII cannot be right about these.
-_DECLARED_INSTEAD = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
+_DECLARATION_OVERRIDES = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
 
 _TOKEN = r"[\w!#$%&'*+.^`|~-]++"
 _IN_QUOTES = many(r'[^"\\]++', r"\\.?")
@@ -36,7 +36,7 @@ _CSS_CHARSET = re.compile(rb'@charset "([\w.:-]++)";')
 
 
 def media_type(values: Sequence[str], body: bytes) -> tuple[str | None, str | None]:
-    """The essence and charset, in lower case, of Content-Type headers (Fetch standard, "extract a MIME type")."""
+    """Returns the lower-case essence and charset of Content-Type headers (Fetch standard, "extract a MIME type")."""
     essence: str | None = None
     charset: str | None = None
     for item in _LIST_ITEM.findall(",".join(values)):
@@ -57,13 +57,13 @@ def is_text(essence: str | None) -> bool:
 
 
 def decode_text(body: bytes, essence: str | None, declared: str | None) -> tuple[str, str]:
-    """The text, and the lower-case name of its encoding (HTML standard, "encoding sniffing algorithm")."""
+    """Returns the text, and the lower-case name of its encoding (HTML standard, "encoding sniffing algorithm")."""
     for bom, name in _BOMS.items():
         if body.startswith(bom):
             return decode(body[len(bom) :], name), name
-    if encoding := (declared and encoding_named(declared)) or _declared_within(body, essence or ""):
+    if encoding := (declared and encoding_named(declared)) or _declared_in_body(body, essence or ""):
         return decode(body, encoding), encoding
-    text = _as_utf_8(body)
+    text = _decode_if_utf8(body)
     return (decode(body, "windows-1252"), "windows-1252") if text is None else (text, "utf-8")
 
 
@@ -74,30 +74,23 @@ def _charset_parameter(item: str) -> str | None:
     return None
 
 
-def _declared_within(body: bytes, essence: str) -> str | None:
-    encoding = next(filter(None, (read(body) for read in _declarations(essence))), None)
-    return encoding and _DECLARED_INSTEAD.get(encoding, encoding)
+def _declared_in_body(body: bytes, essence: str) -> str | None:
+    """Returns the encoding that a document names, in the places where one of its type may do so."""
+    if essence == "text/html":
+        encoding = _in_meta(body) or _at_start(_XML_DECLARATION, body)
+    elif essence.endswith(("/xml", "+xml")):
+        encoding = _at_start(_XML_DECLARATION, body) or (_in_meta(body) if is_html(essence) else None)
+    else:
+        encoding = _at_start(_CSS_CHARSET, body) if essence == "text/css" else None
+    return encoding and _DECLARATION_OVERRIDES.get(encoding, encoding)
 
 
-def _declarations(essence: str) -> tuple[Callable[[bytes], str | None], ...]:
-    """The places where a document of this type may name its encoding, strongest first."""
-    if is_html(essence):
-        return (_in_meta, _in_xml) if essence == "text/html" else (_in_xml, _in_meta)
-    if essence.endswith(("/xml", "+xml")):
-        return (_in_xml,)
-    return (_in_css,) if essence == "text/css" else ()
-
-
-def _in_xml(body: bytes) -> str | None:
-    return encoding_named(match[1].decode()) if (match := _XML_DECLARATION.match(body)) else None
-
-
-def _in_css(body: bytes) -> str | None:
-    return encoding_named(match[1].decode()) if (match := _CSS_CHARSET.match(body)) else None
+def _at_start(declaration: re.Pattern[bytes], body: bytes) -> str | None:
+    return encoding_named(match[1].decode()) if (match := declaration.match(body)) else None
 
 
 def _in_meta(body: bytes) -> str | None:
-    """A meta element wins. Failing one, the prescan's find stands, and it also looks into scripts and styles."""
+    """Returns the encoding from a meta element, or else from the prescan, which also looks into scripts and styles."""
     if not _META_WITH_CHARSET.search(body, 0, MAX_META_BYTES):
         return None
     start = body[:MAX_META_BYTES].decode("latin-1")
@@ -105,8 +98,8 @@ def _in_meta(body: bytes) -> str | None:
 
 
 def _first_meta(text: str) -> str | None:
-    metas = (tag for tag in Tags(text) if tag.name == "meta")
-    return next(filter(None, (_meta_encoding(read_attributes(tag.source)) for tag in metas)), None)
+    metas = (tag for tag in Tokenizer(text) if tag.name == "meta")
+    return next(filter(None, (_meta_encoding(parse_attributes(tag.source)) for tag in metas)), None)
 
 
 def _meta_encoding(attributes: dict[str, str]) -> str | None:
@@ -118,14 +111,14 @@ def _meta_encoding(attributes: dict[str, str]) -> str | None:
     return encoding_named("".join(match.groups(""))) if match else None
 
 
-def _as_utf_8(body: bytes) -> str | None:
-    """The text if the bytes are UTF-8, even with their last character cut short by a size limit."""
+def _decode_if_utf8(body: bytes) -> str | None:
+    """Returns the text if the bytes are UTF-8, even with their last character cut short by a size limit."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         text = decoder.decode(body)
     except UnicodeDecodeError:
         return None
-    cut = decoder.getstate()[0]
-    if len(cut) == 1 and text.isascii():  # One high byte after ASCII is more likely the end of "caf\xe9".
+    pending = decoder.getstate()[0]
+    if len(pending) == 1 and text.isascii():  # One high byte after ASCII is more likely the end of "caf\xe9".
         return None
-    return text + REPLACEMENT if cut else text
+    return text + REPLACEMENT if pending else text

@@ -1,4 +1,4 @@
-"""Content codings (RFC 9110, section 8.4), undone in bounded memory."""
+"""Decodes content codings (RFC 9110, section 8.4) in bounded memory."""
 
 import re
 import zlib
@@ -11,7 +11,7 @@ MAX_CODINGS = 5  # Stacked on one body.
 
 _STEP = 16 * 1024  # Bytes of input for each call.
 _ZSTD_STEP = 256  # zstandard takes no limit on output, and this much input gives at most 8 MiB.
-_PIECE = 1024 * 1024  # Bytes of output for each call.
+_OUTPUT_BYTES = 1024 * 1024  # Bytes of output for each call.
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _ZSTD_MAGIC = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # A frame, or one to skip.
 
@@ -21,9 +21,9 @@ class BadEncoding(ValueError):
 
 
 def decode_body(raw: bytes, codings: Sequence[str], limit: int, cut: bool) -> tuple[bytes, bool]:
-    """The body, and whether `limit` cut it.
+    """Returns the decoded body, and whether `limit` truncated it.
 
-    `codings` are the values of the Content-Encoding headers; a label that names no known coding is passed over.
+    `codings` are the values of the Content-Encoding headers; a label that names no known coding is skipped.
     `cut` says that `raw` is only the start of what was sent, so that an early end is no error.
     """
     labels = (label.strip(" \t\"'").lower() for value in codings for label in value.split(","))
@@ -38,10 +38,10 @@ def decode_body(raw: bytes, codings: Sequence[str], limit: int, cut: bool) -> tu
 
 
 def _decode(data: bytes, label: str, limit: int, cut: bool) -> tuple[bytes, bool]:
-    """Tries each form that goes by this label."""
+    """Decodes one coding, trying each format that servers send under its label."""
     for decoder in _DECODERS[label]:
         try:
-            return _gather(decoder(data), limit, cut)
+            return _read_up_to(decoder(data), limit, cut)
         except EOFError:
             problem = "ends too early"
         except (zlib.error, brotli.error, zstandard.ZstdError):
@@ -49,11 +49,11 @@ def _decode(data: bytes, label: str, limit: int, cut: bool) -> tuple[bytes, bool
     raise BadEncoding(f"The {label} body {problem}.")
 
 
-def _gather(pieces: Iterator[bytes], limit: int, cut: bool) -> tuple[bytes, bool]:
+def _read_up_to(chunks: Iterator[bytes], limit: int, cut: bool) -> tuple[bytes, bool]:
     body = bytearray()
     try:
-        for piece in pieces:
-            body += piece
+        for chunk in chunks:
+            body += chunk
             if len(body) > limit:
                 return bytes(memoryview(body)[:limit]), True
     except EOFError:
@@ -63,32 +63,27 @@ def _gather(pieces: Iterator[bytes], limit: int, cut: bool) -> tuple[bytes, bool
 
 
 def _inflate(data: bytes, at: int = 0) -> Generator[bytes, None, int]:
-    """One bare deflate stream, which returns where it ended. As in browsers, no checksum after it is read."""
+    """Decodes one raw deflate stream, and returns where it ended. As in browsers, no checksum after it is read."""
     stream = zlib.decompressobj(-zlib.MAX_WBITS)
     while not stream.eof:
         step = data[at : at + _STEP]
-        piece = stream.decompress(step, _PIECE)
-        if not step and not piece and not stream.eof:
+        chunk = stream.decompress(step, _OUTPUT_BYTES)
+        if not step and not chunk and not stream.eof:
             raise EOFError
         at += len(step) - len(stream.unused_data if stream.eof else stream.unconsumed_tail)
-        yield piece
+        yield chunk
     return at
 
 
-def _zlib(data: bytes) -> Iterator[bytes]:
-    zlib.decompressobj().decompress(data[:2])  # Checks the wrapper of RFC 1950.
-    yield from _inflate(data, 2)
-
-
 def _gzip(data: bytes) -> Iterator[bytes]:
-    """Every member. What follows the last is ignored."""
+    """Decodes every member. What follows the last is ignored."""
     at = 0
     while not at or data.startswith(_GZIP_MAGIC, at):
         at = (yield from _inflate(data, _after_gzip_header(data, at))) + 8
 
 
 def _after_gzip_header(data: bytes, start: int) -> int:
-    """RFC 1952, section 2.3."""
+    """Returns where a member's deflate stream begins (RFC 1952, section 2.3)."""
     flags, at = int.from_bytes(data[start + 3 : start + 4]), start + 10
     if flags & 0x04:  # Extra fields.
         at += 2 + int.from_bytes(data[at : at + 2], "little")
@@ -99,34 +94,34 @@ def _after_gzip_header(data: bytes, start: int) -> int:
 
 
 def _brotli(data: bytes) -> Iterator[bytes]:
-    """The library refuses bytes after the end, so a step that fails is taken again, one byte at a time."""
-    given = steps = 0
+    """Decodes brotli. The library refuses bytes after the end, so a step that fails is retried one byte at a time."""
+    yielded = steps = 0
     try:
-        for steps, piece in _unbrotli(data[at : at + _STEP] for at in range(0, len(data), _STEP)):  # noqa: B007
-            given += len(piece)
-            yield piece
+        for steps, chunk in _brotli_steps(data[at : at + _STEP] for at in range(0, len(data), _STEP)):  # noqa: B007
+            yielded += len(chunk)
+            yield chunk
     except brotli.error:
         good = max(steps - 1, 0) * _STEP
-        singly = (data[at : at + 1] for at in range(good, min(good + 2 * _STEP, len(data))))
-        for _, piece in _unbrotli(iter([data[:good], *singly])):
-            yield piece[given:]
-            given = max(given - len(piece), 0)
+        single_bytes = (data[at : at + 1] for at in range(good, min(good + 2 * _STEP, len(data))))
+        for _, chunk in _brotli_steps(iter([data[:good], *single_bytes])):
+            yield chunk[yielded:]
+            yielded = max(yielded - len(chunk), 0)
 
 
-def _unbrotli(steps: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
-    """Pieces of output, each with the number of steps taken so far."""
+def _brotli_steps(steps: Iterator[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Yields chunks of output, each with the number of steps taken so far."""
     stream = brotli.Decompressor()
     for taken, step in enumerate(steps, 1):
-        yield taken, (piece := stream.process(step, output_buffer_limit=_PIECE))
-        while not stream.is_finished() and (piece or not stream.can_accept_more_data()):
-            yield taken, (piece := stream.process(b"", output_buffer_limit=_PIECE))
+        yield taken, (chunk := stream.process(step, output_buffer_limit=_OUTPUT_BYTES))
+        while not stream.is_finished() and (chunk or not stream.can_accept_more_data()):
+            yield taken, (chunk := stream.process(b"", output_buffer_limit=_OUTPUT_BYTES))
         if stream.is_finished():
             return
     raise EOFError
 
 
 def _zstd(data: bytes) -> Iterator[bytes]:
-    """Every frame. What follows the last is ignored."""
+    """Decodes every frame. What follows the last is ignored."""
     decompressor, at = zstandard.ZstdDecompressor(), 0
     while not at or _ZSTD_MAGIC.match(data, at):
         stream = decompressor.decompressobj()
@@ -138,7 +133,10 @@ def _zstd(data: bytes) -> Iterator[bytes]:
 
 
 def _gzip_or_zlib(data: bytes) -> Iterator[bytes]:
-    return _gzip(data) if _GZIP_MAGIC.startswith(data[:3]) else _zlib(data)
+    if _GZIP_MAGIC.startswith(data[:3]):
+        return _gzip(data)
+    zlib.decompressobj().decompress(data[:2])  # Checks the wrapper of RFC 1950.
+    return _inflate(data, 2)
 
 
 _DECODERS: dict[str, Sequence[Callable[[bytes], Iterator[bytes]]]] = {

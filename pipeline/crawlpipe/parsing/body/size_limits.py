@@ -1,4 +1,4 @@
-"""How much of a body is read."""
+"""The limit on a body's size."""
 
 from crawlpipe.model.orders import Order
 from crawlpipe.model.settings import CrawlSettings
@@ -7,7 +7,7 @@ from crawlpipe.parsing.sitemaps.listing import MAX_SITEMAP_BYTES
 
 
 def body_limit(order: Order, settings: CrawlSettings) -> int:
-    """robots.txt and sitemaps have the limits of their own standards, whatever `fetch.max_bytes` says."""
+    """Returns the most bytes to read: `fetch.max_bytes`, but robots.txt and sitemaps get their standards' limits."""
     if order.robots_target:
         return MAX_ROBOTS_BYTES
     return max(settings.fetch.max_bytes, MAX_SITEMAP_BYTES if order.expects_listing else 0)

@@ -1,4 +1,4 @@
-"""The type of a body that came without one (MIME Sniffing standard, "rules for identifying an unknown MIME type")."""
+"""Guesses a missing media type (MIME Sniffing standard, "rules for identifying an unknown MIME type")."""
 
 import re
 
@@ -26,5 +26,5 @@ _PATTERNS = {essence: re.compile(signature, re.DOTALL) for essence, signature in
 
 
 def sniff(body: bytes) -> str | None:
-    """None only for an empty body."""
+    """Returns the media type, or None for an empty body."""
     return next((essence for essence, start in _PATTERNS.items() if start.match(body, 0, MAX_SNIFFED_BYTES)), None)

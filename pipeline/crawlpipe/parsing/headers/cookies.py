@@ -24,29 +24,29 @@ _ATTRIBUTES = {"domain", "expires", "httponly", "max-age", "partitioned", "path"
 
 
 def with_cookies(jar: tuple[Cookie, ...], set_cookie_values: Sequence[str], url: str, now: float) -> tuple[Cookie, ...]:
-    """The jar after a response from `url`. A cookie keeps its place when replaced; in a full jar the oldest go."""
-    cookies = {_identity(cookie): cookie for cookie in jar}
+    """Returns the jar after a response from `url`. A replaced cookie keeps its place; a full jar drops the oldest."""
+    cookies = {_key(cookie): cookie for cookie in jar}
     for line in set_cookie_values:
         pair, *rest = line.split(";")
-        attributes = _attributes(rest)
-        if _CONTROL.search(line) or (cookie := _cookie(pair, attributes, url)) is None:
+        attributes = _parse_attributes(rest)
+        if _CONTROL.search(line) or (cookie := _parse_cookie(pair, attributes, url)) is None:
             continue
         if _has_expired(attributes, now):
-            cookies.pop(_identity(cookie), None)
+            cookies.pop(_key(cookie), None)
         else:
-            cookies[_identity(cookie)] = cookie
-    return _newest(list(cookies.values()))
+            cookies[_key(cookie)] = cookie
+    return _evict_oldest(list(cookies.values()))
 
 
 def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
-    """Section 5.4: longer paths first, then older cookies."""
+    """Returns the Cookie header for a URL: longer paths first, then older cookies (section 5.4)."""
     if not jar:
         return None
     hostname, path, secure = hostname_of(url), _path_of(url), url.startswith("https:")
     sent = [
         cookie
         for cookie in jar
-        if (_is_within(hostname, cookie.domain) if cookie.subdomains else hostname == cookie.domain)
+        if (_domain_matches(hostname, cookie.domain) if cookie.subdomains else hostname == cookie.domain)
         and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
         and (secure or not cookie.secure)
     ]
@@ -55,47 +55,47 @@ def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
 
 
 def redacted(set_cookie_value: str) -> str:
-    """The header with its name and its standard attributes, and stars for all else."""
+    """Returns the header with its name and its standard attributes, and stars for all else."""
     pair, *attributes = set_cookie_value.split(";")
     name, equals, _ = pair.partition("=")
     return ";".join([f"{name}=***" if equals else "***", *map(_redacted_attribute, attributes)])
 
 
 def _redacted_attribute(attribute: str) -> str:
-    """Some servers fold several cookies into one header, so a second `=` may bring a value."""
+    """Redacts what may be a value. Some servers join cookies into one header, so a second `=` may start one."""
     name, _, value = attribute.partition("=")
     if attribute.strip(_BLANKS) and name.strip(_BLANKS).lower() not in _ATTRIBUTES:
         return " ***"
     return f"{name}=***" if "=" in value else attribute
 
 
-def _attributes(texts: Sequence[str]) -> dict[str, str]:
+def _parse_attributes(texts: Sequence[str]) -> dict[str, str]:
     parts = (text.partition("=") for text in texts if len(text) <= MAX_ATTRIBUTE_BYTES)
     return {name.strip(_BLANKS).lower(): value.strip(_BLANKS) for name, _, value in parts}
 
 
-def _cookie(pair: str, attributes: dict[str, str], url: str) -> Cookie | None:
-    """Section 5.3. As in browsers, a pair without `=` is a value without a name."""
+def _parse_cookie(pair: str, attributes: dict[str, str], url: str) -> Cookie | None:
+    """Returns the cookie unless section 5.3 rejects it. As in browsers, a pair without `=` is a value with no name."""
     name, value = (part.strip(_BLANKS) for part in (pair if "=" in pair else f"={pair}").split("=", 1))
-    reach = _reach(attributes.get("domain", "").removeprefix(".").lower(), url)
-    if reach is None or not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES:
+    scope = _cookie_domain(attributes.get("domain", "").removeprefix(".").lower(), url)
+    if scope is None or not 0 < len(name) + len(value) <= MAX_COOKIE_BYTES:
         return None
     path = attributes.get("path", "")
     if not path.startswith("/"):
         path = _path_of(url).rpartition("/")[0] or "/"
-    cookie = Cookie(name, value, reach[0], path, subdomains=reach[1], secure="secure" in attributes)
+    cookie = Cookie(name, value, scope[0], path, subdomains=scope[1], secure="secure" in attributes)
     return None if cookie.secure and not url.startswith("https:") else cookie
 
 
-def _reach(domain: str, url: str) -> tuple[str, bool] | None:
-    """A cookie's domain, and whether its subdomains count. None may reach beyond the registered domain."""
+def _cookie_domain(domain: str, url: str) -> tuple[str, bool] | None:
+    """Returns a cookie's domain and whether subdomains count, or None if it reaches beyond the registered domain."""
     hostname = hostname_of(url)
     if not domain:
         return hostname, False
     registered = host_of(url)
     if domain == hostname:
         return hostname, hostname != registered or host_of(f"http://x.{hostname}/") == registered
-    return (domain, True) if _is_within(hostname, domain) and _is_within(domain, registered) else None
+    return (domain, True) if _domain_matches(hostname, domain) and _domain_matches(domain, registered) else None
 
 
 def _has_expired(attributes: dict[str, str], now: float) -> bool:
@@ -105,22 +105,22 @@ def _has_expired(attributes: dict[str, str], now: float) -> bool:
     return expires is not None and expires <= now
 
 
-def _newest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
+def _evict_oldest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
     kept: list[Cookie] = []
-    room = MAX_JAR_BYTES
+    remaining = MAX_JAR_BYTES
     for cookie in reversed(cookies[-MAX_COOKIES:]):
-        room -= len(cookie.name) + len(cookie.value) + len(cookie.domain) + len(cookie.path)
-        if room < 0:
+        remaining -= len(cookie.name) + len(cookie.value) + len(cookie.domain) + len(cookie.path)
+        if remaining < 0:
             break
         kept.append(cookie)
     return tuple(reversed(kept))
 
 
-def _identity(cookie: Cookie) -> tuple[str, str, str, bool]:
+def _key(cookie: Cookie) -> tuple[str, str, str, bool]:
     return cookie.name, cookie.domain, cookie.path, cookie.subdomains
 
 
-def _is_within(hostname: str, domain: str) -> bool:
+def _domain_matches(hostname: str, domain: str) -> bool:
     return hostname == domain or hostname.endswith(f".{domain}")
 
 

@@ -1,4 +1,4 @@
-"""Dates in HTTP headers."""
+"""Parses dates in HTTP headers."""
 
 import re
 from datetime import UTC, datetime
@@ -17,7 +17,7 @@ _PARTS = {
 
 
 def parse_date(text: str) -> float | None:
-    """Seconds since the epoch, by RFC 6265, section 5.1.1, which reads all three forms of RFC 9110 and many others."""
+    """Returns seconds since the epoch. RFC 6265, section 5.1.1, reads all three forms of RFC 9110 and many others."""
     text = text[:MAX_DATE_LENGTH]
     if (parts := _parts_of(text)) is None:
         return None
@@ -28,7 +28,9 @@ def parse_date(text: str) -> float | None:
         moment = datetime(year, month, day, hour, minute, 59 if second == 60 else second, tzinfo=UTC)
     except ValueError:
         return None
-    return moment.timestamp() - _offset_of(text)
+    zone = _ZONE.search(text)
+    offset = int(zone[1] + "1") * (int(zone[2]) * 3600 + int(zone[3]) * 60) if zone else 0
+    return moment.timestamp() - offset
 
 
 def _parts_of(text: str) -> dict[str, re.Match[str]] | None:
@@ -39,8 +41,3 @@ def _parts_of(text: str) -> dict[str, re.Match[str]] | None:
                 parts[name] = found
                 break
     return parts if len(parts) == len(_PARTS) else None
-
-
-def _offset_of(text: str) -> int:
-    zone = _ZONE.search(text)
-    return int(zone[1] + "1") * (int(zone[2]) * 3600 + int(zone[3]) * 60) if zone else 0

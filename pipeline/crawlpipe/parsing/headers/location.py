@@ -1,4 +1,4 @@
-"""The Location header (Fetch standard, "location URL")."""
+"""Parses the Location header (Fetch standard, "location URL")."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from crawlpipe.model.urls import normalize
 
 
 def read_location(values: Sequence[str], base: str) -> str | None:
-    """Where a redirect leads, from its Location headers given as their bytes decoded as Latin-1.
+    """Returns a redirect's target, from its Location headers given as their bytes decoded as Latin-1.
 
     Bytes go back to the server as they came, whatever their charset. Headers that disagree are a sign of response
     splitting, and browsers follow neither. A blank header counts as absent.

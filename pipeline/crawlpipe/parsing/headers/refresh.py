@@ -1,8 +1,8 @@
-"""The Refresh header and meta refresh (HTML standard, "shared declarative refresh steps")."""
+"""Parses the Refresh header and meta refresh (HTML standard, "shared declarative refresh steps")."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from crawlpipe.model.encodings import escape_bytes
 from crawlpipe.model.urls import normalize
@@ -15,14 +15,13 @@ _TIME = re.compile(rf"{_BLANK}(?=[0-9.])0*+([0-9]*+)[0-9.]*+(?![^{SPACE};,]){_BL
 _LABEL = re.compile(f"[uU][rR][lL]{_BLANK}={_BLANK}")
 
 
-@dataclass(frozen=True, slots=True)
-class Refresh:
+class Refresh(NamedTuple):
     seconds: int  # A fraction is dropped, so 0.5 is immediate.
     url: str | None  # None when it names no URL, and so reloads the page.
 
 
-def read_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | None:
-    """None when a browser would ignore the value, or its URL is not http(s)."""
+def parse_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | None:
+    """Returns the refresh, or None if a browser would ignore the value or its URL is not http(s)."""
     if (parts := split_refresh(value)) is None:
         return None
     seconds, reference = parts
@@ -33,12 +32,12 @@ def read_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | No
 
 
 def header_refresh(values: Sequence[str], base: str) -> Refresh | None:
-    """The first usable one of a response's Refresh headers, given as their bytes decoded as Latin-1."""
-    return next(filter(None, (read_refresh(escape_bytes(value), base) for value in values)), None)
+    """Returns the first usable one of a response's Refresh headers, given as their bytes decoded as Latin-1."""
+    return next(filter(None, (parse_refresh(escape_bytes(value), base) for value in values)), None)
 
 
 def split_refresh(value: str) -> tuple[int, str | None] | None:
-    """The seconds, and the URL as written."""
+    """Returns the seconds and the URL as written, or None if the value is invalid."""
     if not (time := _TIME.match(value)):
         return None
     seconds = min(int(time[1][:10] or "0"), MAX_REFRESH_SECONDS)

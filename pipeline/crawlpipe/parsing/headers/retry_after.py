@@ -1,4 +1,4 @@
-"""The Retry-After header: RFC 9110, section 10.2.3."""
+"""Parses the Retry-After header (RFC 9110, section 10.2.3)."""
 
 import re
 from collections.abc import Sequence
@@ -11,16 +11,16 @@ _SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def retry_after(values: Sequence[str], date_values: Sequence[str], now: float) -> float | None:
-    """Seconds to wait, or None if no value makes sense. Of several, the longest wins.
+    """Returns the seconds to wait, or None if no value is valid. Of several, the longest wins.
 
     A date is measured from the response's own Date, so that a server's wrong clock does no harm.
     """
     sent = next((moment for moment in map(parse_date, date_values) if moment is not None), now)
-    waits = [wait for value in values if (wait := _wait(value, sent)) is not None]
+    waits = [wait for value in values if (wait := _parse_wait(value, sent)) is not None]
     return min(max(0.0, *waits), MAX_RETRY_AFTER) if waits else None
 
 
-def _wait(value: str, sent: float) -> float | None:
+def _parse_wait(value: str, sent: float) -> float | None:
     parts = [part.strip(" \t") for part in value.split(",")]  # A proxy may join repeated headers.
     if all(map(_SECONDS.fullmatch, parts)):
         return max(map(float, parts))

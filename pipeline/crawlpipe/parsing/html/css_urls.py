@@ -1,11 +1,11 @@
-"""The URLs that a style sheet names (CSS Syntax Level 3, section 4)."""
+"""Finds the URLs in a style sheet (CSS Syntax Level 3, section 4)."""
 
 import re
 from collections.abc import Iterator
 
 from crawlpipe.model.encodings import REPLACEMENT
-from crawlpipe.parsing.html.grammar import SPACE, many
-from crawlpipe.parsing.links import ASSET, Link, resolve
+from crawlpipe.parsing.html.grammar import SPACE, character, many
+from crawlpipe.parsing.links import ASSET, Link, resolve_links
 
 _ESCAPE = rf"\\(?>[0-9a-fA-F]{{1,6}}+(?:\r\n|[{SPACE}]|)|[^\n\r\f])"
 _IN_STRING = (_ESCAPE, r"\\(?:\r\n|[\n\r\f]|\Z)")
@@ -27,12 +27,12 @@ _TAKE_URL_STRINGS = frozenset({"url", "image-set", "-webkit-image-set"})
 
 
 def css_links(text: str, url: str) -> list[Link]:
-    """The assets that the style sheet at a normalized URL names in url(), @import and image-set()."""
-    return resolve(dict.fromkeys(css_references(text), ASSET), url)[0]
+    """Returns the assets that the style sheet at a normalized URL names in url(), @import and image-set()."""
+    return resolve_links(dict.fromkeys(css_references(text), ASSET), url)[0]
 
 
 def css_references(text: str) -> list[str]:
-    """The URLs as written. An empty one is invalid, and a bare fragment points into the page that is styled."""
+    """Returns the URLs as written, except empty ones, which are invalid, and bare fragments, which name the page."""
     if not _MAY_NAME_A_URL.search(text):
         return []
     urls = map(_unescape, _urls(text.replace("\0", REPLACEMENT)))
@@ -50,13 +50,13 @@ def _urls(text: str) -> Iterator[str]:
         elif name == "url" and token["call"] and (bare := _BARE_URL.match(text, position)):
             position, url = bare.end(), bare[1]
         else:
-            rule = _nest(token[0], name, calls, rule)
+            rule = _track_nesting(token[0], name, calls, rule)
         if url and rule != "@namespace":  # A namespace is a name, not a resource.
             yield url
 
 
-def _nest(token: str, name: str, calls: list[str], rule: str) -> str:
-    """Follow the brackets, and return the at-rule whose prelude is being read."""
+def _track_nesting(token: str, name: str, calls: list[str], rule: str) -> str:
+    """Tracks the open functions in `calls`, and returns the at-rule whose prelude is being read."""
     if token in ("{", "}", ";"):
         calls.clear()
         return ""
@@ -68,11 +68,8 @@ def _nest(token: str, name: str, calls: list[str], rule: str) -> str:
 
 
 def _unescape(text: str) -> str:
-    return _ESCAPED.sub(_character, text) if "\\" in text else text
+    return _ESCAPED.sub(_expand_escape, text) if "\\" in text else text
 
 
-def _character(escape: re.Match[str]) -> str:
-    if not escape[1]:
-        return escape[2] or ""
-    code = int(escape[1], 16)
-    return REPLACEMENT if code == 0 or code > 0x10FFFF or 0xD800 <= code <= 0xDFFF else chr(code)
+def _expand_escape(escape: re.Match[str]) -> str:
+    return character(int(escape[1], 16)) if escape[1] else escape[2] or ""

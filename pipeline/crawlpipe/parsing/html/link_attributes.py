@@ -1,4 +1,4 @@
-"""What each HTML element refers to."""
+"""The elements and attributes of HTML that hold links, and whether each link is to a page or an asset."""
 
 import re
 from collections.abc import Iterator
@@ -31,10 +31,10 @@ _DESCRIPTORS = many("[^,(]++", r"\([^)]*+")
 _CANDIDATE = re.compile(f"([^{SPACE},][^{SPACE}]*+)(?:(?<=,)|{_DESCRIPTORS})")
 
 
-def references_of(name: str, attributes: dict[str, str], is_foreign: bool) -> Iterator[tuple[str, Link]]:
-    """Each reference in a start tag, with its role."""
+def tag_references(name: str, attributes: dict[str, str], is_foreign: bool) -> Iterator[tuple[str, Link]]:
+    """Yields each reference in a start tag, with its role: PAGE or ASSET."""
     roles = (_FOREIGN_URL_ATTRIBUTES if is_foreign else URL_ATTRIBUTES).get(name, {})
-    if name == "link" and _ASSET_RELATIONS.isdisjoint(relations(attributes)):
+    if name == "link" and _ASSET_RELATIONS.isdisjoint(rel_values(attributes)):
         roles = {}
     for attribute, role in roles.items():
         value = attributes.get(attribute)
@@ -46,5 +46,5 @@ def references_of(name: str, attributes: dict[str, str], is_foreign: bool) -> It
         yield from ((url, ASSET) for url in css_references(attributes["style"]))
 
 
-def relations(attributes: dict[str, str]) -> list[str]:
+def rel_values(attributes: dict[str, str]) -> list[str]:
     return words(attributes.get("rel", "").lower())

@@ -1,28 +1,17 @@
-"""The tags of an HTML document, one after another, as the standard's tokenizer finds them."""
+"""Splits an HTML document into tags, as the standard's tokenizer does."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from crawlpipe.parsing.html.grammar import (
-    ATTRIBUTES,
-    BOGUS_COMMENT,
-    CDATA,
-    COMMENT,
-    GAP,
-    LONE_BRACKET,
-    NAME_END,
-    TAG_NAME,
-    many,
-)
-from crawlpipe.parsing.html.svg_mathml import ROOTS, ForeignContent
+from crawlpipe.parsing.html.grammar import ATTRIBUTES, CDATA, GAP, NAME_END, NOT_A_TAG, TAG_NAME, many
+from crawlpipe.parsing.html.svg_mathml import FOREIGN_ROOTS, ForeignContent
 
 _ANY_CASE = re.IGNORECASE | re.ASCII
 
 _TAG = rf"<(/?)({TAG_NAME})({ATTRIBUTES})({GAP})>"
-_NO_TAG = f"{COMMENT}|{BOGUS_COMMENT}|{LONE_BRACKET}"
-_NEXT_IN_HTML = re.compile(f"({many('[^<]++', f'<(?:{_NO_TAG})')}){_TAG}")
-_NEXT_IN_FOREIGN = re.compile(f"({many('[^<]++', f'<(?:{CDATA}|{_NO_TAG})')}){_TAG}")
+_NEXT_HTML_TAG = re.compile(f"({many('[^<]++', f'<(?:{NOT_A_TAG})')}){_TAG}")
+_NEXT_FOREIGN_TAG = re.compile(f"({many('[^<]++', f'<(?:{CDATA}|{NOT_A_TAG})')}){_TAG}")
 
 _RAW_TEXT_ENDS = {
     name: re.compile(f"</{name}{NAME_END}", _ANY_CASE)
@@ -43,13 +32,13 @@ class Tag:
     name: str
     is_end: bool
     is_foreign: bool
-    is_closed: bool  # A foreign element that closed itself.
+    is_self_closing: bool  # A foreign element that closed itself.
     source: str  # The attributes as written.
-    before: str  # The text and comments since the tag before, as written.
+    text_before: str  # The text and comments since the tag before, as written.
     raw_text: str  # What a `title`, `style` or the like holds.
 
 
-class Tags:
+class Tokenizer:
     """Iterates over tags. Outside foreign content, a caller may move `position` past tokens that it read itself."""
 
     def __init__(self, text: str) -> None:
@@ -59,21 +48,23 @@ class Tags:
 
     def __iter__(self) -> Iterator[Tag]:
         foreign = self.foreign
-        while match := (_NEXT_IN_FOREIGN if foreign.open else _NEXT_IN_HTML).match(self.text, self.position):
-            before, slash, name, source, gap = match.groups()
+        while match := (_NEXT_FOREIGN_TAG if foreign.open else _NEXT_HTML_TAG).match(self.text, self.position):
+            text_before, slash, name, source, gap = match.groups()
             name, self.position = name.lower(), match.end()
             if slash:
-                yield Tag(name, True, bool(foreign.open) and foreign.end(name), False, "", before, "")
-            elif (foreign.open or name in ROOTS) and foreign.start(name, source, gap.endswith("/")):
-                yield Tag(name, False, True, gap.endswith("/"), source, before, "")
+                yield Tag(name, True, bool(foreign.open) and foreign.end(name), False, "", text_before, "")
+            elif (foreign.open or name in FOREIGN_ROOTS) and foreign.start(name, source, gap.endswith("/")):
+                yield Tag(name, False, True, gap.endswith("/"), source, text_before, "")
             else:
-                yield Tag(name, False, False, False, source, before, self._raw_text(name) if name in RAW_TEXT else "")
+                yield Tag(
+                    name, False, False, False, source, text_before, self._raw_text(name) if name in RAW_TEXT else ""
+                )
 
     def _raw_text(self, name: str) -> str:
-        """Read an element's content and its end tag, which must not close a foreign element of the same name."""
+        """Reads an element's content and its end tag, which must not close a foreign element of the same name."""
         start = self.position
         end = _raw_text_end(name, self.text, start)
-        end_tag = _NEXT_IN_HTML.match(self.text, end)
+        end_tag = _NEXT_HTML_TAG.match(self.text, end)
         self.position = end_tag.end() if end_tag else len(self.text)
         return self.text[start:end]
 

@@ -1,4 +1,4 @@
-"""Path patterns in robots.txt: RFC 9309, sections 2.2.2 and 2.2.3. Matching never backtracks."""
+"""Matches paths against robots.txt patterns, without backtracking (RFC 9309, sections 2.2.2 and 2.2.3)."""
 
 import re
 import string
@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_TO_RESPELL = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~:/?@!&()+,;=\[\]-]")
+_TO_NORMALIZE = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~:/?@!&()+,;=\[\]-]")
 
 
 class _Rule(NamedTuple):
-    """Rules sort by strength: the longer wins, and Allow wins a tie."""
+    """An Allow or Disallow line. Rules sort by precedence: the longer wins, and Allow wins a tie."""
 
     length: int
     allows: bool
@@ -20,7 +20,7 @@ class _Rule(NamedTuple):
 _NO_RULE = _Rule(0, True, "")
 
 
-class Patterns:
+class PathMatcher:
     """The rules for one agent, each given as whether it allows and its pattern."""
 
     def __init__(self, rules: Iterable[tuple[bool, str]]) -> None:
@@ -32,21 +32,21 @@ class Patterns:
         self._lengths = sorted({len(prefix) for prefix in self._prefixes}, reverse=True)
         self._wildcards.sort(reverse=True)
 
-    def forbidding(self, path: str) -> str | None:
-        """The pattern of the strongest rule that matches, if that rule forbids."""
-        path = _one_spelling(path)
+    def disallowing_pattern(self, path: str) -> str | None:
+        """Returns the pattern of the matching rule that takes precedence, if that rule is a Disallow."""
+        path = _normalize_escapes(path)
         best = self._longest_prefix(path)
-        ended = path + "$"  # No other `$` is left in the path, so an anchor is one more character to find.
+        anchored = path + "$"  # No other `$` is left in the path, so an anchor is one more character to find.
         for rule, start, pieces, longest in self._wildcards:
             if rule < best:
                 break
-            if longest in ended and ended.startswith(start) and _holds_in_order(ended, len(start), pieces):
+            if longest in anchored and anchored.startswith(start) and _contains_in_order(anchored, len(start), pieces):
                 best = rule
                 break
         return None if best.allows else best.pattern
 
     def _add(self, allows: bool, pattern: str) -> None:
-        pieces = [_one_spelling(piece) for piece in pattern.removesuffix("$").split("*")]
+        pieces = [_normalize_escapes(piece) for piece in pattern.removesuffix("$").split("*")]
         if pattern.endswith("$"):
             pieces[-1] += "$"
         rule = _Rule(len("*".join(pieces)), allows, pattern)
@@ -62,7 +62,7 @@ class Patterns:
         return _NO_RULE
 
 
-def _holds_in_order(path: str, at: int, pieces: list[str]) -> bool:
+def _contains_in_order(path: str, at: int, pieces: list[str]) -> bool:
     for piece in pieces:
         if (at := path.find(piece, at)) < 0:
             return False
@@ -70,12 +70,12 @@ def _holds_in_order(path: str, at: int, pieces: list[str]) -> bool:
     return True
 
 
-def _one_spelling(text: str) -> str:
-    """Unreserved characters unescaped, escapes in upper case, and all that a URL may spell either way escaped."""
-    return _TO_RESPELL.sub(_respelt, text)
+def _normalize_escapes(text: str) -> str:
+    """Unescapes unreserved characters, puts escapes in upper case, and escapes all that a URL may spell either way."""
+    return _TO_NORMALIZE.sub(_normalize_escape, text)
 
 
-def _respelt(found: re.Match[str]) -> str:
+def _normalize_escape(found: re.Match[str]) -> str:
     if len(found[0]) == 1:
         return "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace"))
     character = chr(int(found[0][1:], 16))

@@ -1,4 +1,9 @@
-"""robots.txt: RFC 9309, with Crawl-delay and Sitemap."""
+"""Parses robots.txt: RFC 9309, with Crawl-delay and Sitemap.
+
+Protego 0.7.0 passes the same 121 of Google's 124 cases (`python -m benchmarks.libraries`), but it cannot name the rule
+that matched, which results and `explain` show. It also allows 49 of 14,445 requests that crawler-commons' files forbid
+here, mostly under lines like `User-agent: bot/1.0`, and it reads `Crawl-delay: 0,5` as no delay.
+"""
 
 import codecs
 import re
@@ -7,7 +12,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from crawlpipe.parsing.robots.patterns import Patterns
+from crawlpipe.parsing.robots.patterns import PathMatcher
 
 MAX_ROBOTS_BYTES = 512 * 1024  # Section 2.5 asks for at least 500 KiB.
 MAX_CONDENSED_BYTES = 890_000  # As JSON, so that the text fits in one Kafka message.
@@ -22,7 +27,6 @@ _SPELLINGS = {
     "Crawl-delay": "crawl[-_ ]?delay",
     "Sitemap": "site-?maps?",
 }
-_FIELDS = list(_SPELLINGS)
 _LINE = re.compile(
     r"(?<![^\r\n])[ \t]*+(?:{})(?:[ \t]*+:|[ \t])([^#\r\n]*)".format("|".join(f"({s})" for s in _SPELLINGS.values())),
     re.IGNORECASE | re.ASCII,
@@ -34,24 +38,24 @@ _PATH = re.compile(r"[^/]*//[^/?#]*([^#]*)")
 
 
 def condense(body: bytes, truncated: bool = False) -> str:
-    """The lines that mean something, in one spelling. A line that a limit cut is dropped: half a rule is another."""
-    text = _decoded(body[:MAX_ROBOTS_BYTES])
+    """Returns only the lines that matter, normalized. A truncated line is dropped, as half a rule is another rule."""
+    text = _decode(body[:MAX_ROBOTS_BYTES])
     if truncated or len(body) > MAX_ROBOTS_BYTES:
         text = text[: max(text.rfind("\n"), text.rfind("\r"), 0)]
-    lines, room = [], MAX_CONDENSED_BYTES
+    lines, remaining = [], MAX_CONDENSED_BYTES
     for name, value in _records(_NOT_TEXT.sub(lambda byte: f"%{ord(byte[0]) & 0xFF:02X}", text)):
         line = f"{name}: {value}".rstrip(" ") + "\n"
-        room -= len(orjson.dumps(line)) - len('""')
-        if room < 0:
+        remaining -= len(orjson.dumps(line)) - len('""')
+        if remaining < 0:
             break
         lines.append(line)
     return "".join(lines)
 
 
 @dataclass(slots=True)
-class _Group:
+class _AgentGroup:
     agents: set[str] = field(default_factory=set)
-    rules: list[tuple[bool, str]] = field(default_factory=list)  # Whether it allows, and its pattern.
+    records: list[tuple[str, str]] = field(default_factory=list)
 
 
 class RobotsTxt:
@@ -60,18 +64,18 @@ class RobotsTxt:
     def __init__(self, text: str) -> None:
         records = list(_records(text.removeprefix("\ufeff")))
         self.sitemaps = list(dict.fromkeys(value for name, value in records if name == "Sitemap" and value))
-        self._groups = _groups(records)
+        self._groups = _groups(records, ("Allow", "Disallow"))  # Only a rule ends a group (section 2.2.4).
         self._delays = _delays(records)
         self._agents = {agent for group in self._groups for agent in group.agents}
-        self._patterns: dict[str, Patterns] = {}
+        self._matchers: dict[str, PathMatcher] = {}
 
     def forbidding(self, url: str, user_agent: str) -> str | None:
-        """The rule that forbids this URL, such as `Disallow: /x`, or None if it may be fetched."""
+        """Returns the rule that forbids this URL, such as `Disallow: /x`, or None if it may be fetched."""
         parts = _PATH.match(url)
         path = "/" + (parts[1] if parts else url).removeprefix("/")
         if path == "/robots.txt":  # Section 2.2.2.
             return None
-        pattern = (self._patterns.get(user_agent) or self._compile(user_agent)).forbidding(path)
+        pattern = (self._matchers.get(user_agent) or self._compile(user_agent)).disallowing_pattern(path)
         return None if pattern is None else f"Disallow: {pattern}"
 
     def delay(self, user_agent: str) -> float:
@@ -81,18 +85,18 @@ class RobotsTxt:
         token = _product_token(user_agent)
         return token if token and token in self._agents else "*"
 
-    def _compile(self, user_agent: str) -> Patterns:
-        """Section 2.2.1: all the groups that name an agent count as one."""
-        if len(self._patterns) >= MAX_CACHED_AGENTS:
-            self._patterns.clear()
+    def _compile(self, user_agent: str) -> PathMatcher:
+        """Builds and caches an agent's matcher. All the groups that name it count as one (section 2.2.1)."""
+        if len(self._matchers) >= MAX_CACHED_AGENTS:
+            self._matchers.clear()
         agent = self._agent_for(user_agent)
-        patterns = Patterns(rule for group in self._groups if agent in group.agents for rule in group.rules)
-        self._patterns[user_agent] = patterns
-        return patterns
+        rules = (record for group in self._groups if agent in group.agents for record in group.records)
+        self._matchers[user_agent] = PathMatcher((name == "Allow", pattern) for name, pattern in rules)
+        return self._matchers[user_agent]
 
 
-def _decoded(body: bytes) -> str:
-    """Bytes that are not UTF-8 survive as surrogates. A mangled byte order mark goes as a whole one does."""
+def _decode(body: bytes) -> str:
+    """Returns the text without its byte order mark, even a mangled one. Bytes that are not UTF-8 become surrogates."""
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return body.decode("utf-16", "replace")
     return body.lstrip(codecs.BOM_UTF8).decode(errors="surrogateescape")
@@ -101,37 +105,32 @@ def _decoded(body: bytes) -> str:
 def _records(text: str) -> Iterator[tuple[str, str]]:
     for line in _LINE.finditer(text):
         *names, value = line.groups()
-        yield next(name for name, spelt in zip(_FIELDS, names, strict=True) if spelt), value.strip(" \t")
+        yield next(name for name, spelt in zip(_SPELLINGS, names, strict=True) if spelt), value.strip(" \t")
 
 
-def _groups(records: list[tuple[str, str]]) -> list[_Group]:
-    """Only a rule ends a run of User-agent lines (section 2.2.4). Rules before any such line bind nobody."""
-    groups = [_Group()]
+def _groups(records: list[tuple[str, str]], fields: tuple[str, ...]) -> list[_AgentGroup]:
+    """Returns each run of User-agent lines with the records of these fields below it. Only those end a run."""
+    groups = [_AgentGroup()]  # Records before any User-agent line apply to nobody.
     for name, value in records:
         if name == "User-agent":
-            if groups[-1].rules:
-                groups.append(_Group())
+            if groups[-1].records:
+                groups.append(_AgentGroup())
             groups[-1].agents.add(_product_token(value))
-        elif name in ("Allow", "Disallow"):
-            groups[-1].rules.append((name == "Allow", value))
+        elif name in fields:
+            groups[-1].records.append((name, value))
     return groups
 
 
 def _delays(records: list[tuple[str, str]]) -> dict[str, float]:
-    """A delay binds the User-agent lines nearest above it. An agent that is given several keeps the longest."""
-    runs: list[tuple[list[str], list[float]]] = [([], [])]
-    for name, value in records:
-        if name == "User-agent":
-            if runs[-1][1]:
-                runs.append(([], []))
-            runs[-1][0].append(_product_token(value))
-        elif name != "Sitemap":
-            runs[-1][1].append(_seconds(value) if name == "Crawl-delay" else 0.0)
-    shortest_first = sorted((max(delays, default=0.0), agents) for agents, delays in runs)
-    return {agent: delay for delay, agents in shortest_first for agent in agents}
+    """Returns each agent's longest Crawl-delay. A delay applies to the User-agent lines nearest above it."""
+    delays: dict[str, float] = {}
+    for group in _groups(records, ("Allow", "Disallow", "Crawl-delay")):
+        delay = max((_parse_delay(value) for name, value in group.records if name == "Crawl-delay"), default=0.0)
+        delays |= {agent: max(delay, delays.get(agent, 0.0)) for agent in group.agents}
+    return delays
 
 
-def _seconds(value: str) -> float:
+def _parse_delay(value: str) -> float:
     number = _SECONDS.fullmatch(value.lower())
     return min(float(number[1].replace(",", ".")), MAX_CRAWL_DELAY) if number else 0.0
 

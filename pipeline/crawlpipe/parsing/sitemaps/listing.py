@@ -1,4 +1,4 @@
-"""Sitemaps (XML, index and text) and feeds (RSS and Atom), known by their content and never by their label."""
+"""Parses sitemaps (XML, index and text) and feeds (RSS and Atom), detected by content and never by Content-Type."""
 
 import codecs
 import contextlib
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
-from crawlpipe.parsing.sitemaps.xml_entries import MAX_VALUE_BYTES, Document, Root, root_of
+from crawlpipe.parsing.sitemaps.xml_entries import MAX_VALUE_BYTES, XmlRoot, XmlScanner, find_root
 
 MAX_SITEMAP_BYTES = 50 * 2**20
 MAX_SITEMAP_URLS = 50_000
@@ -18,11 +18,11 @@ MAX_PROLOG_BYTES = 64 * 1024  # Before the root element.
 _ABSOLUTE = re.compile(rb"https?://\S+", re.IGNORECASE)
 _LINE = re.compile(rb"\S[^\r\n]*")
 _MARKUP = re.compile(rb"\s*+<")
-_HAS_A_BASE = re.compile(r"https?://|/", re.IGNORECASE)  # `a.example/x` is a slip, and no path under the sitemap.
+_ABSOLUTE_OR_ROOTED = re.compile(r"https?://|/", re.IGNORECASE)  # `a.example/x` is a mistake, not a relative path.
 
 
 class Listing(Struct, frozen=True):
-    """Normalized, distinct URLs in the order listed."""
+    """The URLs in a sitemap or feed: normalized, distinct and in order."""
 
     pages: list[str]
     sitemaps: list[str]
@@ -31,37 +31,37 @@ class Listing(Struct, frozen=True):
 
 
 def read_listing(body: bytes, url: str, expected: bool) -> Listing | None:
-    """What the body lists, or None if it is no sitemap or feed. A cut or sloppy one gives what can be read.
+    """Returns what a sitemap or feed lists, or None for any other body. A truncated or malformed one gives a part.
 
-    `expected` says that something named this URL as a sitemap, so that stray lines in a text file are forgiven.
+    `expected` says that something named this URL as a sitemap, so that stray lines in a text file are skipped.
     """
-    start, _ = _content(body, MAX_PROLOG_BYTES)
-    if root := root_of(start[:MAX_PROLOG_BYTES]):
-        return _xml_listing(Document(_content(body, MAX_SITEMAP_BYTES)[0], root), root, url)
+    start, _ = _unpack(body, MAX_PROLOG_BYTES)
+    if root := find_root(start[:MAX_PROLOG_BYTES]):
+        return _xml_listing(XmlScanner(_unpack(body, MAX_SITEMAP_BYTES)[0], root), root, url)
     first = _LINE.search(start)
     if not first or _MARKUP.match(start) or not (expected or _ABSOLUTE.match(first[0])):
         return None
-    text, cut = _content(body, MAX_SITEMAP_BYTES)
-    return _text_listing(text[: max(text.rfind(b"\n"), text.rfind(b"\r"), 0)] if cut else text, expected)
+    text, truncated = _unpack(body, MAX_SITEMAP_BYTES)
+    return _text_listing(text[: max(text.rfind(b"\n"), text.rfind(b"\r"), 0)] if truncated else text, expected)
 
 
-def _content(body: bytes, limit: int) -> tuple[bytes, bool]:
-    """Up to `limit` bytes, unzipped, with ASCII as itself and no byte order mark; and whether they reach the limit."""
+def _unpack(body: bytes, limit: int) -> tuple[bytes, bool]:
+    """Returns up to `limit` bytes, unzipped, ASCII-compatible and with no BOM, and whether they reach the limit."""
     for _ in range(2):  # A server may zip a `.gz` file again, and say so for neither.
         if body.startswith(b"\x1f\x8b"):
             with contextlib.suppress(BadEncoding):
                 body, _ = decode_body(body, ["gzip"], limit, cut=True)
-    body, cut = body[:limit], len(body) >= limit
+    body, truncated = body[:limit], len(body) >= limit
     if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", "replace").encode(), cut
-    return body.removeprefix(codecs.BOM_UTF8), cut
+        return body.decode("utf-16", "replace").encode(), truncated
+    return body.removeprefix(codecs.BOM_UTF8), truncated
 
 
-def _xml_listing(document: Document, root: Root, url: str) -> Listing | None:
+def _xml_listing(scanner: XmlScanner, root: XmlRoot, url: str) -> Listing | None:
     if root.name in ("urlset", "sitemapindex"):
-        urls, excess = _distinct(filter(_HAS_A_BASE.match, document.locations()), url)
+        urls, excess = _distinct_urls(filter(_ABSOLUTE_OR_ROOTED.match, scanner.locations()), url)
         return Listing(urls, [], False, excess) if root.name == "urlset" else Listing([], urls, False, excess)
-    urls, excess = _distinct(document.entry_links(url) if root.name == "feed" else document.item_links(), url)
+    urls, excess = _distinct_urls(scanner.entry_links(url) if root.name == "feed" else scanner.item_links(), url)
     return Listing(urls, [], True, excess) if urls or root.name != "rdf" else None  # Most RDF is no feed.
 
 
@@ -69,7 +69,7 @@ def _text_listing(text: bytes, expected: bool) -> Listing | None:
     if not expected and not all(map(_ABSOLUTE.fullmatch, _lines(text))):
         return None
     lines = (line for line in _lines(text) if _ABSOLUTE.match(line) and len(line) <= MAX_VALUE_BYTES)
-    urls, excess = _distinct((line.decode(errors="replace") for line in lines), None)
+    urls, excess = _distinct_urls((line.decode(errors="replace") for line in lines), None)
     return Listing(urls, [], False, excess) if urls else None
 
 
@@ -77,7 +77,7 @@ def _lines(text: bytes) -> Iterator[bytes]:
     return (line[0].rstrip() for line in _LINE.finditer(text))
 
 
-def _distinct(entries: Iterable[str], base: str | None) -> tuple[list[str], int]:
+def _distinct_urls(entries: Iterable[str], base: str | None) -> tuple[list[str], int]:
     urls: dict[str, None] = {}
     excess = 0
     for entry in filter(None, entries):

@@ -1,4 +1,4 @@
-"""The entries of an XML sitemap or feed.
+"""Finds the entries of an XML sitemap or feed.
 
 An XML parser stops at the first bare `&`, and real sitemaps are full of them. This scanner looks only for the few tags
 that matter, in one pass. It reads no DTD, so no entity can expand and no file can be fetched.
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import webencodings
 
 from crawlpipe.model.urls import normalize
+from crawlpipe.parsing.html.grammar import character
 
 MAX_VALUE_BYTES = 32 * 1024  # Of one element's text, or one tag's attributes.
 
@@ -30,29 +31,29 @@ _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#[xX]([0-9a-fA
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 
-class Root(NamedTuple):
+class XmlRoot(NamedTuple):
     name: str  # In lower case.
     prefix: bytes
     start: int
 
 
-class _Tag(NamedTuple):
+class _XmlTag(NamedTuple):
     name: bytes  # In lower case; an end tag's starts with a slash.
     attributes: bytes
     end: int
 
 
-def root_of(start: bytes) -> Root | None:
-    """The root element, if it is that of a sitemap or a feed."""
+def find_root(start: bytes) -> XmlRoot | None:
+    """Returns the root element, if it is that of a sitemap or a feed."""
     at = 0
     while part := _PROLOG_PART.match(start, at):
         at = part.end()
     root = _ROOT.match(start, at)
-    return root and Root(root[2].decode().lower(), root[1], at)
+    return root and XmlRoot(root[2].decode().lower(), root[1], at)
 
 
-class Document:
-    def __init__(self, data: bytes, root: Root) -> None:
+class XmlScanner:
+    def __init__(self, data: bytes, root: XmlRoot) -> None:
         declared = _ENCODING.match(data)
         encoding = declared and webencodings.lookup(declared[1].decode())
         self._codec = (encoding if encoding and not encoding.name.startswith("utf") else webencodings.UTF8).codec_info
@@ -60,7 +61,7 @@ class Document:
         self._root = root
 
     def locations(self) -> Iterator[str]:
-        """A sitemap's `loc` elements. Some sitemaps put the URL straight into the entry."""
+        """Yields the text of a sitemap's `loc` elements. Some sitemaps put the URL straight into the entry."""
         found = False
         for tag in self._tags(self._root.prefix, b""):
             if tag.name in (b"url", b"sitemap", b"/url", b"/sitemap"):
@@ -70,7 +71,7 @@ class Document:
                 yield text
 
     def item_links(self) -> Iterator[str]:
-        """RSS: each item's `link`, or else its `guid` where that is a URL, which is then all that it has."""
+        """Yields each RSS item's `link`, or else its `guid` if that is a URL."""
         inside, permalink = False, ""
         for tag in self._tags(b"", b"rss:"):
             if tag.name in (b"item", b"/item"):
@@ -84,58 +85,57 @@ class Document:
                 permalink = self._text(tag)
 
     def entry_links(self, url: str) -> Iterator[str]:
-        """Atom: each entry's first alternate link, under any `xml:base` (RFC 4287, sections 2 and 4.2.7.2)."""
+        """Yields each Atom entry's first alternate link, under any `xml:base` (RFC 4287, sections 2 and 4.2.7.2)."""
         feed_base = entry_base = url
         wanted = in_source = False
         for tag in self._tags(self._root.prefix):
             attributes = self._attributes(tag)
             if tag.name == b"feed":
-                feed_base = _based(attributes, url)
+                feed_base = _xml_base(attributes, url)
             elif tag.name in (b"entry", b"/entry"):
-                wanted, in_source, entry_base = tag.name == b"entry", False, _based(attributes, feed_base)
+                wanted, in_source, entry_base = tag.name == b"entry", False, _xml_base(attributes, feed_base)
             elif tag.name in (b"source", b"/source"):
                 in_source = tag.name == b"source" and not tag.attributes.endswith(b"/")
-            elif wanted and not in_source and tag.name == b"link" and (href := _alternate(attributes)):
+            elif wanted and not in_source and tag.name == b"link" and (href := _alternate_href(attributes)):
                 wanted = False
-                yield normalize(href, _based(attributes, entry_base)) or ""
+                yield normalize(href, _xml_base(attributes, entry_base)) or ""
 
-    def _tags(self, *prefixes: bytes) -> Iterator[_Tag]:
-        """Other prefixes belong to extensions, such as `image:loc`."""
+    def _tags(self, *prefixes: bytes) -> Iterator[_XmlTag]:
+        """Yields the tags with these prefixes. Others belong to extensions, such as `image:loc`."""
         for tag in _TAG.finditer(self._data, self._root.start):
             slash, prefix, name, attributes = tag.groups()
             if name and prefix in prefixes:
-                yield _Tag(slash + name.lower(), attributes, tag.end())
+                yield _XmlTag(slash + name.lower(), attributes, tag.end())
 
-    def _text(self, tag: _Tag) -> str:
-        """The text up to the next tag. Text that the end of a cut document broke off is no URL."""
+    def _text(self, tag: _XmlTag) -> str:
+        """Returns the text up to the next tag, or nothing if the end of a truncated document broke it off."""
         parts, at = [], tag.end
         while part := _TEXT_PART.match(self._data, at, tag.end + MAX_VALUE_BYTES):
-            parts.append(self._unescaped(part[1]) if part[1] else self._decoded(part[2] or b""))
+            parts.append(self._unescape(part[1]) if part[1] else self._decode(part[2] or b""))
             at = part.end()
         whole = self._data.startswith(b"<", at) and not self._data.startswith(b"<!", at)
         return "".join(parts).strip() if whole and not tag.attributes.endswith(b"/") else ""
 
-    def _attributes(self, tag: _Tag) -> dict[str, str]:
+    def _attributes(self, tag: _XmlTag) -> dict[str, str]:
         found = _ATTRIBUTE.findall(tag.attributes) if len(tag.attributes) <= MAX_VALUE_BYTES else []
-        return {name.decode().lower(): self._unescaped(b"".join(value)).strip() for name, *value in found}
+        return {name.decode().lower(): self._unescape(b"".join(value)).strip() for name, *value in found}
 
-    def _unescaped(self, text: bytes) -> str:
-        return _REFERENCE.sub(_character, self._decoded(text))
+    def _unescape(self, text: bytes) -> str:
+        return _REFERENCE.sub(_expand_reference, self._decode(text))
 
-    def _decoded(self, text: bytes) -> str:
+    def _decode(self, text: bytes) -> str:
         return str(self._codec.decode(text, "replace")[0])
 
 
-def _character(reference: re.Match[str]) -> str:
+def _expand_reference(reference: re.Match[str]) -> str:
     if reference[1]:
         return _ENTITIES[reference[1]]
-    code = int(reference[2]) if reference[2] else int(reference[3], 16)
-    return chr(code) if 0 < code < 0xD800 or 0xE000 <= code <= 0x10FFFF else "\ufffd"
+    return character(int(reference[2]) if reference[2] else int(reference[3], 16))
 
 
-def _based(attributes: dict[str, str], base: str) -> str:
+def _xml_base(attributes: dict[str, str], base: str) -> str:
     return ("xml:base" in attributes and normalize(attributes["xml:base"], base)) or base
 
 
-def _alternate(attributes: dict[str, str]) -> str | None:
+def _alternate_href(attributes: dict[str, str]) -> str | None:
     return attributes.get("href") if attributes.get("rel", "alternate").lower() == "alternate" else None
