@@ -1,75 +1,128 @@
-"""Faults of the pinned aiokafka that have no way round them through its public API."""
+"""Subclasses that work round bugs in the pinned aiokafka. Its own classes and modules are never changed.
 
-import sys
-from collections.abc import Iterator
+docs/cluster.md lists the patches. Each has a test that fails once aiokafka no longer needs it.
+"""
+
+import inspect
+import struct
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 import zstandard
-from aiokafka import AIOKafkaProducer, errors
-from aiokafka.conn import AIOKafkaConnection, CloseReason
-from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, conn, errors
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.client import AIOKafkaClient
+from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
-from aiokafka.record.default_records import DefaultRecordBatchBuilder
+from aiokafka.record.default_records import DefaultRecordBase as Header
+from aiokafka.record.util import calc_crc32c
 
-_plain_send = AIOKafkaConnection.send
-_plain_ask = GroupCoordinator._send_req
+ZSTD_LEVEL = 1  # On pages, it takes two thirds of the time of level 3, for 7% more bytes.
 
 
-def mend_aiokafka() -> None:
-    PartitionRecords._contains_abort_marker = _contains_abort_marker
-    AIOKafkaConnection.send = _send
-    GroupCoordinator._send_req = _ask
-    sys.modules[DefaultRecordBatchBuilder.__module__].zstd_encode = _compress  # type: ignore[attr-defined]
+class _Connection(conn.AIOKafkaConnection):  # type: ignore[misc]
+    def send(self, request: Any, expect_response: bool = True) -> Any:
+        """Raises KafkaConnectionError after a reset, on which every client reconnects.
+
+        aiokafka learns of a reset a moment after its transport does, and a write then raises uvloop's RuntimeError.
+        """
+        if self._writer is not None and self._writer.is_closing():
+            self.close(reason=conn.CloseReason.CONNECTION_BROKEN)
+        return super().send(request, expect_response)
+
+
+class _Coordinator(GroupCoordinator):  # type: ignore[misc]
+    async def _send_req(self, request: Any) -> Any:
+        """Raises the error with which a coordinator that is starting or has moved answers a request for offsets.
+
+        aiokafka sees only that no offset came, as if none was committed, so an agent would read its whole topic again.
+        """
+        response = await super()._send_req(request)
+        if isinstance(request, OffsetFetchRequest) and response.API_VERSION > 1 and response.error_code:
+            error = errors.for_code(response.error_code)
+            if error in (errors.NotCoordinatorError, errors.CoordinatorNotAvailableError):
+                self.coordinator_dead()
+            raise error(self.group_id)
+        return response
+
+
+class _PartitionRecords(PartitionRecords):  # type: ignore[misc]
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Returns False for a control batch that compaction has emptied. aiokafka raises, and never gets past it."""
+        marker = next(batch, None)
+        return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(ZSTD_LEVEL)  # Reused for speed, and not thread-safe.
+
+
+class ZstdBatchBuilder(BatchBuilder):  # type: ignore[misc]
+    """Compresses a batch that was built with no codec, at ZSTD_LEVEL. aiokafka has no setting for its level, 3."""
+
+    _thread = _PerThread()
+
+    def _build(self) -> bytearray:
+        if self._buffer is None:  # type: ignore[has-type]
+            plain, start = memoryview(super()._build()), Header.HEADER_STRUCT.size
+            batch = self._buffer = bytearray(plain[:start]) + self._thread.compressor.compress(plain[start:])
+            batch[Header.ATTRIBUTES_OFFSET + 1] |= Header.CODEC_ZSTD  # The low byte of the attributes.
+            struct.pack_into(">i", batch, Header.AFTER_LEN_OFFSET - 4, len(batch) - Header.AFTER_LEN_OFFSET)
+            struct.pack_into(">I", batch, Header.CRC_OFFSET, calc_crc32c(batch[Header.ATTRIBUTES_OFFSET :]))
+        return self._buffer
 
 
 @contextmanager
-def true_faults(producer: AIOKafkaProducer) -> Iterator[None]:
-    """A transaction fails in the background, as when it is fenced. aiokafka then blames the next call for misuse."""
+def raising_transaction_error(producer: AIOKafkaProducer) -> Iterator[None]:
+    """Raises the error that ended a transaction in the background, such as fencing. aiokafka blames the next call."""
     try:
         yield
     except (errors.IllegalOperation, AssertionError):
-        ending = producer._txn_manager._transaction_waiter
-        if ending and ending.done() and not ending.cancelled() and (fault := ending.exception()):
-            raise fault from None
+        waiter = producer._txn_manager._transaction_waiter
+        if waiter and waiter.done() and not waiter.cancelled() and (error := waiter.exception()):
+            raise error from None
         raise
 
 
-def _compress(payload: bytes) -> bytes:
-    """aiokafka has no setting for the level. On pages, level 1 takes two thirds of the time, for 7% more bytes."""
-    return zstandard.compress(payload, 1)
+def _with_globals(function: Callable[..., Any], **replacements: object) -> Callable[..., Any]:
+    """Returns a copy of an aiokafka function in which those global names mean something else.
 
-
-def _contains_abort_marker(_: PartitionRecords, batch: Any) -> bool:
-    """Compaction can keep the batch of a transaction's marker and drop its record.
-
-    Kafka's own client passes over such a batch. aiokafka raises, so that no reader could ever get past it.
+    aiokafka has no hook for the classes that a client creates, and uses a connection before it returns it.
     """
-    marker = next(batch, None)
-    return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
+    plain = inspect.unwrap(function)
+    assert replacements.keys() <= set(plain.__code__.co_names), f"{plain.__qualname__} has changed"
+    copy = FunctionType(plain.__code__, plain.__globals__ | replacements, None, plain.__defaults__, plain.__closure__)
+    copy.__kwdefaults__ = plain.__kwdefaults__
+    return copy
 
 
-def _send(connection: AIOKafkaConnection, request: Any, expect_response: bool = True) -> Any:
-    """aiokafka learns of a reset a moment after its transport, and uvloop meets a write then with RuntimeError.
-
-    Once closed, the connection raises the error on which every client connects again.
-    """
-    if connection._writer is not None and connection._writer.is_closing():
-        connection.close(reason=CloseReason.CONNECTION_BROKEN)
-    return _plain_send(connection, request, expect_response)
+create_connection = _with_globals(conn.create_conn, AIOKafkaConnection=_Connection)
 
 
-async def _ask(coordinator: GroupCoordinator, request: Any) -> Any:
-    """A coordinator that is starting or has moved answers with an error and no offsets.
+class _Client(AIOKafkaClient):  # type: ignore[misc]
+    bootstrap = _with_globals(AIOKafkaClient.bootstrap, create_conn=create_connection)
+    _get_conn = _with_globals(AIOKafkaClient._get_conn, create_conn=create_connection)
 
-    aiokafka takes that for a group that has never committed, whose agent would then read its whole topic again.
-    """
-    response = await _plain_ask(coordinator, request)
-    if isinstance(request, OffsetFetchRequest) and response.API_VERSION > 1 and response.error_code:
-        fault = errors.for_code(response.error_code)
-        if fault in (errors.NotCoordinatorError, errors.CoordinatorNotAvailableError):
-            coordinator.coordinator_dead()
-        raise fault(coordinator.group_id)
-    return response
+
+class _Fetcher(Fetcher):  # type: ignore[misc]
+    _proc_fetch_request = _with_globals(Fetcher._proc_fetch_request, PartitionRecords=_PartitionRecords)
+
+
+class PatchedAdminClient(AIOKafkaAdminClient):  # type: ignore[misc]
+    __init__ = _with_globals(AIOKafkaAdminClient.__init__, AIOKafkaClient=_Client)
+
+
+class PatchedConsumer(AIOKafkaConsumer):  # type: ignore[misc]
+    __init__ = _with_globals(AIOKafkaConsumer.__init__, AIOKafkaClient=_Client)
+    start = _with_globals(AIOKafkaConsumer.start, Fetcher=_Fetcher, GroupCoordinator=_Coordinator)
+
+
+class PatchedProducer(AIOKafkaProducer):  # type: ignore[misc]
+    __init__ = _with_globals(AIOKafkaProducer.__init__, AIOKafkaClient=_Client)

@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError
 
-from crawlpipe.kafka.aiokafka_patches import mend_aiokafka
+from crawlpipe.kafka.aiokafka_patches import PatchedAdminClient, PatchedConsumer, PatchedProducer
 from crawlpipe.kafka.errors import connection_error, requires_acl
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.errors import UsageError
@@ -27,8 +27,6 @@ MAX_MEMBER_CLOSE_SECONDS = 3.0  # It must see a rebalance out, or the group woul
 
 _Client = TypeVar("_Client")
 _Step = Callable[[], Awaitable[None]]
-
-mend_aiokafka()
 
 
 @dataclass(frozen=True)
@@ -58,18 +56,18 @@ class Cluster:
         return self.group(f"checkpoint-{partition}")
 
     def admin(self) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
-        client = AIOKafkaAdminClient(**self._options)
+        client = PatchedAdminClient(**self._options)
         return self._connected(client, client.start, client.close)
 
     def consumer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
         """It commits nothing by itself, and an offset that retention has passed is an error."""
         strict = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
-        client = AIOKafkaConsumer(**self._options | strict | options)
+        client = PatchedConsumer(**self._options | strict | options)
         seconds = MAX_MEMBER_CLOSE_SECONDS if "group_id" in options else MAX_CLOSE_SECONDS
         return self._connected(client, client.start, client.stop, seconds)
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
-        client = AIOKafkaProducer(**self._options | {"enable_idempotence": True} | options)
+        client = PatchedProducer(**self._options | {"enable_idempotence": True} | options)
         return self._connected(client, client.start, client.stop)
 
     @asynccontextmanager

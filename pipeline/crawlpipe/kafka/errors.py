@@ -7,9 +7,10 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from aiokafka import errors
-from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.conn import collect_hosts
 from aiokafka.protocol.metadata import MetadataRequest
 
+from crawlpipe.kafka.aiokafka_patches import create_connection
 from crawlpipe.model.errors import CrawlpipeError
 
 MAX_PROBE_SECONDS = 3.0
@@ -56,7 +57,7 @@ async def connection_error(address: str, options: Mapping[str, Any]) -> Crawlpip
 async def _probe(host: str, port: int, options: Mapping[str, Any]) -> Exception | None:
     try:
         async with asyncio.timeout(MAX_PROBE_SECONDS):
-            with closing(await create_conn(host, port, **options)) as connection:
+            with closing(await create_connection(host, port, **options)) as connection:
                 await connection.send(MetadataRequest([]))
     except (OSError, errors.KafkaError) as error:
         return error

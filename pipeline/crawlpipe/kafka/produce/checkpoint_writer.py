@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaProducer
 
-from crawlpipe.kafka.aiokafka_patches import true_faults
+from crawlpipe.kafka.aiokafka_patches import raising_transaction_error
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.producer import KafkaProducer
@@ -22,7 +22,7 @@ class CheckpointWriter:
     async def write(self, changes: Mapping[tuple[str, str], bytes | None]) -> dict[str, int]:
         """Returns how far each topic is now written. After a fault, the next producer aborts what is left open."""
         messages = [Message(topic, key, value, self._partition) for (topic, key), value in changes.items()]
-        with requires_acl("Write"), true_faults(self._producer):
+        with requires_acl("Write"), raising_transaction_error(self._producer):
             await self._producer.begin_transaction()
             places = await self._writer.publish(messages)
             await self._producer.commit_transaction()

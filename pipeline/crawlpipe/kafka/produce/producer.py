@@ -40,7 +40,7 @@ class KafkaProducer:
         return places
 
     async def _send(self, batch: RecordBatch, messages: Sequence[Message]) -> "asyncio.Future[RecordMetadata]":
-        built, topic = batch.built(messages, self._transactional), self._cluster.topic(batch.topic)
+        built, topic = batch.build(messages, self._transactional), self._cluster.topic(batch.topic)
         delivery: asyncio.Future[RecordMetadata] | None = None
         while delivery is None:
             with suppress(KafkaTimeoutError):  # The batch before it cannot leave while the broker is down.

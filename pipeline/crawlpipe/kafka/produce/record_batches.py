@@ -9,6 +9,7 @@ from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch
 
+from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder
 from crawlpipe.model.messages import FORMAT_VERSION, Message
 
 MAX_BATCH_BYTES = 900_000  # Under the smallest message limit, which the broker applies to a whole batch.
@@ -36,9 +37,10 @@ class RecordBatch:
     indexes: list[int] = field(default_factory=list)  # Of its messages.
     size: int = 0
 
-    def built(self, messages: Sequence[Message], transactional: bool) -> BatchBuilder:
-        codec = DefaultRecordBatch.CODEC_ZSTD if self.size >= MIN_COMPRESSED_BYTES else DefaultRecordBatch.CODEC_NONE
-        builder, now = BatchBuilder(2**30, codec, is_transactional=transactional), int(time.time() * 1000)
+    def build(self, messages: Sequence[Message], transactional: bool) -> BatchBuilder:
+        builder_class = ZstdBatchBuilder if self.size >= MIN_COMPRESSED_BYTES else BatchBuilder
+        builder = builder_class(2**30, DefaultRecordBatch.CODEC_NONE, is_transactional=transactional)
+        now = int(time.time() * 1000)
         for index in self.indexes:
             _, key, value, _, headers = messages[index]
             builder.append(timestamp=now, key=key.encode(), value=value, headers=[_VERSION, *headers])

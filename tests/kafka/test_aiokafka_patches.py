@@ -1,0 +1,213 @@
+"""Each patch works in our clients and in no others. When a test of a plain client fails, its patch can go."""
+
+import asyncio
+import struct
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+import uvloop
+import zstandard
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.client import AIOKafkaClient
+from aiokafka.codec import zstd_encode
+from aiokafka.conn import AIOKafkaConnection
+from aiokafka.errors import (
+    CoordinatorLoadInProgressError,
+    CoordinatorNotAvailableError,
+    IllegalOperation,
+    KafkaConnectionError,
+    KafkaError,
+    NotCoordinatorError,
+    ProducerFenced,
+)
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.protocol.commit import OffsetFetchRequest, OffsetFetchResponse_v3
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.record.default_records import DefaultRecordBase, DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
+
+from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder, raising_transaction_error
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.errors import BrokerUnreachable
+from crawlpipe.kafka.produce.record_batches import in_batches
+from crawlpipe.model.messages import Message
+
+HEADER_BYTES = DefaultRecordBase.HEADER_STRUCT.size
+TEXT = b" ".join(b"%d" % (number**2 % 9973) for number in range(20_000))
+
+
+class PlainCluster(Cluster):
+    """Opens aiokafka's own clients, as a user's program does."""
+
+    @asynccontextmanager
+    async def admin(self):
+        client = AIOKafkaAdminClient(bootstrap_servers=self.address)
+        try:
+            await client.start()
+            yield client
+        finally:
+            await client.close()
+
+    def consumer(self, **options):
+        strict = {"enable_auto_commit": False, "isolation_level": "read_committed"}
+        return AIOKafkaConsumer(bootstrap_servers=self.address, **strict | options)
+
+    def producer(self, **options):
+        return AIOKafkaProducer(bootstrap_servers=self.address, **options)
+
+
+@pytest.fixture
+async def partition(broker, prefix):
+    cluster = Cluster(broker, prefix)
+    async with cluster.admin() as admin:
+        await admin.create_topics([NewTopic(cluster.topic("seeds"), 1, 1)])
+    return cluster.partition("seeds", 0)
+
+
+def changes_to_aiokafka(*arguments):
+    command = [sys.executable, "-m", "tests.kafka.aiokafka_changes", *arguments]
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.split()
+
+
+def test_importing_crawlpipe_changes_nothing_in_aiokafka():
+    assert changes_to_aiokafka() == []
+
+
+def test_using_our_clients_changes_nothing_in_aiokafka(broker, prefix):
+    assert changes_to_aiokafka(broker, prefix) == []
+
+
+@pytest.mark.parametrize("kind", ["admin", "consumer", "producer"])
+@pytest.mark.parametrize(("cluster", "error"), [(Cluster, KafkaConnectionError), (PlainCluster, RuntimeError)])
+def test_a_write_just_after_a_reset_is_a_connection_error_only_for_us(broker, kind, cluster, error):
+    async def write():
+        async with getattr(cluster(broker), kind)() as opened:
+            client = opened.client if kind == "producer" else opened._client
+            connection = await client._get_conn(client.get_random_node())
+            connection._writer.transport.abort()
+            with pytest.raises(error):
+                await connection.send(MetadataRequest([]))
+
+    uvloop.run(write())
+
+
+@pytest.mark.parametrize(("cluster", "error"), [(Cluster, BrokerUnreachable), (PlainCluster, RuntimeError)])
+def test_a_reset_before_the_first_request_is_a_connection_error_only_for_us(broker, monkeypatch, cluster, error):
+    look_up_versions = AIOKafkaConnection._do_version_lookup
+
+    async def reset_first(connection):
+        connection._writer.transport.abort()
+        await look_up_versions(connection)
+
+    async def connect():
+        async with cluster(broker).admin():
+            pass
+
+    monkeypatch.setattr(AIOKafkaConnection, "_do_version_lookup", reset_first)
+    with pytest.raises(error):
+        uvloop.run(connect())
+
+
+@pytest.mark.parametrize("error", [CoordinatorLoadInProgressError, CoordinatorNotAvailableError, NotCoordinatorError])
+@pytest.mark.parametrize(("cluster", "committed"), [(Cluster, 7), (PlainCluster, None)])
+async def test_only_we_retry_a_coordinator_that_cannot_give_offsets_yet(
+    broker, partition, monkeypatch, error, cluster, committed
+):
+    """The first answer is the one that a broker gives just after its restart."""
+    send, refusals = AIOKafkaClient.send, [OffsetFetchResponse_v3(0, [], error.errno)]
+
+    async def refuse_once(client, node, request, **options):
+        refused = isinstance(request, OffsetFetchRequest) and refusals
+        return refusals.pop() if refused else await send(client, node, request, **options)
+
+    async with cluster(broker).consumer(group_id=partition.topic) as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, 0)
+        await consumer.commit({partition: 7})
+        monkeypatch.setattr(AIOKafkaClient, "send", refuse_once)
+        assert await consumer.committed(partition) == committed
+    assert not refusals
+
+
+@asynccontextmanager
+async def reading_an_emptied_marker(cluster, partition, monkeypatch):
+    """Yields a consumer whose first fetch finds, at offset 0, a control batch with no record."""
+    transactional_control, producer = 0x30, 1000
+    checked = struct.pack(">hiqqqhii", transactional_control, 0, 0, 0, producer, 0, -1, 0)
+    send, batches = AIOKafkaClient.send, [struct.pack(">qiibI", 0, 49, 0, 2, calc_crc32c(checked)) + checked]
+
+    async def answer_with_marker(client, node, request, **options):
+        response = await send(client, node, request, **options)
+        if isinstance(request, FetchRequest) and batches:
+            ((_, partitions),) = response.topics
+            partitions[0] = (*partitions[0][:-1], batches.pop())
+        return response
+
+    async with cluster.producer() as writer:
+        for value in (b"stands for the marker", b"after"):
+            await writer.send_and_wait(partition.topic, value)
+    monkeypatch.setattr(AIOKafkaClient, "send", answer_with_marker)
+    async with cluster.consumer() as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, 0)
+        yield consumer
+
+
+async def test_our_consumer_gets_past_a_marker_that_compaction_has_emptied(broker, partition, monkeypatch):
+    async with reading_an_emptied_marker(Cluster(broker), partition, monkeypatch) as consumer:
+        record = await consumer.getone()
+    assert (record.offset, record.value) == (1, b"after")
+
+
+async def test_a_plain_consumer_stops_at_a_marker_that_compaction_has_emptied(broker, partition, monkeypatch):
+    async with reading_an_emptied_marker(PlainCluster(broker), partition, monkeypatch) as consumer:
+        with pytest.raises(KafkaError, match="Control batch did not contain any records"):
+            await consumer.getone()
+
+
+async def test_only_we_report_fencing_in_the_background_as_fencing(broker, partition):
+    cluster, options = Cluster(broker), {"transactional_id": partition.topic}
+    async with cluster.producer(**options) as fenced, cluster.producer(**options):
+        await fenced.begin_transaction()
+        await asyncio.gather(await fenced.send(partition.topic, b"late"), return_exceptions=True)
+        with pytest.raises(IllegalOperation):
+            await fenced.send(partition.topic, b"later")
+        with pytest.raises(ProducerFenced), raising_transaction_error(fenced):
+            await fenced.send(partition.topic, b"later")
+
+
+def built(builder_class, codec, transactional=False):
+    builder = builder_class(2**30, codec, is_transactional=transactional)
+    for number in range(3):
+        builder.append(timestamp=number, key=b"key", value=TEXT[number:], headers=[("v", b"1")])
+    builder._set_producer_state(1000, 2, 30)
+    assert builder._build() == builder._build()  # A retry asks again.
+    return bytes(builder._build())
+
+
+def test_our_batches_have_zstd_level_1():
+    messages = [Message("seeds", "key", TEXT, 0)]
+    (batch,) = in_batches(messages, {"seeds": 1})
+    records = bytes(batch.build(messages, False)._build()[HEADER_BYTES:])
+    assert records == zstandard.compress(zstandard.decompress(records), 1)
+
+
+def test_plain_batches_have_zstd_level_3():
+    records = built(BatchBuilder, DefaultRecordBase.CODEC_NONE)[HEADER_BYTES:]
+    compressed = built(BatchBuilder, DefaultRecordBase.CODEC_ZSTD)[HEADER_BYTES:]
+    assert compressed == zstd_encode(records, 3) != zstd_encode(records, 1)
+
+
+@pytest.mark.parametrize("transactional", [False, True])
+def test_our_batches_differ_from_plain_ones_only_in_the_level(monkeypatch, transactional):
+    ours = built(ZstdBatchBuilder, DefaultRecordBase.CODEC_NONE, transactional)
+    module = sys.modules[DefaultRecordBatchBuilder.__module__]
+    monkeypatch.setattr(module, "zstd_encode", lambda records: zstandard.compress(records, 1))
+    assert ours == built(BatchBuilder, DefaultRecordBase.CODEC_ZSTD, transactional)
