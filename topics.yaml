@@ -3,7 +3,7 @@
 # partitions  On a cluster. `kafka.partitions` replaces each count above one.
 # local       On the local broker, where fewer partitions mean larger batches and a quicker start.
 # aligned     Partition N of each aligned topic belongs to one worker, so their counts must agree and never change.
-# single      The topic needs one order for all its records, and so exactly one partition.
+# single      The topic needs a total ordering of its records, and so exactly one partition.
 # config      Kafka's own settings, over the defaults.
 
 defaults:

@@ -34,7 +34,7 @@ from aiokafka.record.util import calc_crc32c
 from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder, raising_transaction_error
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import BrokerUnreachable
-from crawlpipe.kafka.produce.record_batches import in_batches
+from crawlpipe.kafka.produce.record_batches import group_into_batches
 from crawlpipe.model.messages import Message
 
 HEADER_BYTES = DefaultRecordBase.HEADER_STRUCT.size
@@ -194,12 +194,12 @@ def built(builder_class, codec, transactional=False):
 
 def test_our_batches_have_zstd_level_1():
     messages = [Message("seeds", "key", TEXT, 0)]
-    (batch,) = in_batches(messages, {"seeds": 1})
+    (batch,) = group_into_batches(messages, {"seeds": 1})
     records = bytes(batch.build(messages, False)._build()[HEADER_BYTES:])
     assert records == zstandard.compress(zstandard.decompress(records), 1)
 
 
-def test_plain_batches_have_zstd_level_3():
+def test_plagroup_into_batches_have_zstd_level_3():
     records = built(BatchBuilder, DefaultRecordBase.CODEC_NONE)[HEADER_BYTES:]
     compressed = built(BatchBuilder, DefaultRecordBase.CODEC_ZSTD)[HEADER_BYTES:]
     assert compressed == zstd_encode(records, 3) != zstd_encode(records, 1)

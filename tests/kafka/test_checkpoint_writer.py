@@ -22,7 +22,7 @@ def test_a_new_owner_fences_the_last_one(installation):
     assert [record.key for record in installation.records("hosts")] == [b"before", b"after"]
 
 
-def test_a_fence_that_is_noticed_between_two_steps_of_a_write_is_still_a_fence(installation, monkeypatch):
+def test_fencing_between_two_steps_of_a_write_is_reported_as_fencing(installation, monkeypatch):
     send = KafkaProducer._send
 
     async def send_slowly(*arguments):

@@ -47,9 +47,9 @@ def test_a_gap_stops_the_worker_until_it_is_accepted(installation, web, topic, s
             eventually(lambda: installation.records(topic))
     expire(installation, topic)
 
-    said = installation.run("worker", code=1).stderr.splitlines()[-1]
-    assert f"of {installation.prefix}{topic} no longer holds offset 0" in said
-    assert f"--set kafka.accept_gaps={topic}" in said
+    message = installation.run("worker", code=1).stderr.splitlines()[-1]
+    assert f"of {installation.prefix}{topic} no longer holds offset 0" in message
+    assert f"--set kafka.accept_gaps={topic}" in message
 
     with installation.started("worker", "--set", f"kafka.accept_gaps={topic}"):
         assert installation.crawl("news", site.url("/second"))["totals"]["successful"] == {"http_200": pages}
@@ -70,5 +70,5 @@ def test_a_seed_of_a_later_format_is_rejected_and_stops_nothing(running, web):
 
 
 @pytest.mark.parametrize("value", [b"1", b"0", b"", None, b"beta", b"9" * 5000])
-def test_a_header_that_names_no_later_format_is_passed_over(value):
+def test_a_header_that_names_no_later_format_is_ignored(value):
     assert why_too_new([("crawl", b"news"), ("v", value)]) is None

@@ -76,7 +76,7 @@ async def test_a_refused_message_limit_names_the_setting():
 
 
 @pytest.mark.parametrize(
-    ("settings", "sentence"),
+    ("settings", "message"),
     [
         (KafkaSettings(topics={"pages": "x"}), "kafka.topics.pages is no topic"),
         (KafkaSettings(topics={"seeds": "a b"}), "kafka.topics.seeds must have only"),
@@ -84,8 +84,8 @@ async def test_a_refused_message_limit_names_the_setting():
         (KafkaSettings(sasl=SaslSettings("PLAIN", "crawler")), "needs all of mechanism, username and password"),
     ],
 )
-def test_settings_that_cannot_work_are_refused(settings, sentence):
-    with pytest.raises(UsageError, match=sentence):
+def test_settings_that_cannot_work_are_refused(settings, message):
+    with pytest.raises(UsageError, match=message):
         Cluster("kafka:9092", settings=settings)
 
 

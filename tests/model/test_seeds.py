@@ -11,7 +11,7 @@ def test_a_url_alone_is_a_seed(message):
     assert read_seed(message.encode()) == Seed(URL)
 
 
-def test_every_field_survives_the_trip():
+def test_every_field_survives_encoding_and_decoding():
     seed = Seed(URL, "news", "row-17", 2.0, 1, "domain", refetch=True, every=600, meta={"any": ["thing"]})
     assert read_seed(msgspec.json.encode(seed)) == seed
 

@@ -21,7 +21,7 @@ TOKEN = "0123456789abcdef0123456789abcdef"
     ],
     ids=lambda path: path[:30],
 )
-def test_an_honest_url_is_no_trap(path):
+def test_an_ordinary_url_is_no_trap(path):
     assert trap_in(SITE + path) is None
 
 

@@ -26,7 +26,7 @@ from aiokafka.record.util import calc_crc32c
 ZSTD_LEVEL = 1  # On pages, it takes two thirds of the time of level 3, for 7% more bytes.
 
 
-class _Connection(conn.AIOKafkaConnection):  # type: ignore[misc]
+class _PatchedConnection(conn.AIOKafkaConnection):  # type: ignore[misc]
     def send(self, request: Any, expect_response: bool = True) -> Any:
         """Raises KafkaConnectionError after a reset, on which every client reconnects.
 
@@ -37,7 +37,7 @@ class _Connection(conn.AIOKafkaConnection):  # type: ignore[misc]
         return super().send(request, expect_response)
 
 
-class _Coordinator(GroupCoordinator):  # type: ignore[misc]
+class _PatchedCoordinator(GroupCoordinator):  # type: ignore[misc]
     async def _send_req(self, request: Any) -> Any:
         """Raises the error with which a coordinator that is starting or has moved answers a request for offsets.
 
@@ -52,7 +52,7 @@ class _Coordinator(GroupCoordinator):  # type: ignore[misc]
         return response
 
 
-class _PartitionRecords(PartitionRecords):  # type: ignore[misc]
+class _PatchedRecords(PartitionRecords):  # type: ignore[misc]
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Returns False for a control batch that compaction has emptied. aiokafka raises, and never gets past it."""
         marker = next(batch, None)
@@ -103,26 +103,26 @@ def _with_globals(function: Callable[..., Any], **replacements: object) -> Calla
     return copy
 
 
-create_connection = _with_globals(conn.create_conn, AIOKafkaConnection=_Connection)
+create_connection = _with_globals(conn.create_conn, AIOKafkaConnection=_PatchedConnection)
 
 
-class _Client(AIOKafkaClient):  # type: ignore[misc]
+class _PatchedClient(AIOKafkaClient):  # type: ignore[misc]
     bootstrap = _with_globals(AIOKafkaClient.bootstrap, create_conn=create_connection)
     _get_conn = _with_globals(AIOKafkaClient._get_conn, create_conn=create_connection)
 
 
-class _Fetcher(Fetcher):  # type: ignore[misc]
-    _proc_fetch_request = _with_globals(Fetcher._proc_fetch_request, PartitionRecords=_PartitionRecords)
+class _PatchedFetcher(Fetcher):  # type: ignore[misc]
+    _proc_fetch_request = _with_globals(Fetcher._proc_fetch_request, PartitionRecords=_PatchedRecords)
 
 
 class PatchedAdminClient(AIOKafkaAdminClient):  # type: ignore[misc]
-    __init__ = _with_globals(AIOKafkaAdminClient.__init__, AIOKafkaClient=_Client)
+    __init__ = _with_globals(AIOKafkaAdminClient.__init__, AIOKafkaClient=_PatchedClient)
 
 
 class PatchedConsumer(AIOKafkaConsumer):  # type: ignore[misc]
-    __init__ = _with_globals(AIOKafkaConsumer.__init__, AIOKafkaClient=_Client)
-    start = _with_globals(AIOKafkaConsumer.start, Fetcher=_Fetcher, GroupCoordinator=_Coordinator)
+    __init__ = _with_globals(AIOKafkaConsumer.__init__, AIOKafkaClient=_PatchedClient)
+    start = _with_globals(AIOKafkaConsumer.start, Fetcher=_PatchedFetcher, GroupCoordinator=_PatchedCoordinator)
 
 
 class PatchedProducer(AIOKafkaProducer):  # type: ignore[misc]
-    __init__ = _with_globals(AIOKafkaProducer.__init__, AIOKafkaClient=_Client)
+    __init__ = _with_globals(AIOKafkaProducer.__init__, AIOKafkaClient=_PatchedClient)

@@ -1,15 +1,15 @@
-"""How to reach Kafka, and what things are called there."""
+"""A Kafka cluster: its clients, and the names of our topics and groups on it."""
 
 import asyncio
 import os
 import re
 import socket
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
@@ -23,10 +23,7 @@ from crawlpipe.model.worker_settings import KafkaSettings
 
 MAX_CONNECT_SECONDS = 15.0
 MAX_CLOSE_SECONDS = 1.0  # Closing hangs while the broker is down.
-MAX_MEMBER_CLOSE_SECONDS = 3.0  # It must see a rebalance out, or the group would wait for its session to end.
-
-_Client = TypeVar("_Client")
-_Step = Callable[[], Awaitable[None]]
+MAX_MEMBER_CLOSE_SECONDS = 3.0  # It must finish any rebalance, or the group would wait for its session timeout.
 
 
 @dataclass(frozen=True)
@@ -37,13 +34,13 @@ class Cluster:
     local: bool = False  # Whether it is the local broker.
 
     def __post_init__(self) -> None:
-        _check_names(self)
+        _check_topic_names(self)
         sasl = self.settings.sasl
         if 0 < [sasl.mechanism, sasl.username, sasl.password].count(None) < 3:
             raise UsageError("kafka.sasl needs all of mechanism, username and password.")
 
     def topic(self, name: str) -> str:
-        """The full name of one of the topics in `topics.yaml`."""
+        """Returns the full name of one of the topics in `topics.yaml`."""
         return self.settings.topics.get(name) or self.prefix + name
 
     def partition(self, topic: str, number: int) -> TopicPartition:
@@ -56,35 +53,30 @@ class Cluster:
         return self.group(f"checkpoint-{partition}")
 
     def admin(self) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
-        client = PatchedAdminClient(**self._options)
-        return self._connected(client, client.start, client.close)
+        return self._connected(PatchedAdminClient(**self._options))
 
     def consumer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
-        """It commits nothing by itself, and an offset that retention has passed is an error."""
+        """Opens a consumer that commits nothing by itself, and raises at an offset that has expired."""
         strict = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
         client = PatchedConsumer(**self._options | strict | options)
-        seconds = MAX_MEMBER_CLOSE_SECONDS if "group_id" in options else MAX_CLOSE_SECONDS
-        return self._connected(client, client.start, client.stop, seconds)
+        return self._connected(client, MAX_MEMBER_CLOSE_SECONDS if "group_id" in options else MAX_CLOSE_SECONDS)
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
-        client = PatchedProducer(**self._options | {"enable_idempotence": True} | options)
-        return self._connected(client, client.start, client.stop)
+        return self._connected(PatchedProducer(**self._options | {"enable_idempotence": True} | options))
 
     @asynccontextmanager
-    async def _connected(
-        self, client: _Client, start: _Step, stop: _Step, stop_seconds: float = MAX_CLOSE_SECONDS
-    ) -> AsyncIterator[_Client]:
+    async def _connected(self, client: Any, stop_seconds: float = MAX_CLOSE_SECONDS) -> AsyncIterator[Any]:
         try:
-            await self._start(start)
+            await self._start(client)
             yield client
         finally:
-            await _close(stop, stop_seconds)
+            await _stop(client, stop_seconds)
 
-    async def _start(self, start: _Step) -> None:
+    async def _start(self, client: Any) -> None:
         try:
             async with asyncio.timeout(MAX_CONNECT_SECONDS):
                 with requires_acl("Describe"):
-                    await start()
+                    await client.start()
         except (KafkaConnectionError, TimeoutError, OSError):
             raise await connection_error(self.address, self._options) from None
 
@@ -120,20 +112,20 @@ def worker_name(pid: int | None = None) -> str:
     return f"{socket.gethostname()}-{pid or os.getpid()}"
 
 
-def _check_names(cluster: Cluster) -> None:
+def _check_topic_names(cluster: Cluster) -> None:
     for short, name in cluster.settings.topics.items():
         if short not in declared_topics():
             raise UsageError(f"kafka.topics.{short} is no topic of crawlpipe's: use {', '.join(declared_topics())}.")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
             raise UsageError(f"kafka.topics.{short} must have only letters, digits and any of . _ -")
     names = [cluster.topic(short) for short in declared_topics()]
-    if shared := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"kafka.topics gives the name {shared[0]} to two topics.")
+    if duplicates := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"kafka.topics gives the name {duplicates[0]} to two topics.")
 
 
-async def _close(stop: _Step, seconds: float) -> None:
-    """In a task of its own, since aiokafka lets the cancellation of its inner tasks escape from `stop`."""
-    closing = asyncio.ensure_future(stop())
+async def _stop(client: Any, seconds: float) -> None:
+    """Stops a client in a task of its own, since aiokafka lets its inner tasks' cancellation escape from `stop`."""
+    closing = asyncio.ensure_future(client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop())
     await asyncio.wait([closing], timeout=seconds)
     if not closing.cancel():
         with suppress(asyncio.CancelledError):

@@ -1,4 +1,4 @@
-"""Why a broker turned us away, in one sentence."""
+"""Turns Kafka's connection and authorization errors into messages that name the cause."""
 
 import asyncio
 import ssl
@@ -17,7 +17,7 @@ MAX_PROBE_SECONDS = 3.0
 
 
 class BrokerUnreachable(CrawlpipeError):
-    """No broker answered. That may pass."""
+    """No broker answered. A retry may succeed."""
 
 
 class AclDenied(CrawlpipeError):
@@ -29,28 +29,28 @@ class AclDenied(CrawlpipeError):
 
 @contextmanager
 def requires_acl(operation: str) -> Iterator[None]:
-    """Names the missing ACL. Kafka says which topic it denied, but not which operation."""
+    """Raises AclDenied, naming the missing ACL. Kafka says which topic it denied, but not which operation."""
     try:
         yield
     except errors.TopicAuthorizationFailedError as error:
-        raise AclDenied(operation, "topic", _subject(error)) from None
+        raise AclDenied(operation, "topic", _denied_name(error)) from None
     except errors.GroupAuthorizationFailedError as error:
-        raise AclDenied("Read", "group", _subject(error)) from None
+        raise AclDenied("Read", "group", _denied_name(error)) from None
     except errors.TransactionalIdAuthorizationFailed as error:
-        raise AclDenied("Write", "transactional id", _subject(error)) from None
+        raise AclDenied("Write", "transactional id", _denied_name(error)) from None
 
 
-def _subject(error: Exception) -> str:
-    subject = error.args[0] if error.args else "that it needs"
-    return ", ".join(sorted(subject)) if isinstance(subject, set) else str(subject).rpartition(" ")[2]
+def _denied_name(error: Exception) -> str:
+    denied = error.args[0] if error.args else "that it needs"
+    return ", ".join(sorted(denied)) if isinstance(denied, set) else str(denied).rpartition(" ")[2]
 
 
 async def connection_error(address: str, options: Mapping[str, Any]) -> CrawlpipeError:
-    """aiokafka only logs the cause, so each broker is asked once more."""
-    own = {key: value for key, value in options.items() if key not in ("bootstrap_servers", "retry_backoff_ms")}
+    """Returns why a client could not connect. aiokafka only logs the cause, so each broker is tried once more."""
+    kept = {key: value for key, value in options.items() if key not in ("bootstrap_servers", "retry_backoff_ms")}
     hosts = collect_hosts(options["bootstrap_servers"])
-    faults = await asyncio.gather(*(_probe(host, port, own) for host, port, _ in hosts))
-    causes = (_explained(fault, address, options) for fault in faults if fault)
+    failures = await asyncio.gather(*(_probe(host, port, kept) for host, port, _ in hosts))
+    causes = (_explain(error, address, options) for error in failures if error)
     return next((cause for cause in causes if cause), BrokerUnreachable(f"No Kafka broker answers at {address}."))
 
 
@@ -64,11 +64,11 @@ async def _probe(host: str, port: int, options: Mapping[str, Any]) -> Exception 
     return None
 
 
-def _explained(fault: Exception, address: str, options: Mapping[str, Any]) -> CrawlpipeError | None:
+def _explain(error: Exception, address: str, options: Mapping[str, Any]) -> CrawlpipeError | None:
     broker, mechanism = f"The broker at {address}", options["sasl_mechanism"]
-    match fault:
+    match error:
         case ssl.SSLCertVerificationError():
-            cause = fault.verify_message.rstrip(".")
+            cause = error.verify_message.rstrip(".")
             return CrawlpipeError(f"{broker} has a certificate that is not trusted ({cause}): see kafka.tls.ca_file.")
         case errors.SaslAuthenticationFailed():
             user = options["sasl_plain_username"]
@@ -76,7 +76,7 @@ def _explained(fault: Exception, address: str, options: Mapping[str, Any]) -> Cr
         case errors.UnsupportedSaslMechanismError() | errors.IllegalSaslStateError():
             return CrawlpipeError(f"{broker} does not offer SASL {mechanism}: see kafka.sasl.mechanism.")
         case ssl.SSLError() | ConnectionResetError() | errors.KafkaConnectionError() | errors.CorrelationIdError():
-            # A broker that is stopping does the same, so this too may pass.
+            # A broker that is stopping does the same, so a retry may succeed here too.
             protocol = options["security_protocol"]
             return BrokerUnreachable(
                 f"{broker} hangs up on a client that speaks {protocol}: see kafka.tls and kafka.sasl."

@@ -1,4 +1,4 @@
-"""Questions that outlast a broker's restart, or a change of leader."""
+"""Retries metadata and admin requests on retriable errors, such as a broker's restart or a change of leader."""
 
 import asyncio
 import math
@@ -10,25 +10,25 @@ from aiokafka.errors import KafkaError, KafkaTimeoutError, NoError
 
 from crawlpipe.kafka.errors import BrokerUnreachable, requires_acl
 
-PAUSE_SECONDS = 0.1
+BACKOFF_SECONDS = 0.1
 MAX_ADMIN_SECONDS = 15.0
 
 _T = TypeVar("_T")
 
 
-async def with_retries(ask: Callable[[], Awaitable[_T]], seconds: float = math.inf) -> _T:
-    """The admin client asks a broker at random, a dead one included, and never asks twice."""
+async def with_retries(request: Callable[[], Awaitable[_T]], seconds: float = math.inf) -> _T:
+    """Retries a request for up to `seconds`. The admin client picks any broker, even a dead one, and never retries."""
     deadline = time.monotonic() + seconds
     while True:
         try:
             with requires_acl("Describe"):
-                return await ask()
+                return await request()
         except (KafkaError, TimeoutError) as error:
-            # aiokafka reports a fault of one partition of a group's offsets as NoError.
+            # aiokafka reports an error in one partition of a group's offsets as NoError.
             if not (isinstance(error, KafkaTimeoutError | TimeoutError | NoError) or error.retriable):
                 raise
             if time.monotonic() > deadline:
                 raise BrokerUnreachable(
                     f"The brokers do not answer at the addresses that they advertise ({error})."
                 ) from None
-            await asyncio.sleep(PAUSE_SECONDS)
+            await asyncio.sleep(BACKOFF_SECONDS)

@@ -1,4 +1,4 @@
-"""Tasks that live and die together."""
+"""Background tasks that fail and are cancelled together."""
 
 import asyncio
 from collections.abc import Awaitable, Coroutine
@@ -10,7 +10,7 @@ _T = TypeVar("_T")
 
 
 class TaskGroup:
-    """Like a task group, but the first fault comes out bare, a stray cancellation is one, and leaving is bounded."""
+    """Like asyncio's, but raises the first error unwrapped, counts a stray cancellation as one, and exits in time."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -25,7 +25,7 @@ class TaskGroup:
     def spawn(self, work: Coroutine[Any, Any, _T]) -> "asyncio.Task[_T]":
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._ended)
+        task.add_done_callback(self._on_task_done)
         return task
 
     def fail(self, error: BaseException) -> None:
@@ -34,7 +34,7 @@ class TaskGroup:
             self._failure.set_result(RuntimeError("a task was cancelled unasked") if stray else error)
 
     async def watch(self, work: Awaitable[_T]) -> _T:
-        """Awaits the work, unless one of the crew fails first."""
+        """Returns the work's result, or raises as soon as a task of the group fails."""
         task = asyncio.ensure_future(work)
         try:
             await asyncio.wait((task, self._failure), return_when=asyncio.FIRST_COMPLETED)
@@ -44,7 +44,7 @@ class TaskGroup:
             raise self._failure.result()
         return task.result()
 
-    def _ended(self, task: "asyncio.Task[Any]") -> None:
+    def _on_task_done(self, task: "asyncio.Task[Any]") -> None:
         self._tasks.discard(task)
         if task.cancelled():
             if not task.cancelling():

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 
-class Topic(Struct, frozen=True, forbid_unknown_fields=True):
+class DeclaredTopic(Struct, frozen=True, forbid_unknown_fields=True):
     partitions: int
     local: int
     aligned: bool = False
@@ -16,16 +17,14 @@ class Topic(Struct, frozen=True, forbid_unknown_fields=True):
     config: dict[str, str | int | float] = field(default_factory=dict)
 
 
-class _File(Struct, frozen=True, forbid_unknown_fields=True):
+class _TopicsFile(Struct, frozen=True, forbid_unknown_fields=True):
     defaults: dict[str, str | int | float]
-    topics: dict[str, Topic]
+    topics: dict[str, DeclaredTopic]
 
 
 @cache
-def declared_topics() -> Mapping[str, Topic]:
+def declared_topics() -> Mapping[str, DeclaredTopic]:
     package = Path(__file__).parent.parent
     shipped, in_checkout = package / "topics.yaml", package.parent.parent / "topics.yaml"
-    file = msgspec.yaml.decode((shipped if shipped.exists() else in_checkout).read_bytes(), type=_File)
-    return {
-        name: msgspec.structs.replace(topic, config=file.defaults | topic.config) for name, topic in file.topics.items()
-    }
+    file = msgspec.yaml.decode((shipped if shipped.exists() else in_checkout).read_bytes(), type=_TopicsFile)
+    return {name: replace(topic, config=file.defaults | topic.config) for name, topic in file.topics.items()}

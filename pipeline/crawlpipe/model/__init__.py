@@ -1,1 +1,1 @@
-"""The words of the pipeline, as frozen, typed values. Nothing here does I/O."""
+"""The pipeline's messages, settings and URLs, as frozen, typed values. Nothing here does I/O."""

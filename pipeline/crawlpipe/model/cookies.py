@@ -1,10 +1,10 @@
-"""A cookie, which travels with a redirect series and ends with it."""
+"""Cookies, which travel with a redirect series and end with it."""
 
 from msgspec import Struct
 
 
 class Cookie(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The name and value are Latin-1 views of the bytes that the server sent."""
+    """A cookie. Its name and value are the bytes that the server sent, decoded as Latin-1."""
 
     name: str
     value: str

@@ -35,36 +35,36 @@ class CrawlSummary:
 
     @property
     def retries(self) -> dict[str, dict[str, int]]:
-        """Tries that were to be repeated, by group and reason."""
+        """Tries that ended in a retry, by group and reason."""
         return {group.value: self.reasons(group) for group in Group if not group.final}
 
     @property
     def dropped(self) -> dict[str, int]:
         """Links that became no order, by cause."""
-        return _sum(counts.dropped for counts in self.counts)
+        return _sum_by_key(counts.dropped for counts in self.counts)
 
     @property
     def backlog(self) -> list[HostBacklog]:
-        """The hosts that hold it up, worst first."""
+        """The hosts with the longest backlog, worst first."""
         hosts = (backlog for counts in self.counts for backlog in counts.backlog)
         return sorted(hosts, key=lambda each: (each.open * each.delay, each.open), reverse=True)
 
     def reasons(self, group: Group) -> dict[str, int]:
-        return _sum(counts.totals.get(group, {}) for counts in self.counts)
+        return _sum_by_key(counts.totals.get(group, {}) for counts in self.counts)
 
     def rate(self, now: float) -> float:
-        """Pages a second, lately. A partition that has gone quiet fades out."""
-        fades = ((counts.rate, max(0.0, now - counts.at - RATE_SECONDS / 2)) for counts in self.counts)
-        return sum(rate * math.exp(-silence / RATE_SECONDS) for rate, silence in fades)
+        """Returns the recent pages a second. The rate of a partition that has stopped reporting decays."""
+        rates = ((counts.rate, max(0.0, now - counts.at - RATE_SECONDS / 2)) for counts in self.counts)
+        return sum(rate * math.exp(-age / RATE_SECONDS) for rate, age in rates)
 
 
-def summarize(crawl_id: str, tallies: Iterable[CrawlCounts]) -> CrawlSummary:
-    parts = tuple(tallies)
-    counts = ("admitted", "seeds_seen", "queued", "parked", "later")
-    return CrawlSummary(crawl_id, parts, *(sum(getattr(counts, name) for counts in parts) for name in counts))
+def summarize(crawl_id: str, by_partition: Iterable[CrawlCounts]) -> CrawlSummary:
+    parts = tuple(by_partition)
+    names = ("admitted", "seeds_seen", "queued", "parked", "later")
+    return CrawlSummary(crawl_id, parts, *(sum(getattr(counts, name) for counts in parts) for name in names))
 
 
-def _sum(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+def _sum_by_key(counts: Iterable[dict[str, int]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for each in counts:
         total.update(each)

@@ -10,6 +10,7 @@ from crawlpipe.model.settings import CrawlSettings
 SHARED_SUFFIX = " robots"  # In a crawl id, in place of the incarnation: for orders that serve every crawl.
 
 CrawlState = Literal["running", "paused", "cancelled", "forgotten"]
+_DEFAULTS = CrawlSettings()
 
 
 class Crawl(Struct, frozen=True, omit_defaults=True):
@@ -18,7 +19,7 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
     state: CrawlState = "running"  # A forgotten crawl that gets a seed runs as a new one does.
     settings: CrawlSettings = field(default_factory=CrawlSettings)
     revision: int = 0  # One past this record's offset. The reader fills it in.
-    replay_of: tuple[str, str] | None = None  # The lane and the topic that `replay` made it from.
+    replay_of: tuple[str, str] | None = None  # The crawl id and the topic that `replay` made it from.
 
     @property
     def judged_only(self) -> bool:
@@ -48,9 +49,6 @@ def is_forgotten(crawls: Mapping[str, Crawl], crawl_id: str) -> bool:
     return not is_shared(crawl_id) and int(incarnation) < crawl_named(crawls, name).incarnation
 
 
-_DEFAULTS = CrawlSettings()
-
-
 def crawl_named(crawls: Mapping[str, Crawl], name: str) -> Crawl:
-    """An unknown name is a crawl with the default settings. Nobody writes those to the topic."""
+    """Returns the crawl. An unknown name gets the default settings, which are never written to the topic."""
     return crawls.get(name) or Crawl(name, settings=_DEFAULTS)

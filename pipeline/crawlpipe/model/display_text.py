@@ -1,14 +1,14 @@
-"""Text from the web stays text."""
+"""Formats text, counts and durations for people."""
 
 import re
 
 # Control characters, line and paragraph separators, bidirectional overrides, and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def escape_controls(text: object) -> str:
-    """One line that cannot steer a terminal. The escapes are JSON's, so a line of JSON keeps its meaning."""
-    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text))
+    """Returns one line that is safe for a terminal. The escapes are JSON's, so a line of JSON keeps its meaning."""
+    return _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", str(text))
 
 
 def plural(number: int, noun: str) -> str:

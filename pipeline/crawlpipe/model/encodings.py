@@ -12,12 +12,13 @@ REPLACEMENT = "\ufffd"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PRINTABLE = bytes(range(0x21, 0x7F))
+_PERCENT_ENCODED = {byte: f"%{byte:02X}" for byte in range(0x80, 0x100)}
 _AS_REFERENCE = "crawlpipe.reference"
 
 # Python's codec of the same name knows fewer characters than browsers do.
 _DECODERS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
 
-# Encodings that cannot stand in a URL, so their pages send UTF-8 ("get an output encoding").
+# Encodings that cannot be used in a URL, so their pages send UTF-8 ("get an output encoding").
 _SEND_UTF_8 = frozenset({"utf-8", "utf-16le", "utf-16be", "replacement"})
 
 # Where an encoder of the standard differs from Python's. A refused character is sent as a reference.
@@ -29,13 +30,13 @@ _SWAPPED: dict[str, Mapping[int, int | str]] = {
 
 
 def encoding_named(label: str) -> str | None:
-    """The standard's lower-case name for a label such as `Latin1`."""
+    """Returns the standard's lower-case name for a label such as `Latin1`."""
     encoding = webencodings.lookup(label) if label.isascii() else None
     return encoding.name if encoding else None
 
 
 def decode(data: bytes, encoding: str) -> str:
-    """Text with U+FFFD for each fault. `encoding` is a name from `encoding_named`."""
+    """Returns the text, with U+FFFD for each invalid sequence. `encoding` is a name from `encoding_named`."""
     if encoding == "replacement":
         return REPLACEMENT if data else ""
     if encoding.startswith("windows-"):
@@ -44,7 +45,7 @@ def decode(data: bytes, encoding: str) -> str:
 
 
 def encode_query(query: str, encoding: str) -> str:
-    """A query as a page in that encoding sends it (URL standard, "percent-encode after encoding")."""
+    """Returns a query as a page in that encoding sends it (URL standard, "percent-encode after encoding")."""
     name = encoding_named(encoding)
     if name is None or name in _SEND_UTF_8:
         return query
@@ -53,12 +54,12 @@ def encode_query(query: str, encoding: str) -> str:
 
 
 def escape_bytes(header_value: str) -> str:
-    """Percent-encode the non-ASCII bytes of a header value that was decoded as Latin-1."""
-    return header_value if header_value.isascii() else re.sub("[\x80-\xff]", _escape_byte, header_value)
+    """Percent-encodes the non-ASCII bytes of a header value that was decoded as Latin-1."""
+    return header_value if header_value.isascii() else header_value.translate(_PERCENT_ENCODED)
 
 
 def well_formed(text: str) -> str:
-    """The text with U+FFFD for each lone surrogate, which neither UTF-8 nor JSON can carry."""
+    """Returns the text with U+FFFD for each lone surrogate, which neither UTF-8 nor JSON can carry."""
     return text if text.isascii() else _SURROGATE.sub(REPLACEMENT, text)
 
 
@@ -68,13 +69,9 @@ def _codec(encoding: str, wider: dict[str, str]) -> codecs.CodecInfo:
 
 @cache
 def _windows_table(encoding: str) -> str:
-    """Browsers read the unassigned bytes from 0x80 to 0x9F as the control characters of the same number."""
+    """Returns each byte's character. Browsers read unassigned bytes from 0x80 to 0x9F as control characters."""
     table = _codec(encoding, {}).decode(bytes(range(256)), "replace")[0]
     return "".join(chr(byte) if char == REPLACEMENT and byte < 0xA0 else char for byte, char in enumerate(table))
-
-
-def _escape_byte(match: re.Match[str]) -> str:
-    return f"%{ord(match[0]):02X}"
 
 
 def _as_reference(error: UnicodeError) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Faults that a user can mend."""
+"""Errors that a user can fix."""
 
 WRONG_USAGE = 2  # The exit code for a UsageError.
 

@@ -20,7 +20,7 @@ EVENTS: Mapping[str, str] = {
 class EventFields(TypedDict):
     """A change in a crawl's life."""
 
-    event: Annotated[str, about("What happened. An open set: pass over those that you do not know.")]
+    event: Annotated[str, about("What happened. An open set: skip those that you do not know.")]
     crawl: Annotated[str, about("The crawl's name.")]
     at: Annotated[str, about("When: RFC 3339, in UTC.")]
 
@@ -30,7 +30,7 @@ class FinishedFields(TypedDict):
 
     pages: Annotated[int, about("Pages that have ended.")]
     totals: Annotated[CountsByGroup, about("Those pages, by final group and reason.")]
-    retries: Annotated[CountsByGroup, about("Tries that were repeated, by group and reason.")]
+    retries: Annotated[CountsByGroup, about("Tries that ended in a retry, by group and reason.")]
     dropped: Annotated[dict[str, int], about("Links that became no order, by cause.")]
     offsets: Annotated[
         dict[str, list[int]], about("By full topic name, each partition's end offset: of `seeds` and the six groups.")

@@ -1,4 +1,4 @@
-"""One HTTP request and what came of it."""
+"""One HTTP request and its response."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
-    """All but the body. Times are seconds since the epoch."""
+    """A request and its response, without the body. Times are seconds since the epoch."""
 
     url: str
     began: float
@@ -31,13 +31,13 @@ class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
     detail: str | None = None
 
     def values(self, name: str) -> list[str]:
-        """Every value of the response header with this lower-case name."""
+        """Returns every value of the response header with this lower-case name."""
         return [value for key, value in self.headers if key.lower() == name]
 
 
 class HttpRequest(NamedTuple):
     url: str
-    headers: Sequence[tuple[str, str]]  # Values are Latin-1 views of the bytes to send.
+    headers: Headers  # Values are the bytes to send, decoded as Latin-1.
     timeout: float
     max_bytes: int
     body: Literal["all", "html", "none"] = "all"

@@ -7,7 +7,7 @@ from crawlpipe.model.orders import Links, Order
 
 
 class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
-    """How the latest visit to a URL ended. The frontier stores it and hands it on, but never looks inside."""
+    """How the latest visit to a URL ended. The frontier stores it and passes it on, but never looks inside."""
 
     id: str
     group: Group
@@ -16,15 +16,13 @@ class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
     digest: str | None = None
     requested: bool = True
     redirected: bool = False
-    links_unfollowed: bool = field(
-        default=False, name="barred"
-    )  # It had links, and its depth or role kept them from being followed.
+    links_unfollowed: bool = field(default=False, name="barred")  # It had links, but its depth or role ruled them out.
     etag: str | None = None
     last_modified: str | None = None
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
-    """This order, this turn, this group."""
+    """Tells the frontier the group of one turn of an order."""
 
     host: str
     key: str
@@ -60,7 +58,7 @@ PrerequisiteResult = RobotsResult  # What the frontier calls it. robots.txt is t
 
 
 class HostCommand(Struct, frozen=True, omit_defaults=True, gc=False, tag="host"):
-    """An operator's word on one host. `clear` applies first."""
+    """An operator's command for one host. `clear` applies first."""
 
     host: str
     clear: bool = False
@@ -70,7 +68,7 @@ class HostCommand(Struct, frozen=True, omit_defaults=True, gc=False, tag="host")
 
 
 class ReplayedOrder(Struct, frozen=True, omit_defaults=True, tag="judged"):
-    """An order that has already ended: a replay has judged another crawl's response for it."""
+    """An order that has already ended: a replay has classified another crawl's response for it."""
 
     order: Order
     group: Group

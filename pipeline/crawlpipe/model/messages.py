@@ -1,4 +1,4 @@
-"""Messages as the agents see them, with no Kafka client in sight. Topics go by their names in `topics.yaml`."""
+"""Messages as the agents see them, independent of any Kafka client. Topics go by their names in `topics.yaml`."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -9,6 +9,7 @@ import orjson
 from crawlpipe.model.crawls import Crawl
 
 FORMAT_VERSION = b"1"
+VERSION_HEADER = ("v", FORMAT_VERSION)
 MAX_REJECTED_BYTES = 10_000
 
 KafkaHeaders = Sequence[tuple[str, bytes]]
@@ -20,7 +21,7 @@ class PartitionOffset(NamedTuple):
 
 
 class Message(NamedTuple):
-    """To be written. The `route` is a partition, or a name that always leads to the same one."""
+    """A message to write. The `route` is a partition, or a name that is hashed to one."""
 
     topic: str
     key: str
@@ -30,7 +31,7 @@ class Message(NamedTuple):
 
 
 class Record(NamedTuple):
-    """As it was read."""
+    """A message that was read."""
 
     topic: str
     place: PartitionOffset
@@ -61,7 +62,7 @@ class CrawlLookup(Protocol):
         """Reads to the end, and returns that revision."""
 
     async def get(self, name: str, revision: int = 0) -> Crawl:
-        """The crawl, as of that revision or a later one."""
+        """Returns the crawl, as of that revision or a later one."""
 
 
 def rfc3339(seconds: float) -> str:
@@ -74,7 +75,7 @@ def event_message(name: str, crawl: str, now: float, **fields: Any) -> Message:
 
 
 def rejection_message(record: Record, why: object) -> Message:
-    """For a record that cannot be read. It stays where it is, so nothing is lost by showing only its start."""
+    """Returns the report of an unreadable record. It quotes only the start, since the record stays in its topic."""
     source = {"topic": record.topic, **record.place._asdict()}
     start = (record.value or b"")[:MAX_REJECTED_BYTES].decode(errors="replace")
     value = orjson.dumps({"source": source, "why": printable(str(why)), "value": start})
@@ -82,5 +83,5 @@ def rejection_message(record: Record, why: object) -> Message:
 
 
 def printable(text: str, limit: int = 2000) -> str:
-    """Short, and safe to encode: a lone surrogate cannot be written as UTF-8."""
+    """Returns the text cut to `limit`, with `?` for each lone surrogate, which UTF-8 cannot encode."""
     return text[:limit].encode(errors="replace").decode()

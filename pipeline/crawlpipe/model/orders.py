@@ -11,11 +11,11 @@ from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.crawls import SHARED_SUFFIX, crawl_id_of
 from crawlpipe.model.settings import ScopeMode
 
-_LISTING_NAME = re.compile(r"[^?]*(?:sitemap[^/?]{0,200}\.(?:txt|gz)|\.xml|\.xml\.gz)(?:\?|$)", re.IGNORECASE)
+_SITEMAP_NAME = re.compile(r"[^?]*(?:sitemap[^/?]{0,200}\.(?:txt|gz)|\.xml|\.xml\.gz)(?:\?|$)", re.IGNORECASE)
 
 
 def derive_id(*parts: object) -> str:
-    """Ids are derived, never random, so that a message can be applied twice."""
+    """Returns a hash of the parts. Ids are never random, so that a message can be applied twice."""
     return blake2b("\0".join(map(str, parts)).encode(), digest_size=12).hexdigest()
 
 
@@ -63,7 +63,7 @@ class RedirectHop(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class RobotsTarget(Struct, frozen=True, gc=False):
-    """Whose robots.txt a series is after. The series may end on another host."""
+    """The origin whose robots.txt a redirect series is fetching. The series may end on another host."""
 
     host: str
     origin: str
@@ -71,7 +71,7 @@ class RobotsTarget(Struct, frozen=True, gc=False):
 
 
 class Repeat(Struct, frozen=True, gc=False):
-    """A seed that is visited again and again."""
+    """The schedule of a seed that is visited at intervals."""
 
     every: float
     first_id: str
@@ -117,10 +117,10 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     @property
     def expects_listing(self) -> bool:
         """Whether it is a sitemap, or a seed that is named as one."""
-        return self.purpose is Purpose.SITEMAP or (self.role is Role.SEED and bool(_LISTING_NAME.match(self.url)))
+        return self.purpose is Purpose.SITEMAP or (self.role is Role.SEED and bool(_SITEMAP_NAME.match(self.url)))
 
     def child(self, id: str, url: str, host: str, role: Role, priority: float, depth: int) -> "Order":
-        """A new order that this one led to. It inherits the crawl and the lineage, and nothing of a series."""
+        """Returns a new order that this one led to, with its crawl and lineage but no redirect state."""
         return Order(
             id,
             self.crawl,

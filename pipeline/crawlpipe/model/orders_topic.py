@@ -14,7 +14,7 @@ _decode = msgspec.json.Decoder(FrontierMessage).decode
 
 
 def order_in(message: FrontierMessage) -> Order | None:
-    """The order that a message asks for. For links, the one that they are copies of."""
+    """Returns the order that a message asks for, if any. For links, that is their template."""
     return message.template if isinstance(message, Links) else message if isinstance(message, Order) else None
 
 
@@ -26,7 +26,7 @@ def orders_message(message: FrontierMessage) -> Message:
 
 
 def read_frontier_message(record: Record) -> FrontierMessage:
-    """Raises ValueError if the record is not in this format."""
+    """Decodes a record, and applies its `priority` header. Raises ValueError if it is not in this format."""
     try:
         message: FrontierMessage = _decode(record.value or b"")
     except RecursionError:

@@ -9,7 +9,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import printable
 from crawlpipe.model.traps import MAX_URL_LENGTH
 
-MAX_WAIT = 10 * 365 * 86_400
+MAX_WAIT_SECONDS = 10 * 365 * 86_400
 _REASON = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
@@ -33,14 +33,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
             raise ValueError(f"a reason is up to 64 letters, digits and any of _ . -, not {self.reason!r:.80}")
         if self.group is not None:
             force_setattr(self, "group", Group(self.group))
-        if not all(wait is None or 0 <= wait <= MAX_WAIT for wait in (self.retry_after, self.hold_host)):
+        if not all(wait is None or 0 <= wait <= MAX_WAIT_SECONDS for wait in (self.retry_after, self.hold_host)):
             raise ValueError("retry_after and hold_host are seconds, from zero to ten years")
         if not all(text is None or isinstance(text, str) for text in (self.detail, self.prerequisite)):
             raise TypeError("detail and prerequisite are strings")
-        self._make_plain()
+        self._convert_to_builtins()
 
-    def _make_plain(self) -> None:
-        """It travels in messages, which carry no subclass of a string or a number, such as NumPy's."""
+    def _convert_to_builtins(self) -> None:
+        """Replaces subclasses of strings and numbers, such as NumPy's, which a message cannot carry."""
         if type(self.reason) is not str:
             force_setattr(self, "reason", printable(self.reason))
         if self.detail is not None:

@@ -14,7 +14,7 @@ DelaySource = Literal["crawl", "robots.txt", "operator", "setbacks"]
 
 
 class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
-    """A host that holds a crawl up."""
+    """One host's open orders in a crawl, and what delays them."""
 
     host: str
     open: int
@@ -28,13 +28,11 @@ class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
-    """One lane's counts on one partition. They change only when an order changes state."""
+    """One crawl's counts on one partition. They change only when an order changes state."""
 
     crawl_id: str = field(name="lane")
     admitted: int = 0
-    seeds_seen: int = field(
-        default=0, name="seeds_heard"
-    )  # Repeats included, since each seed must be covered by a `finished` event.
+    seeds_seen: int = field(default=0, name="seeds_heard")  # With repeats, since `finished` must cover every seed.
     queued: int = 0
     parked: int = 0
     later: int = 0
@@ -43,7 +41,7 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     dropped: dict[str, int] = field(default_factory=dict)
     backlog: list[HostBacklog] = field(default_factory=list)
     at: float = 0.0
-    rate: float = 0.0  # Pages done a second, lately.
+    rate: float = 0.0  # Recent pages a second.
 
     @property
     def open(self) -> int:
@@ -69,13 +67,11 @@ class BulkUpdate(Struct, frozen=True, gc=False):
 
 
 class FrontierPosition(Struct, omit_defaults=True, tag="position"):
-    """How far one partition has folded `orders`."""
+    """How far one partition has applied `orders`."""
 
-    created_at: float = field(
-        name="born"
-    )  # When its first owner opened it. A local store that was born at another time is not its cache.
+    created_at: float = field(name="born")  # By its first owner. A local store with another time is not its cache.
     offset: int = 0
-    serial: int = 0  # Of checkpoints.
+    serial: int = 0  # Counts its checkpoints.
     at: float = 0.0
     arrivals: int = 0
     revision: int = 0  # How far it has read `crawls`.
@@ -83,7 +79,7 @@ class FrontierPosition(Struct, omit_defaults=True, tag="position"):
 
 
 class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announced"):
-    """The last event that was published for a lane, and its counts then."""
+    """The last event that was published for a crawl, and its counts then."""
 
     crawl_id: str = field(name="lane")
     event: Literal["started", "finished"]

@@ -55,7 +55,7 @@ _STATUS = re.compile(r"(http_\d)\d\d")
 
 
 def look_up(reason: str, table: Mapping[str, Group]) -> str | None:
-    """The key of `table` that covers a reason: the reason itself, or else its class, such as `http_4xx`."""
+    """Returns the key of `table` that covers a reason: the reason itself, or else its class, such as `http_4xx`."""
     if reason in table:
         return reason
     status = _STATUS.fullmatch(reason)
@@ -63,6 +63,6 @@ def look_up(reason: str, table: Mapping[str, Group]) -> str | None:
 
 
 def default_group(reason: str) -> Group:
-    """A reason that the table does not cover is a failure."""
+    """Returns a reason's built-in group, or failure if it has none."""
     key = look_up(reason, DEFAULT_GROUPS)
     return DEFAULT_GROUPS[key] if key else Group.FAILURE

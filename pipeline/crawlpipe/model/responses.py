@@ -16,7 +16,7 @@ from crawlpipe.model.orders import Order
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.turns import Turn
 
-MAX_UNPACKED_BYTES = 2**30
+MAX_DECOMPRESSED_BYTES = 2**30
 
 
 class ChainOutcome(Struct, frozen=True):
@@ -27,7 +27,7 @@ class ChainOutcome(Struct, frozen=True):
 
 
 class Response(Struct, frozen=True, omit_defaults=True):
-    """What came of a turn: an exchange, or a processor's refusal to make one."""
+    """The result of a turn: an exchange, or a processor's refusal to make one."""
 
     turn: Turn
     at: float
@@ -67,12 +67,12 @@ _decode = msgspec.json.Decoder(Response).decode
 
 
 def encode_response(response: Response, body: bytes, limit: int) -> bytes:
-    """A value of at most `limit` bytes. A body that does not fit is packed, or else cut and marked."""
-    if response.packed:  # It was read from a packed value, and its body was unpacked then.
+    """Returns a value of at most `limit` bytes. A body that does not fit is compressed, or else cut and marked."""
+    if response.packed:  # It was decoded from a compressed value, and its body was decompressed then.
         response = replace(response, packed=False)
     head = _encode(response)
-    while len(head) > limit * 0.6 and (lighter := _without_longest_header(response)):
-        response, head = lighter, _encode(lighter)
+    while len(head) > limit * 0.6 and (smaller := _without_longest_header(response)):
+        response, head = smaller, _encode(smaller)
     room = max(limit - len(head) - 64, 0)
     if len(body) > room and response.exchange:
         packed = zstandard.compress(body, 1)
@@ -84,11 +84,11 @@ def encode_response(response: Response, body: bytes, limit: int) -> bytes:
 
 
 def decode_response(value: bytes) -> tuple[Response, bytes]:
-    """Raises ValueError if the value is not in this format."""
+    """Returns the response and its body. Raises ValueError if the value is not in this format."""
     head, _, body = value.partition(b"\n")
     try:
         response = _decode(head)
-        if response.packed and not 0 <= zstandard.frame_content_size(body) <= MAX_UNPACKED_BYTES:
+        if response.packed and not 0 <= zstandard.frame_content_size(body) <= MAX_DECOMPRESSED_BYTES:
             raise ValueError("the packed body has no usable size")
         return response, zstandard.decompress(body) if response.packed else body
     except (zstandard.ZstdError, RecursionError) as error:
@@ -100,6 +100,6 @@ def _without_longest_header(response: Response) -> Response | None:
     longest = max((len(name) + len(value) for each in exchanges for name, value in each.headers), default=0)
     if not longest:
         return None
-    lighter = [replace(each, headers=[h for h in each.headers if sum(map(len, h)) < longest]) for each in exchanges]
-    last = lighter.pop() if response.exchange else None
-    return replace(response, hops=tuple(lighter), exchange=last)
+    smaller = [replace(each, headers=[h for h in each.headers if sum(map(len, h)) < longest]) for each in exchanges]
+    last = smaller.pop() if response.exchange else None
+    return replace(response, hops=tuple(smaller), exchange=last)

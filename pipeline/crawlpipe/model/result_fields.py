@@ -1,4 +1,4 @@
-"""A result: the record of one try, as it stands on a group's topic. The descriptions here are the manual's."""
+"""A result: the record of one try, as it is written to a group's topic. The descriptions here are the manual's."""
 
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -74,15 +74,15 @@ class TryFields(TypedDict):
     priority: Annotated[float, about("The order's priority.")]
     location: Annotated[str | None, about("Where this response redirects to.")]
     chain: Annotated[list[HopFields], about("The hops before this URL, first to last.")]
-    last: Annotated[str | None, about("The hop just before.")]
+    last: Annotated[str | None, about("The URL of the previous hop.")]
     referer: Annotated[str | None, about("The first URL of the series.")]
-    referent: Annotated[str | None, about("The series' end, on the result that ends it.")]
+    referent: Annotated[str | None, about("The last URL of the series, on the result that ends it.")]
     earlier: Annotated[EarlierFields | None, about("The earlier visit, on `already_seen` and on a refetch.")]
     fetched_at: Annotated[str | None, about("When the request began: RFC 3339, in UTC.")]
     elapsed_seconds: Annotated[float | None, about("How long the request took.")]
     address: Annotated[str | None, about("The server's IP address.")]
     headers: Annotated[list[tuple[str, str]] | None, about("`[name, value]` pairs as sent, cookie values redacted.")]
-    source: Annotated[SourceFields, about("Where the response stands in `fetched`.")]
+    source: Annotated[SourceFields, about("The response's partition and offset in `fetched`.")]
 
 
 class ResultFields(TryFields, ContentFields):

@@ -16,10 +16,8 @@ Schema = dict[str, Any]
 
 def schemas() -> dict[str, Schema]:
     bodies = (_seed(), _inlined(ResultFields), _event(), _inlined(RejectionFields))
-    return {
-        kind: {"$schema": DIALECT, "title": f"crawlpipe {kind}"} | body
-        for kind, body in zip(KINDS, bodies, strict=True)
-    }
+    by_kind = zip(KINDS, bodies, strict=True)
+    return {kind: {"$schema": DIALECT, "title": f"crawlpipe {kind}"} | body for kind, body in by_kind}
 
 
 def _seed() -> Schema:
@@ -34,7 +32,7 @@ def _event() -> Schema:
 
 
 def _inlined(kind: type) -> Schema:
-    """With no `$ref`, so that a schema can stand inside another document, and shows no private class name."""
+    """Returns a type's schema with no `$ref`, so that it can be embedded, and shows no private class name."""
     (root,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
 
     def expanded(node: Any) -> Any:

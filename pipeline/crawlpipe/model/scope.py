@@ -19,7 +19,7 @@ def _folder_of(url: str) -> str:
 
 
 # A URL is inside when it agrees with the anchor on this.
-_COMPARED: Mapping[ScopeMode, Callable[[str], str]] = {
+_SCOPE_KEYS: Mapping[ScopeMode, Callable[[str], str]] = {
     "site": _site_of,
     "prefix": _site_of,
     "domain": host_of,
@@ -31,29 +31,29 @@ class SeedScope:
     """The scope of one seed under one crawl's settings."""
 
     def __init__(self, anchor: str, mode: ScopeMode, allow: tuple[str, ...], deny: tuple[str, ...]) -> None:
-        self._compared = _COMPARED[mode]
-        self._home = self._compared(anchor)
+        self._key_of = _SCOPE_KEYS[mode]
+        self._anchor_key = self._key_of(anchor)
         self._folder = _folder_of(anchor) if mode == "prefix" else None
         self._names = frozenset(allow)
         self._suffixes = tuple(name[1:] for name in allow if name.startswith("*."))
         self._deny = [re.compile(pattern) for pattern in deny]
-        # Every URL that starts so is inside, which settles most links with one comparison.
-        self._start = origin_of(anchor) + (self._folder or "/")
+        # Every URL with this prefix is inside, which decides most links with one comparison.
+        self._prefix = origin_of(anchor) + (self._folder or "/")
 
     def encloses(self, url: str) -> bool:
-        if url.startswith(self._start):
+        if url.startswith(self._prefix):
             return True
-        if self._compared(url) == self._home and _folder_of(url).startswith(self._folder or ""):
+        if self._key_of(url) == self._anchor_key and _folder_of(url).startswith(self._folder or ""):
             return True
         name = hostname_of(url)
         return name in self._names or name.endswith(self._suffixes)
 
     def denial(self, url: str) -> str | None:
-        """The `scope.deny` pattern that matches."""
+        """Returns the `scope.deny` pattern that matches, if any."""
         return next((pattern.pattern for pattern in self._deny if pattern.search(url)), None)
 
     def refusal(self, url: str) -> str | None:
-        """Why the URL is never fetched, inside the scope or not: a trap's name, or `denied`."""
+        """Returns why the URL is never fetched, inside the scope or not: a trap's name, or `denied`."""
         return trap_in(url) or ("denied" if self._deny and self.denial(url) is not None else None)
 
 

@@ -29,7 +29,7 @@ class Seed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
 
 def read_seed(message: bytes) -> Seed:
-    """The seed in a message: a bare URL, or JSON. Raises ValueError, saying why, if there is none."""
+    """Returns the seed in a message: a bare URL, or JSON. Raises ValueError, saying why, if there is none."""
     if len(message) > MAX_SEED_BYTES:
         raise ValueError(f"a seed is at most {MAX_SEED_BYTES} bytes, and this has {len(message)}")
     text = message.decode("utf-8-sig").strip()

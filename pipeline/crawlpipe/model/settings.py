@@ -27,8 +27,8 @@ class ScopeSettings(Section, frozen=True):
         ScopeMode,
         about("`site` (the seed's hostname, with or without `www.`), `domain`, `prefix` (the seed's folder) or `any`."),
     ] = "site"
-    allow: Annotated[tuple[str, ...], about("More hostnames to enter. `*.a.example` names its subdomains.")] = ()
-    deny: Annotated[tuple[str, ...], about("Regular expressions. A URL that holds a match is never fetched.")] = ()
+    allow: Annotated[tuple[str, ...], about("More hostnames to crawl. `*.a.example` names its subdomains.")] = ()
+    deny: Annotated[tuple[str, ...], about("Regular expressions. A URL that contains a match is never fetched.")] = ()
     max_depth: Annotated[Depth, about("The most links to follow from a seed.")] = 20
     max_pages: Annotated[Count | None, about("The most pages to request. A redirect series counts once.")] = None
     max_pages_per_host: Annotated[Count | None, about("The same, for each host.")] = None
@@ -45,7 +45,7 @@ class PolitenessSettings(Section, frozen=True):
 
 
 class RetrySettings(Section, frozen=True):
-    attempts: Annotated[int, Meta(ge=1, le=100), about("Requests in all for one order.")] = 4
+    attempts: Annotated[int, Meta(ge=1, le=100), about("The most requests for one order.")] = 4
     backoff: Annotated[Seconds, about("Seconds before the first retry. The wait doubles each time.")] = 15
 
 
@@ -59,17 +59,13 @@ class RedirectSettings(Section, frozen=True):
 
 class FetchSettings(Section, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds for a whole response.")] = 30
-    max_bytes: Annotated[int, Meta(ge=1, le=2**30), about("The largest body, before and after decompression.")] = (
-        5 * 2**20
-    )
+    max_bytes: Annotated[int, Meta(ge=1, le=2**30), about("The largest body, compressed or not.")] = 5 * 2**20
     body: Annotated[Literal["all", "html", "none"], about("`html` or `none` leaves other bodies unread.")] = "all"
     user_agent: Annotated[str, about("The `User-Agent`. Its first word is the name that robots.txt sees.")] = (
         f"crawlpipe/{VERSION}"
     )
-    contact: Annotated[str | None, about("A URL or an email address that joins the user agent.")] = None
-    headers: Annotated[dict[str, str], about("More request headers. Credential headers are refused.")] = field(
-        default_factory=dict
-    )
+    contact: Annotated[str | None, about("A URL or an email address to add to the user agent.")] = None
+    headers: Annotated[dict[str, str], about("More request headers. Credential headers are refused.")] = {}
 
 
 class OutputSettings(Section, frozen=True):
@@ -90,10 +86,8 @@ class CrawlSettings(Section, frozen=True):
     redirect: RedirectSettings = field(default_factory=RedirectSettings)
     fetch: FetchSettings = field(default_factory=FetchSettings)
     output: OutputSettings = field(default_factory=OutputSettings)
-    groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = field(
-        default_factory=dict
-    )
-    hosts: dict[str, HostSettings] = field(default_factory=dict)
+    groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = {}
+    hosts: dict[str, HostSettings] = {}
 
     def delay_on(self, host: str) -> float:
         own = self.hosts.get(host)

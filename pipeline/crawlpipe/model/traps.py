@@ -6,7 +6,7 @@ from collections import Counter
 MAX_URL_LENGTH = 8192
 MAX_SEGMENTS = 64
 MAX_WORD_REPEATS = 4
-MAX_NUMBER_REPEATS = 8  # Dates, map tiles and sharded ids repeat numbers honestly.
+MAX_NUMBER_REPEATS = 8  # Dates, map tiles and sharded ids repeat numbers legitimately.
 MAX_PARAMETER_REPEATS = 8
 
 _SESSION_NAMES = "jsessionid|phpsessid|aspsessionid[a-z]{8}|cfid|cftoken|oscsid|zenid|cgisessid"
@@ -27,7 +27,7 @@ _SEPARATOR = re.compile("([&;])")
 
 
 def trap_in(url: str) -> str | None:
-    """Why a normalized URL should not be followed, or None."""
+    """Returns why a normalized URL should not be followed, or None."""
     if len(url) > MAX_URL_LENGTH:
         return "url_too_long"
     path, _, query = url.partition("?")
@@ -42,7 +42,7 @@ def trap_in(url: str) -> str | None:
 
 
 def seen_key(url: str) -> str:
-    """The URL without its session ids: what the seen-set compares. Never the URL to request."""
+    """Returns the URL without its session ids, for the seen-set to compare. It is never the URL to request."""
     if "=" not in url and "/(" not in url:
         return url
     path, mark, query = url.partition("?")
@@ -63,7 +63,7 @@ def _repeats_a_segment(segments: list[str]) -> bool:
 
 
 def _repeats_a_parameter(query: str) -> bool:
-    """A page that appends to its own query, or escapes its `&amp;` once more on each visit."""
+    """Whether it comes from a page that appends to its own query, or escapes its `&amp;` once more on each visit."""
     if "amp;" * MAX_WORD_REPEATS in query:
         return True
     if query.count("&") < MAX_PARAMETER_REPEATS:

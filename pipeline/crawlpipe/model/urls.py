@@ -22,9 +22,9 @@ _HOSTNAME = re.compile(r"https?://(\[[0-9a-f:]++\]|[^\x00-\x20\x7f-\U0010ffffA-Z
 
 
 def normalize(text: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
-    """The http(s) URL that a browser would request, without fragment or userinfo; None if there is none.
+    """Returns the http(s) URL that a browser would request, without fragment or userinfo; None if there is none.
 
-    `encoding` is that of the page in which `text` stands. It decides the bytes of the query.
+    `encoding` is that of the page that contains `text`. It decides the bytes of the query.
     """
     if len(text) > MAX_WRITTEN_HOST_LENGTH and len(_written_host(text)) > MAX_WRITTEN_HOST_LENGTH:
         return None
@@ -42,26 +42,26 @@ def normalize(text: str, base: str | None = None, encoding: str = "utf-8") -> st
 
 
 def origin_of(url: str) -> str:
-    """The scheme, hostname and port of a normalized URL: `http://a.example:8080`."""
+    """Returns the scheme, hostname and port of a normalized URL: `http://a.example:8080`."""
     end = url.find("/", len("https://"))
     return url if end < 0 else url[:end]
 
 
 def hostname_of(url: str) -> str:
-    """The hostname of a normalized URL, an IPv6 address in its brackets; "" for any other string."""
+    """Returns the hostname of a normalized URL, an IPv6 address in its brackets; "" for any other string."""
     match = _HOSTNAME.match(url)
     return match[1] if match else ""
 
 
 def host_of(url: str) -> str:
-    """The registered domain or IP address of a normalized URL; "" for any other string."""
+    """Returns the registered domain or IP address of a normalized URL; "" for any other string."""
     hostname = hostname_of(url)
     # A name too long to exist would only crowd the cache.
     return _cached_host(hostname) if len(hostname) <= MAX_HOSTNAME_LENGTH else _host(hostname)
 
 
 def host_named(text: str) -> str | None:
-    """The host for what a user types: a URL, a hostname in any script, or an IP address."""
+    """Returns the host for what a user types: a URL, a hostname in any script, or an IP address."""
     text = text.strip()
     spellings = [text] if _HAS_A_SCHEME.match(text) else [f"http://{text}", f"http://[{text}]"]
     url = next(filter(None, map(normalize, spellings)), None)
@@ -91,7 +91,7 @@ def _host(hostname: str) -> str:
 
 
 def _without_empty_labels(name: str) -> str:
-    """`a..b.example` is no way round the politeness of `b.example`. A public suffix is its own host."""
+    """Returns `b.example` for `a..b.example`, so that it shares that politeness. A public suffix is its own host."""
     tidy = ".".join(filter(None, name.split(".")))
     return _suffixes().privatesuffix(tidy) or tidy or name
 
@@ -101,7 +101,7 @@ _cached_host = lru_cache(MAX_CACHED_HOSTS)(_host)
 
 @cache
 def _suffixes() -> Any:
-    """The public suffix list, loaded on first use because a crawl of IP addresses never needs it."""
+    """Loads the public suffix list on first use, since a crawl of IP addresses never needs it."""
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()

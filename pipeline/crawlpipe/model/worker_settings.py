@@ -6,6 +6,11 @@ from msgspec import Meta, field
 
 from crawlpipe.model.settings import Section, about
 
+_Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]
+_Replicas = Annotated[int, Meta(ge=1, le=9)]
+_Partitions = Annotated[int, Meta(ge=1, le=4096)]
+_MessageBytes = Annotated[int, Meta(ge=1_000_000)]
+
 
 class Secret(str):
     """Text that shows as stars in a repr, and so in a log."""
@@ -15,11 +20,11 @@ class Secret(str):
 
 
 class NetworkSettings(Section, frozen=True):
-    allow: Annotated[tuple[str, ...], about("Non-public addresses to open: CIDR ranges, or `hostname:port`.")] = ()
+    allow: Annotated[tuple[str, ...], about("Non-public addresses to allow: CIDR ranges, or `hostname:port`.")] = ()
     proxy: Annotated[Secret | None, about("The URL of an HTTP proxy for every request.")] = None
     ca_file: Annotated[str | None, about("More certificate authorities to trust, as a PEM file.")] = None
     nameservers: Annotated[tuple[str, ...], about("DNS servers, as `address` or `address:port`.")] = ()
-    max_requests: Annotated[int, Meta(ge=1, le=20_000), about("Requests that one worker has under way at once.")] = 512
+    max_requests: Annotated[int, Meta(ge=1, le=20_000), about("The most open requests in one worker.")] = 512
 
 
 class Credentials(Section, frozen=True):
@@ -36,9 +41,7 @@ class TlsSettings(Section, frozen=True):
 
 
 class SaslSettings(Section, frozen=True):
-    mechanism: Annotated[
-        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None, about("`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")
-    ] = None
+    mechanism: Annotated[_Mechanism | None, about("`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`.")] = None
     username: Annotated[str | None, about("The user's name.")] = None
     password: Annotated[Secret | None, about("The user's password.")] = None
 
@@ -46,19 +49,11 @@ class SaslSettings(Section, frozen=True):
 class KafkaSettings(Section, frozen=True):
     tls: TlsSettings = field(default_factory=TlsSettings)
     sasl: SaslSettings = field(default_factory=SaslSettings)
-    topics: Annotated[dict[str, str], about("The full name of a topic that another team created.")] = field(
-        default_factory=dict
-    )
-    group_prefix: Annotated[str | None, about("Starts each group and transactional id. Default: the prefix.")] = None
-    replication: Annotated[
-        Annotated[int, Meta(ge=1, le=9)] | None, about("Replicas of a new topic. Default: up to 3.")
-    ] = None
-    partitions: Annotated[
-        Annotated[int, Meta(ge=1, le=4096)] | None, about("Partitions of the topics keyed by host.")
-    ] = None
-    max_message_bytes: Annotated[
-        Annotated[int, Meta(ge=1_000_000)] | None, about("Lowers the message limit that `topics.yaml` declares.")
-    ] = None
+    topics: Annotated[dict[str, str], about("A topic's full name, if not the default.")] = field(default_factory=dict)
+    group_prefix: Annotated[str | None, about("Prefix of groups and transactional ids. Default: the prefix.")] = None
+    replication: Annotated[_Replicas | None, about("Replicas of a new topic. Default: up to 3.")] = None
+    partitions: Annotated[_Partitions | None, about("Partitions of the topics keyed by host.")] = None
+    max_message_bytes: Annotated[_MessageBytes | None, about("Lowers the message limit in `topics.yaml`.")] = None
     accept_gaps: Annotated[
         tuple[Literal["seeds", "orders", "fetched", "redirects"], ...],
         about("Topics on which to go on after Kafka has lost records that were not yet read."),

@@ -11,7 +11,7 @@ from crawlpipe.model.stages import Stage
 
 
 async def live_workers(cluster: Cluster, stages: Iterable[Stage]) -> dict[str, dict[str, list[int]]]:
-    """By worker, the partitions of each stage that it runs. One that has died counts until its session runs out."""
+    """Returns each worker's partitions, by stage. A worker that has died is listed until its session times out."""
     workers: dict[str, dict[str, list[int]]] = {}
     async with cluster.admin() as admin:
         for stage in stages:
@@ -25,5 +25,5 @@ async def live_workers(cluster: Cluster, stages: Iterable[Stage]) -> dict[str, d
 
 
 def _partitions(assignment: bytes) -> list[int]:
-    shares = ConsumerProtocolMemberAssignment.decode(assignment).assignment if assignment else []
-    return sorted(number for _, numbers in shares for number in numbers)
+    topics = ConsumerProtocolMemberAssignment.decode(assignment).assignment if assignment else []
+    return sorted(number for _, numbers in topics for number in numbers)

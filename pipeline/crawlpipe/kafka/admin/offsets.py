@@ -1,8 +1,8 @@
 """Where topics begin and end, and how far the agents have read them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -17,50 +17,45 @@ from crawlpipe.model.stages import Stage
 FIRST_POLL_SECONDS = 0.01
 MAX_POLL_SECONDS = 0.25
 
-
 ByPartition = Mapping[int, int]
 
 
+@dataclass(frozen=True)
 class Offsets:
-    """It has clients of its own, since a consumer's long poll would hold up a question on the same connection."""
+    """Looks up offsets. It has clients of its own, since a consumer's long poll would delay a request behind it."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        layout: TopicLayout,
-        admin: AIOKafkaAdminClient,
-        committed: AIOKafkaConsumer,
-        uncommitted: AIOKafkaConsumer,
-    ) -> None:
-        self._cluster, self._layout, self._admin = cluster, layout, admin
-        self._committed, self._uncommitted = committed, uncommitted
+    _cluster: Cluster
+    _layout: TopicLayout
+    _admin: AIOKafkaAdminClient
+    _read_committed: AIOKafkaConsumer
+    _read_uncommitted: AIOKafkaConsumer
 
     async def starts(self, topic: str) -> ByPartition:
-        return await self._ask(self._committed.beginning_offsets, topic)
+        return await self._request(self._read_committed.beginning_offsets, topic)
 
     async def ends(self, topic: str) -> ByPartition:
-        """How far a reader can get at once: an open transaction holds this back."""
-        return await self._ask(self._committed.end_offsets, topic)
+        """Returns the last stable offsets: how far a reader can get now. An open transaction holds them back."""
+        return await self._request(self._read_committed.end_offsets, topic)
 
     async def written(self, topic: str) -> ByPartition:
-        """The ends with open transactions included. To read this far is to wait for them."""
-        return await self._ask(self._uncommitted.end_offsets, topic)
+        """Returns the high watermarks, which include open transactions. Reading this far waits for those to end."""
+        return await self._request(self._read_uncommitted.end_offsets, topic)
 
     async def at_time(self, topic: str, time: float) -> ByPartition:
-        """The first offsets at or after a time."""
+        """Returns the first offsets at or after a time."""
         ends, wanted = await self.ends(topic), dict.fromkeys(self._partitions(topic), max(0, int(time * 1000)))
-        found = await with_retries(lambda: self._committed.offsets_for_times(wanted))
+        found = await with_retries(lambda: self._read_committed.offsets_for_times(wanted))
         return {each.partition: hit.offset if hit else ends[each.partition] for each, hit in found.items()}
 
     async def committed(self, stage: Stage) -> ByPartition:
-        """How far the topic's agent has committed. Where it never has, that is the start."""
+        """Returns the stage's committed offsets, or the start of a partition for which it has none."""
         partitions = self._partitions(stage.reads)
         found = await with_retries(lambda: self._group_offsets(stage.name, partitions))
         committed = {each.partition: value.offset for each, value in found.items() if value.offset >= 0}
         return committed if len(committed) == len(partitions) else {**await self.starts(stage.reads), **committed}
 
     async def wait_until_consumed(self, stage: Stage) -> ByPartition:
-        """Notes the topic's ends, and returns them once its agent has passed them."""
+        """Returns the present end offsets of the stage's topic, once its committed offsets have reached them."""
         ends, pause = await self.ends(stage.reads), FIRST_POLL_SECONDS
         while any(ends.values()) and not reaches(await self.committed(stage), ends):
             await asyncio.sleep(pause)
@@ -68,16 +63,14 @@ class Offsets:
         return ends
 
     async def _group_offsets(self, stage: str, partitions: list[TopicPartition]) -> Mapping[TopicPartition, Any]:
-        """A real answer names every partition. aiokafka hides the error of one that names none."""
+        """Returns a group's offsets. A response with no partition is an error that aiokafka has hidden."""
         if found := await self._admin.list_consumer_group_offsets(self._cluster.group(stage), partitions=partitions):
             return dict(found)
         raise CoordinatorNotAvailableError
 
-    async def _ask(
-        self, question: Callable[[list[TopicPartition]], Awaitable[Mapping[TopicPartition, int]]], topic: str
-    ) -> ByPartition:
-        answers = await with_retries(lambda: question(self._partitions(topic)))
-        return dict(sorted((each.partition, offset) for each, offset in answers.items()))
+    async def _request(self, call: Callable[..., Awaitable[Mapping[TopicPartition, int]]], topic: str) -> ByPartition:
+        offsets = await with_retries(lambda: call(self._partitions(topic)))
+        return dict(sorted((each.partition, offset) for each, offset in offsets.items()))
 
     def _partitions(self, topic: str) -> list[TopicPartition]:
         return [self._cluster.partition(topic, number) for number in range(self._layout.partitions[topic])]
@@ -85,13 +78,3 @@ class Offsets:
 
 def reaches(positions: ByPartition, ends: ByPartition) -> bool:
     return all(positions.get(partition, 0) >= end for partition, end in ends.items())
-
-
-@asynccontextmanager
-async def open_offsets(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[Offsets]:
-    async with (
-        cluster.admin() as admin,
-        cluster.consumer() as committed,
-        cluster.consumer(isolation_level="read_uncommitted") as uncommitted,
-    ):
-        yield Offsets(cluster, layout, admin, committed, uncommitted)

@@ -1,4 +1,4 @@
-"""What the owner of a cluster must provide. No broker is asked."""
+"""What the owner of a cluster must provide. Working it out needs no broker."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,7 +34,6 @@ class Requirements:
 
 
 def requirements_of(cluster: Cluster, stages: Iterable[Stage]) -> Requirements:
-    """Read and Write each imply Describe."""
     plans = {name: planned_topic(cluster, name) for name in declared_topics()}
     topics = [
         RequiredTopic(cluster.topic(name), count, declared_topics()[name].aligned, config)
@@ -42,7 +41,7 @@ def requirements_of(cluster: Cluster, stages: Iterable[Stage]) -> Requirements:
     ]
     groups = [cluster.group(stage.name) for stage in stages]
     ids = [cluster.transactional_id(partition) for partition in range(plans["orders"][0])]
-    acls = [
+    acls = [  # Read and Write each imply Describe.
         *(Acl("topic", topic.name, "literal", ("Read", "Write", "DescribeConfigs")) for topic in topics),
         *(Acl("group", group, "literal", ("Read",)) for group in groups),
         Acl("transactional-id", ids[0].removesuffix("0"), "prefixed", ("Write",)),

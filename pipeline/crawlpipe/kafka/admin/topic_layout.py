@@ -12,7 +12,7 @@ from crawlpipe.kafka.admin.create_topics import create_missing
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
-from crawlpipe.kafka.topic_catalog import Topic, declared_topics
+from crawlpipe.kafka.topic_catalog import DeclaredTopic, declared_topics
 from crawlpipe.model.errors import CrawlpipeError
 
 MAX_CREATE_SECONDS = 30.0
@@ -21,7 +21,7 @@ MIN_MESSAGE_BYTES = 1_000_000
 
 
 class TopicsMissing(CrawlpipeError):
-    pass
+    """A declared topic does not exist, or is hidden from this user."""
 
 
 class TopicLayout(NamedTuple):
@@ -29,11 +29,11 @@ class TopicLayout(NamedTuple):
 
     partitions: Mapping[str, int]
     limit: int  # The most bytes that a value may have.
-    deletions_kept: float = 86_400.0  # Seconds for which compaction keeps a deletion of an order or a host.
+    deletions_kept: float = 86_400.0  # Seconds for which compaction keeps the tombstone of an order or a host.
 
 
 async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
-    """Creates what is missing, and verifies all. Returns the layout, and the names of the topics that it created."""
+    """Creates missing topics and verifies all. Returns the layout, and the names of the topics that it created."""
     async with cluster.admin() as admin:
         counts = await _partition_counts(cluster, admin)
         missing = [name for name in declared_topics() if name not in counts]
@@ -42,7 +42,7 @@ async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
         deadline = asyncio.get_running_loop().time() + MAX_CREATE_SECONDS
         while True:
             try:
-                return await _verified(cluster, admin), [cluster.topic(name) for name in missing]
+                return await _verify(cluster, admin), [cluster.topic(name) for name in missing]
             except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
                 if asyncio.get_running_loop().time() > deadline:
                     raise
@@ -51,30 +51,30 @@ async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
 
 async def check_topics(cluster: Cluster) -> TopicLayout:
     async with cluster.admin() as admin:
-        return await _verified(cluster, admin)
+        return await _verify(cluster, admin)
 
 
 async def _partition_counts(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, int]:
-    """Asks for all topics, since to ask for one by name would make some brokers create it."""
+    """Returns the counts of the topics that exist. It lists all, since naming one makes some brokers create it."""
     described = await with_retries(admin.describe_topics, MAX_ADMIN_SECONDS)
     found = {topic["topic"]: len(topic["partitions"]) for topic in described}
     return {name: count for name in declared_topics() if (count := found.get(cluster.topic(name)))}
 
 
-async def _verified(cluster: Cluster, admin: AIOKafkaAdminClient) -> TopicLayout:
+async def _verify(cluster: Cluster, admin: AIOKafkaAdminClient) -> TopicLayout:
     counts = await _partition_counts(cluster, admin)
     if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
         which = f"No topics start with {cluster.prefix}" if not counts else f"{', '.join(missing)} cannot be found"
         hidden = ", and `topics print` lists the ACLs that show it" if cluster.settings.sasl.mechanism else ""
         raise TopicsMissing(f"{which} on the broker: `crawlpipe topics apply` creates what is missing{hidden}.")
     configs = await _configs(cluster, admin)
-    faults = [
-        f"{cluster.topic(name)} {fault}"
+    problems = [
+        f"{cluster.topic(name)} {problem}"
         for name, topic in declared_topics().items()
-        for fault in _faults(topic, counts[name], configs[name], cluster.topic("orders"), counts["orders"])
+        for problem in _problems(topic, counts[name], configs[name], cluster.topic("orders"), counts["orders"])
     ]
-    if faults:
-        raise CrawlpipeError(f"The topics do not fit: {'; '.join(faults)}.")
+    if problems:
+        raise CrawlpipeError(f"The topics do not fit: {'; '.join(problems)}.")
     limits = [int(config["max.message.bytes"]) for config in configs.values()]
     limit = min(*limits, cluster.settings.max_message_bytes or max(limits))
     kept = min(int(configs[name].get("delete.retention.ms") or 0) for name in ("frontier", "hosts")) / 1000
@@ -88,16 +88,17 @@ async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, di
     responses = await with_retries(lambda: admin.describe_configs(resources), MAX_ADMIN_SECONDS)
     configs = {}
     for code, _, _, topic, entries in (resource for response in responses for resource in response.resources):
-        if errors.for_code(code) is errors.TopicAuthorizationFailedError:
+        error = errors.for_code(code)
+        if error is errors.TopicAuthorizationFailedError:
             raise AclDenied("DescribeConfigs", "topic", topic)
         if code:
-            fault = TopicsMissing if errors.for_code(code) is errors.UnknownTopicOrPartitionError else CrawlpipeError
-            raise fault(f"The config of {topic} cannot be read: {errors.for_code(code).message}.")
+            error_class = TopicsMissing if error is errors.UnknownTopicOrPartitionError else CrawlpipeError
+            raise error_class(f"The config of {topic} cannot be read: {error.message}.")
         configs[names[topic]] = {entry[0]: entry[1] for entry in entries}
     return configs
 
 
-def _faults(topic: Topic, count: int, config: Mapping[str, str], orders: str, aligned: int) -> Iterator[str]:
+def _problems(topic: DeclaredTopic, count: int, config: Mapping[str, str], orders: str, aligned: int) -> Iterator[str]:
     if topic.aligned and count != aligned:
         yield f"has {count} partitions, and needs as many as {orders}, which has {aligned}"
     if topic.single and count != 1:

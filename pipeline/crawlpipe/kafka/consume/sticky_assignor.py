@@ -1,4 +1,4 @@
-"""Which worker gets which partition. One that moves to an empty disk must be restored, so as few as possible move."""
+"""Assigns partitions to workers. One that moves to an empty disk must be restored, so as few as possible move."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -14,7 +14,7 @@ class Claims(msgspec.Struct, frozen=True):
 
 
 def assign_partitions(partitions: Collection[int], members: Mapping[str, Claims]) -> dict[str, list[int]]:
-    """Shares differ by one at most. An owner with too many gives up those that another worker has a store of."""
+    """Returns even shares, by member. An owner with too many gives up those that another worker has a store of."""
     least, extra = divmod(len(partitions), len(members))
     shares: dict[str, list[int]] = {member: [] for member in sorted(members)}
     holders = Counter(partition for claims in members.values() for partition in claims.owned | claims.stored)
@@ -30,7 +30,7 @@ def assign_partitions(partitions: Collection[int], members: Mapping[str, Claims]
 
 
 class StickyAssignor:
-    """aiokafka's own sticky assignor keeps its state in its class, and knows nothing of stores."""
+    """An assignor for aiokafka, whose own sticky one keeps its state in its class and knows nothing of stores."""
 
     name = "crawlpipe"
 
@@ -43,7 +43,7 @@ class StickyAssignor:
         return ConsumerProtocolMemberMetadata(0, list(topics), msgspec.json.encode(claims))
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, ConsumerProtocolMemberAssignment]:
-        claims = {member: msgspec.json.decode(said.user_data, type=Claims) for member, said in members.items()}
+        claims = {member: msgspec.json.decode(each.user_data, type=Claims) for member, each in members.items()}
         shares = assign_partitions(cluster.partitions_for_topic(self._topic) or (), claims)
         return {
             member: ConsumerProtocolMemberAssignment(0, [(self._topic, sorted(share))], b"")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import NoReturn
 
 import msgspec
@@ -27,10 +28,10 @@ class CompactedTable:
         self._cluster, self._offsets = cluster, offsets
         self._positions: ByPartition = {}
         self._following = False
-        self._moved, self._scanning = asyncio.Event(), asyncio.Lock()
+        self._advanced, self._scanning = asyncio.Event(), asyncio.Lock()
 
     async def start_following(self, tasks: TaskGroup) -> None:
-        """Returns when it is up to date. It then stays so for as long as the crew lives."""
+        """Reads to the end, and then keeps the table up to date in a task of the group."""
         await self.refresh()
         async with self._scanning:
             if not self._following:
@@ -41,7 +42,7 @@ class CompactedTable:
         try:
             async with open_reader(self._cluster, self.topic, self._positions) as reader:
                 while True:
-                    self._take(await reader.read(1.0), reader.positions)
+                    self._apply_batch(await reader.read(1.0), reader.positions)
         finally:
             self._following = False
 
@@ -57,25 +58,25 @@ class CompactedTable:
     async def _scan(self, ends: ByPartition) -> None:
         starts = self._positions or await self._offsets.starts(self.topic)
         async for records in read_range(self._cluster, self.topic, starts, ends):
-            self._take(records, self._positions)
-        self._take([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
+            self._apply_batch(records, self._positions)
+        self._apply_batch([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
 
     async def reach(self, ends: ByPartition) -> None:
         await self.until(lambda: reaches(self._positions, ends))
 
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
-            await self._moved.wait()
+            await self._advanced.wait()
 
-    def _take(self, records: Iterable[Record], positions: ByPartition) -> None:
+    def _apply_batch(self, records: Iterable[Record], positions: ByPartition) -> None:
         for record in records:
             try:
                 self._apply((record.key or b"").decode(), record)
             except ValueError as error:
-                log.error("The record at %s of %s is passed over: %s", record.place, self.topic, error)
+                log.error("The record at %s of %s is skipped: %s", record.place, self.topic, error)
         if positions != self._positions:
-            self._positions, moved, self._moved = positions, self._moved, asyncio.Event()
-            moved.set()
+            self._positions, advanced, self._advanced = positions, self._advanced, asyncio.Event()
+            advanced.set()
 
     def _apply(self, key: str, record: Record) -> None:
         raise NotImplementedError
@@ -101,13 +102,9 @@ class CrawlTable(CompactedTable):
         return self.named(name)
 
     def since(self, revision: int) -> list[Crawl]:
-        """The crawls that changed after that revision."""
-        changed = []
-        for crawl in reversed(self.crawls.values()):
-            if crawl.revision <= revision:
-                break
-            changed.append(crawl)
-        return changed[::-1]
+        """Returns the crawls that changed after that revision, oldest change first."""
+        changed = takewhile(lambda crawl: crawl.revision > revision, reversed(self.crawls.values()))
+        return list(changed)[::-1]
 
     def _apply(self, key: str, record: Record) -> None:
         crawl = msgspec.json.decode(record.value, type=Crawl) if record.value else Crawl(key)
@@ -125,7 +122,7 @@ class ProgressTable(CompactedTable):
     def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
         super().__init__(cluster, offsets)
         self.positions: dict[int, FrontierPosition] = {}
-        self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By lane and partition.
+        self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
         self.last_events: dict[str, LastEvent] = {}
 
     @property
@@ -143,12 +140,12 @@ class ProgressTable(CompactedTable):
                 self.positions[partition] = position
             case CrawlCounts() as counts:
                 self.counts.setdefault(counts.crawl_id, {})[partition] = counts
-            case LastEvent() as announced:
-                self.last_events[announced.crawl_id] = announced
+            case LastEvent() as event:
+                self.last_events[event.crawl_id] = event
             case None:
-                self._forget(partition, *key.split(" ", 2)[1:])
+                self._apply_tombstone(partition, *key.split(" ", 2)[1:])
 
-    def _forget(self, partition: int, kind: str = "", crawl_id: str = "") -> None:
+    def _apply_tombstone(self, partition: int, kind: str = "", crawl_id: str = "") -> None:
         if kind == "announced":
             self.last_events.pop(crawl_id, None)
         elif self.counts.get(crawl_id, {}).pop(partition, None) and not self.counts[crawl_id]:

@@ -16,7 +16,7 @@ from crawlpipe.model.messages import PartitionOffset, Record
 # Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
 MAX_RECORDS = 2000
 MAX_LARGE_RECORDS = 64
-_LARGE = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
+_LARGE_TOPICS = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
 
 
 class OffsetExpired(CrawlpipeError):
@@ -31,11 +31,11 @@ class OffsetExpired(CrawlpipeError):
 
 
 def batch_size(topic: str) -> int:
-    return MAX_LARGE_RECORDS if topic in _LARGE else MAX_RECORDS
+    return MAX_LARGE_RECORDS if topic in _LARGE_TOPICS else MAX_RECORDS
 
 
 def as_records(topic: str, consumed: Iterable[ConsumerRecord]) -> list[Record]:
-    """Raises at a record of a later format. Anyone may write to `seeds`, so there such a record is only rejected."""
+    """Converts aiokafka's records. Raises at a newer format, except in `seeds`, to which anyone may write."""
     records = []
     for each in consumed:
         if topic != "seeds" and (why := why_too_new(each.headers)):
@@ -57,16 +57,16 @@ class TopicReader:
             consumer.seek(self._partitions[number], offset)
 
     async def read(self, seconds: float) -> list[Record]:
-        """What comes within that time. The positions also move past transaction markers, which are no records."""
+        """Returns the records that arrive within that time. `positions` also moves past transaction markers."""
         try:
             with requires_acl("Read"):
-                found = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=batch_size(self._topic))
+                polled = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=batch_size(self._topic))
         except OffsetOutOfRangeError as error:
             raise OffsetExpired(error) from None
         self.positions = {number: await self._consumer.position(each) for number, each in self._partitions.items()}
-        return as_records(self._topic, (record for records in found.values() for record in records))
+        return as_records(self._topic, (record for records in polled.values() for record in records))
 
-    def leave(self, partition: int) -> None:
+    def stop_reading(self, partition: int) -> None:
         self._consumer.pause(self._partitions.pop(partition))
 
 
@@ -74,7 +74,7 @@ class TopicReader:
 async def open_reader(
     cluster: Cluster, topic: str, starts: ByPartition, wait: float = 5.0, ahead: int = 2**20
 ) -> AsyncIterator[TopicReader]:
-    """`wait` is how long the broker holds a poll for which it has nothing. `ahead` is bytes for each partition."""
+    """Opens a reader. The broker holds an empty poll for `wait` seconds. `ahead` is bytes for each partition."""
     sizes = {"max_partition_fetch_bytes": ahead, "fetch_max_bytes": 8 * ahead}
     async with cluster.consumer(fetch_max_wait_ms=int(wait * 1000), **sizes) as consumer:
         yield TopicReader(cluster, topic, consumer, starts)
@@ -83,7 +83,7 @@ async def open_reader(
 async def read_range(
     cluster: Cluster, topic: str, starts: ByPartition, ends: ByPartition, ahead: int = 2**20
 ) -> AsyncGenerator[list[Record]]:
-    """The committed records from `starts` up to `ends`, in batches, and in order within each partition."""
+    """Yields the committed records from `starts` up to `ends`, in batches, and in order within each partition."""
     wanted = {number: start for number, start in starts.items() if start < ends.get(number, 0)}
     if not wanted:
         return
@@ -91,7 +91,7 @@ async def read_range(
         while wanted:
             records = await reader.read(0.05)
             for number in [number for number in wanted if reader.positions[number] >= ends[number]]:
-                reader.leave(number)
+                reader.stop_reading(number)
                 del wanted[number]
             if records := [each for each in records if each.place.offset < ends[each.place.partition]]:
                 yield records

@@ -1,4 +1,4 @@
-"""A partition's checkpoints. Each is one Kafka transaction, so it cannot tear, and it fences the last owner."""
+"""Writes a partition's checkpoints. Each is one Kafka transaction, so it is atomic, and fences the last owner."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -11,7 +11,7 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.model.messages import Message
 
-TRANSACTION_SECONDS = 30
+TIMEOUT_MS = 30_000  # Of a transaction.
 
 
 class CheckpointWriter:
@@ -20,7 +20,7 @@ class CheckpointWriter:
         self._writer = KafkaProducer(pipeline.cluster, pipeline.layout, producer, transactional=True)
 
     async def write(self, changes: Mapping[tuple[str, str], bytes | None]) -> dict[str, int]:
-        """Returns how far each topic is now written. After a fault, the next producer aborts what is left open."""
+        """Writes a checkpoint, and returns each topic's end offset. After an error, the next producer aborts it."""
         messages = [Message(topic, key, value, self._partition) for (topic, key), value in changes.items()]
         with requires_acl("Write"), raising_transaction_error(self._producer):
             await self._producer.begin_transaction()
@@ -31,11 +31,7 @@ class CheckpointWriter:
 
 @asynccontextmanager
 async def open_checkpoint_writer(pipeline: Pipeline, partition: int) -> AsyncIterator[CheckpointWriter]:
-    """From here on no earlier owner can write, and its last transaction has either happened or not."""
-    cluster = pipeline.cluster
-    options = {
-        "transactional_id": cluster.transactional_id(partition),
-        "transaction_timeout_ms": TRANSACTION_SECONDS * 1000,
-    }
-    async with cluster.producer(**options) as producer:
+    """Opens the writer, which fences every earlier owner and commits or aborts its last transaction."""
+    name = pipeline.cluster.transactional_id(partition)
+    async with pipeline.cluster.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS) as producer:
         yield CheckpointWriter(pipeline, partition, producer)

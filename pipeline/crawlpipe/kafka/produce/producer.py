@@ -1,8 +1,8 @@
 """Writes messages to Kafka, and awaits every delivery: `flush` would hide failures."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from copy import copy
 
 from aiokafka import AIOKafkaProducer
@@ -12,7 +12,7 @@ from aiokafka.structs import RecordMetadata
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import requires_acl
-from crawlpipe.kafka.produce.record_batches import RecordBatch, in_batches
+from crawlpipe.kafka.produce.record_batches import RecordBatch, group_into_batches
 from crawlpipe.model.messages import Message, PartitionOffset
 
 
@@ -33,7 +33,9 @@ class KafkaProducer:
     async def publish(self, messages: Sequence[Message]) -> list[PartitionOffset]:
         places = [PartitionOffset(-1, -1)] * len(messages)
         with requires_acl("Write"):
-            sent = [(batch, await self._send(batch, messages)) for batch in in_batches(messages, self._partitions)]
+            sent = [
+                (batch, await self._send(batch, messages)) for batch in group_into_batches(messages, self._partitions)
+            ]
             for batch, delivery in sent:
                 for offset, index in enumerate(batch.indexes, (await delivery).offset):
                     places[index] = PartitionOffset(batch.partition, offset)
@@ -43,12 +45,6 @@ class KafkaProducer:
         built, topic = batch.build(messages, self._transactional), self._cluster.topic(batch.topic)
         delivery: asyncio.Future[RecordMetadata] | None = None
         while delivery is None:
-            with suppress(KafkaTimeoutError):  # The batch before it cannot leave while the broker is down.
+            with suppress(KafkaTimeoutError):  # The batch before it cannot be sent while the broker is down.
                 delivery = await self._producer.send_batch(built, topic, partition=batch.partition)
         return delivery
-
-
-@asynccontextmanager
-async def open_producer(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[KafkaProducer]:
-    async with cluster.producer() as producer:
-        yield KafkaProducer(cluster, layout, producer)

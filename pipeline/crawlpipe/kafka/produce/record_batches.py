@@ -1,4 +1,4 @@
-"""Messages gathered into Kafka's record batches, which are written and acknowledged whole."""
+"""Groups messages into Kafka's record batches, which are written and acknowledged whole."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -10,17 +10,15 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.record.default_records import DefaultRecordBatch
 
 from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder
-from crawlpipe.model.messages import FORMAT_VERSION, Message
+from crawlpipe.model.messages import VERSION_HEADER, Message
 
 MAX_BATCH_BYTES = 900_000  # Under the smallest message limit, which the broker applies to a whole batch.
 MIN_COMPRESSED_BYTES = 2048  # The broker sets up a decompressor for each batch, however small.
 FRAME_BYTES = 48  # Of a record: its lengths, its offset and time, and the `v` header.
 
-_VERSION = ("v", FORMAT_VERSION)
-
 
 def partition_of(route: str | int, count: int) -> int:
-    """A name goes where Kafka's own clients would put it as a key."""
+    """Returns a route's partition. A name goes where Kafka's own clients would put it as a key."""
     return (route if isinstance(route, int) else _hash(route)) % count if count > 1 else 0
 
 
@@ -33,7 +31,7 @@ def _hash(name: str) -> int:
 class RecordBatch:
     topic: str
     partition: int
-    rank: int  # Among the batches for its partition.
+    rank: int  # Its position among the batches for its partition.
     indexes: list[int] = field(default_factory=list)  # Of its messages.
     size: int = 0
 
@@ -43,12 +41,12 @@ class RecordBatch:
         now = int(time.time() * 1000)
         for index in self.indexes:
             _, key, value, _, headers = messages[index]
-            builder.append(timestamp=now, key=key.encode(), value=value, headers=[_VERSION, *headers])
+            builder.append(timestamp=now, key=key.encode(), value=value, headers=[VERSION_HEADER, *headers])
         return builder
 
 
-def in_batches(messages: Sequence[Message], partitions: Mapping[str, int]) -> list[RecordBatch]:
-    """Keeps each partition's order. Its second batch must wait for its first to leave, so all first ones come first."""
+def group_into_batches(messages: Sequence[Message], partitions: Mapping[str, int]) -> list[RecordBatch]:
+    """Returns the batches in sending order: every partition's first, then its second, which waits for the first."""
     latest: dict[tuple[str, int], RecordBatch] = {}
     batches = []
     for index, (topic, key, value, route, headers) in enumerate(messages):
