@@ -42,7 +42,7 @@ class CompactedTable:
         try:
             async with open_reader(self._cluster, self.topic, self._positions) as reader:
                 while True:
-                    self._apply_batch(await reader.read(1.0), reader.positions)
+                    self._take(await reader.read(1.0), reader.positions)
         finally:
             self._following = False
 
@@ -58,8 +58,8 @@ class CompactedTable:
     async def _scan(self, ends: ByPartition) -> None:
         starts = self._positions or await self._offsets.starts(self.topic)
         async for records in read_range(self._cluster, self.topic, starts, ends):
-            self._apply_batch(records, self._positions)
-        self._apply_batch([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
+            self._take(records, self._positions)
+        self._take([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
 
     async def reach(self, ends: ByPartition) -> None:
         await self.until(lambda: reaches(self._positions, ends))
@@ -68,7 +68,7 @@ class CompactedTable:
         while not condition():
             await self._advanced.wait()
 
-    def _apply_batch(self, records: Iterable[Record], positions: ByPartition) -> None:
+    def _take(self, records: Iterable[Record], positions: ByPartition) -> None:
         for record in records:
             try:
                 self._apply((record.key or b"").decode(), record)
