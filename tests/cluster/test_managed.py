@@ -109,9 +109,9 @@ def test_a_crawl_of_large_things_completes_with_only_the_listed_acls(provide, we
     ],
 )
 def test_a_missing_acl_is_named(provide, prefix, name, operation, command, resource):
-    said = provide(name=name, operations=[operation]).run(*command, code=1).stderr
-    assert f"Kafka denies this user {operation} on the {resource} {prefix}{name}" in said.splitlines()[-1]
-    assert "Traceback" not in said
+    stderr = provide(name=name, operations=[operation]).run(*command, code=1).stderr
+    assert f"Kafka denies this user {operation} on the {resource} {prefix}{name}" in stderr.splitlines()[-1]
+    assert "Traceback" not in stderr
 
 
 def test_a_topic_that_the_user_can_neither_see_nor_create_is_named(provide, prefix):

@@ -27,17 +27,17 @@ def test_a_crawl_completes_on_three_brokers_while_one_is_killed(tmp_path, web):
         (tmp_path / "crawl.yaml").write_text("kafka: {partitions: 3, replication: 3}")
         installation.env["CRAWLPIPE_CONFIG"] = "crawl.yaml"
         installation.run("topics", "apply")
-        seeds, pace = [site.url("/0") for site in sites], ["--depth", 40, "--set", "politeness.delay=0.2"]
+        seeds, options = [site.url("/0") for site in sites], ["--depth", 40, "--set", "politeness.delay=0.2"]
         with installation.started("worker") as worker:
-            with installation.started("seed", *seeds, "--name", "news", "--wait", *map(str, pace)) as waiting:
+            with installation.started("seed", *seeds, "--name", "news", "--wait", *map(str, options)) as waiting:
                 eventually(lambda: all(len(site.paths) > 2 for site in sites))
                 replicas, coordinator = installation.using(placement)
                 os.kill(brokers[coordinator].pid, signal.SIGKILL)
-                asked_by_then = sum(len(site.paths) for site in sites)
+                requests_before_kill = sum(len(site.paths) for site in sites)
                 assert waiting.wait(150) == 0
             assert worker.poll() is None
         exported = [row["url"] for row in installation.lines("export", "news") if row["reason"] == "http_200"]
     assert replicas == {3}
-    assert asked_by_then < len(sites) * len(chain)
+    assert requests_before_kill < len(sites) * len(chain)
     assert sorted(exported) == sorted(site.url(path) for site in sites for path in chain)
     assert all(len(site.paths) <= len(chain) + 2 for site in sites)

@@ -39,7 +39,7 @@ def test_a_host_says_why_it_holds_a_crawl_up_and_bounds_the_time_left(backlog, w
 
 
 def test_status_names_unowned_partitions_and_admits_an_unknown_disk():
-    readings = dict.fromkeys(("admit", "fetch", "classify", "redirect"), StageOffsets({0: 4}, {0: 5, 1: 1200}))
-    lines = list(overview_lines(overview(GroupsSnapshot({"box-7": {"fetch": [0]}}, readings), [], DiskUsage(None))))
+    offsets = dict.fromkeys(("admit", "fetch", "classify", "redirect"), StageOffsets({0: 4}, {0: 5, 1: 1200}))
+    lines = list(overview_lines(overview(GroupsSnapshot({"box-7": {"fetch": [0]}}, offsets), [], DiskUsage(None))))
     assert "  fetch     1 worker    lag 1,201 on orders  no owner for partitions 1" in lines
     assert lines[-1] == "Disk: unknown, since the brokers do not say"

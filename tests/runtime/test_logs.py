@@ -29,18 +29,18 @@ def written(capsys, format):
 
 def test_a_plain_log_lets_no_text_forge_a_line(capsys):
     text = written(capsys, "plain")
-    first, *traceback, told = text.splitlines()
+    first, *traceback, to_user = text.splitlines()
     assert " warning: Saw <img" in first and first.endswith("\\u000aforged line\\ud800.")
     assert traceback and all(line.startswith("    ") for line in traceback)
-    assert told.endswith("\\u000aforged line") and not ACTIVE.search(text)
+    assert to_user.endswith("\\u000aforged line") and not ACTIVE.search(text)
 
 
 def test_a_json_log_has_one_object_a_line_and_keeps_the_text(capsys):
     text = written(capsys, "json")
-    warned, told = map(json.loads, text.splitlines())
+    warned, to_user = map(json.loads, text.splitlines())
     assert warned.keys() == {"at", "pid", "level", "logger", "message", "exception"}
     assert (warned["level"], warned["message"]) == ("warning", f"Saw {HOSTILE}?.")
-    assert (told["level"], told["message"]) == ("info", HOSTILE) and not ACTIVE.search(text)
+    assert (to_user["level"], to_user["message"]) == ("info", HOSTILE) and not ACTIVE.search(text)
 
 
 def test_a_warning_that_repeats_is_written_once(capsys):

@@ -1,4 +1,4 @@
-"""What `status` and the progress display report."""
+"""Computes a crawl's totals, rate, time left and slowest hosts, for `status` and the progress display."""
 
 import math
 from dataclasses import dataclass
@@ -64,15 +64,15 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
 def _slow_host(backlog: HostBacklog, now: float) -> SlowHost:
     wait = max(0.0, backlog.held_until - now, backlog.operator_hold - now)
     left = max(wait + backlog.queued * backlog.delay, backlog.retry_at - now)
-    endless = backlog.operator_hold >= UNTIL_CLEARED
-    return SlowHost(backlog.host, backlog.open, _why(backlog, now), None if endless else round(left, 1))
+    until_cleared = backlog.operator_hold >= UNTIL_CLEARED
+    return SlowHost(backlog.host, backlog.open, _waiting_for(backlog, now), None if until_cleared else round(left, 1))
 
 
 def _time_needed(host: SlowHost) -> float:
     return math.inf if host.seconds_left is None else host.seconds_left
 
 
-def _why(backlog: HostBacklog, now: float) -> str:
+def _waiting_for(backlog: HostBacklog, now: float) -> str:
     if backlog.operator_hold >= UNTIL_CLEARED:
         return "an operator's hold, until it is cleared"
     if backlog.operator_hold > now:

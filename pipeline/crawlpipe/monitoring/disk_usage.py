@@ -1,4 +1,4 @@
-"""The disk that a pipeline takes."""
+"""Measures the disk space that the topics and the data folder use."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ _BLOCK_BYTES = 512
 
 @dataclass(frozen=True)
 class DiskUsage:
-    """What cannot be known is None."""
+    """Sizes in bytes, or None where unknown."""
 
     topic_bytes: int | None
     folder_bytes: int | None = None  # The local broker's data folder, with the workers' stores.
@@ -26,11 +26,11 @@ async def measure_disk(pipeline: Pipeline, folder: Path) -> DiskUsage:
     topics = await topic_bytes(pipeline.cluster, pipeline.layout)
     if not pipeline.cluster.local:
         return DiskUsage(topics)
-    return DiskUsage(topics, await asyncio.to_thread(_taken, folder), shutil.disk_usage(folder).free)
+    return DiskUsage(topics, await asyncio.to_thread(_folder_bytes, folder), shutil.disk_usage(folder).free)
 
 
-def _taken(folder: Path) -> int:
-    """In blocks, since Kafka's indexes are sparse files that claim 10 MB each."""
+def _folder_bytes(folder: Path) -> int:
+    """Sums the allocated blocks, since Kafka's indexes are sparse files that claim 10 MB each."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:

@@ -1,4 +1,4 @@
-"""Whether workers make progress. It is judged from Kafka and the data folder, so a parent can judge its children."""
+"""Checks that workers make progress. It reads only Kafka and the data folder, so a parent can check its children."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -11,52 +11,53 @@ MAX_STALL_SECONDS = 120.0
 
 
 class SupervisedWorkers(NamedTuple):
-    """The worker processes that a command answers for. With none, it answers for the whole pipeline."""
+    """The worker processes that a command's health check covers. With none, it covers the whole pipeline."""
 
     wanted: int = 0
     pids: Sequence[int] = ()  # Of those that are alive.
     stages: Collection[str] = ()
-    alone: bool = False  # No worker can have reached the broker yet.
+    broker_is_private: bool = False  # No worker can have reached the broker yet.
 
     @property
     def names(self) -> list[str]:
         return list(map(worker_name, self.pids))
 
 
-class _Stuck(NamedTuple):
-    mark: tuple[int, float]  # The offset, and the last step of a restore.
+class _Stall(NamedTuple):
+    position: tuple[int, float]  # The consumed offset, and when a restore last advanced.
     since: float
 
 
-class Health:
+class HealthCheck:
     def __init__(self) -> None:
-        self._stuck: dict[tuple[str, int], _Stuck] = {}  # By stage and partition.
+        self._stalled: dict[tuple[str, int], _Stall] = {}  # By stage and partition.
 
-    def note(self, snapshot: GroupsSnapshot, now: float, restored: Mapping[int, float]) -> None:
-        """`restored` says when each partition's restore last got further. To the fetch stage that is progress too."""
-        earlier, self._stuck = self._stuck, {}
-        for stage, reading in snapshot.readings.items():
-            for partition in filter(reading.lag, reading.ends):
-                mark = reading.passed.get(partition, 0), restored.get(partition, 0.0) if stage == "fetch" else 0.0
-                before = earlier.get((stage, partition))
-                self._stuck[stage, partition] = before if before and before.mark == mark else _Stuck(mark, now)
+    def update(self, snapshot: GroupsSnapshot, now: float, restore_times: Mapping[int, float]) -> None:
+        """Records since when each lagging partition has not moved. For fetch, a restore that advances counts too."""
+        previous, self._stalled = self._stalled, {}
+        for stage, offsets in snapshot.offsets.items():
+            for partition in filter(offsets.lag, offsets.ends):
+                restore_time = restore_times.get(partition, 0.0) if stage == "fetch" else 0.0
+                stall = _Stall((offsets.consumed.get(partition, 0), restore_time), now)
+                before = previous.get((stage, partition), stall)
+                self._stalled[stage, partition] = before if before.position == stall.position else stall
 
-    def faults(self, snapshot: GroupsSnapshot, supervised: SupervisedWorkers, now: float) -> list[str]:
-        """A sentence for each. The survey must have been noted."""
-        return [*_absences(snapshot, supervised), *self._stalls(snapshot, supervised, now)]
+    def problems(self, snapshot: GroupsSnapshot, supervised: SupervisedWorkers, now: float) -> list[str]:
+        """Returns a sentence for each problem. `update` must have seen the snapshot."""
+        return [*_missing_workers(snapshot, supervised), *self._stalls(snapshot, supervised, now)]
 
     def _stalls(self, snapshot: GroupsSnapshot, supervised: SupervisedWorkers, now: float) -> Iterator[str]:
-        shares = [snapshot.members.get(name, {}) for name in supervised.names]
-        for (stage, partition), (_, since) in self._stuck.items():
-            own = not supervised.wanted or any(partition in share.get(stage, ()) for share in shares)
+        assignments = [snapshot.members.get(name, {}) for name in supervised.names]
+        for (stage, partition), (_, since) in self._stalled.items():
+            own = not supervised.wanted or any(partition in each.get(stage, ()) for each in assignments)
             if own and now - since >= MAX_STALL_SECONDS:
-                waiting = plural(snapshot.readings[stage].lag(partition), "record")
+                waiting = plural(snapshot.offsets[stage].lag(partition), "record")
                 stalled = format_duration(now - since)
-                yield f"{stage} has passed nothing on partition {partition} for {stalled}: {waiting} due."
+                yield f"{stage} has consumed nothing on partition {partition} for {stalled}: {waiting} due."
 
 
-def _absences(snapshot: GroupsSnapshot, supervised: SupervisedWorkers) -> Iterator[str]:
-    """A process that hangs sends no heartbeat, and so drops out of its groups."""
+def _missing_workers(snapshot: GroupsSnapshot, supervised: SupervisedWorkers) -> Iterator[str]:
+    """Yields a sentence for each worker that is dead or hangs. One that hangs drops out of its consumer groups."""
     if len(supervised.pids) < supervised.wanted:
         yield f"Only {len(supervised.pids)} of {plural(supervised.wanted, 'worker')} can be found."
     for name in supervised.names:

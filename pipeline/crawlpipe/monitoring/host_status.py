@@ -1,11 +1,11 @@
-"""What is known of one host: its politeness, its queues and its latest requests."""
+"""Reads one host's rate limit, holds, queues and latest requests from Kafka."""
 
 import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from crawlpipe.agents.fetch.status_figures import delay_source
-from crawlpipe.frontier.politeness import RateLimit, rate_limit, runnable_crawls
+from crawlpipe.frontier.politeness import rate_limit, runnable_crawls
 from crawlpipe.frontier.records import HostState, decode_host_record
 from crawlpipe.history.log.decode import message_in
 from crawlpipe.kafka.consume.topic_reader import read_range
@@ -23,7 +23,7 @@ MAX_LOOKBACK = 20_000  # Records of the host's partition of `orders`.
 
 
 @dataclass(frozen=True)
-class Queue:
+class CrawlQueue:
     crawl: str
     open: int
     waiting: int  # Of those, for a retry or a prerequisite.
@@ -37,63 +37,60 @@ class HostStatus:
     connections: int
     blocked: bool
     operator_hold_until: str | None
-    held_until: str | None  # At the wish of the server or of a processor.
-    queues: list[Queue]
+    held_until: str | None  # A hold that the server or a processor asked for.
+    queues: list[CrawlQueue]
     requests: list[RecentResult]  # The latest last.
 
 
 async def host_status(pipeline: Pipeline, name: str, now: float) -> HostStatus:
     partition = partition_of(name, pipeline.layout.partitions["orders"])
     await pipeline.crawls.refresh()
-    host, requests = await asyncio.gather(_stored(pipeline, name, partition), _requests(pipeline, name, partition))
-    pace = _pace(pipeline, name, host)
-    known = pace.delay > 0 or bool(host.queues or host.last_crawl_id)
-    lanes = [
-        (crawl_name_of(crawl_id), each)
-        for crawl_id, each in host.queues.items()
-        if each.open and not is_shared(crawl_id)
+    reads = _stored_state(pipeline, name, partition), _latest_requests(pipeline, name, partition)
+    host, requests = await asyncio.gather(*reads)
+    crawls = pipeline.crawls.crawls
+    open_queues = {crawl_id: each for crawl_id, each in host.queues.items() if each.open}
+    # The frontier's own rule. If no crawl is runnable, this is the limit that would apply on resuming.
+    limit = rate_limit(crawls, name, host, runnable_crawls(crawls, host) or list(open_queues))
+    known = limit.delay > 0 or bool(host.queues or host.last_crawl_id)
+    queues = [
+        CrawlQueue(crawl_name_of(crawl_id), each.open, each.open - each.queued)
+        for crawl_id, each in open_queues.items()
+        if not is_shared(crawl_id)
     ]
     return HostStatus(
         name,
-        pace.delay if known else None,
-        delay_source(pace) if known else None,
-        pace.connections,
+        limit.delay if known else None,
+        delay_source(limit) if known else None,
+        limit.connections,
         host.blocked,
         rfc3339(host.operator_hold) if host.operator_hold > now else None,
         rfc3339(min(host.held_until, UNTIL_CLEARED)) if host.held_until > now else None,
-        [Queue(crawl, each.open, each.open - each.queued) for crawl, each in lanes],
+        queues,
         requests,
     )
 
 
-def _pace(pipeline: Pipeline, name: str, host: HostState) -> RateLimit:
-    """The frontier's own rule. With no work under way, what would apply if it went on."""
-    crawls, resting = pipeline.crawls.crawls, [crawl_id for crawl_id, each in host.queues.items() if each.open]
-    return rate_limit(crawls, name, host, runnable_crawls(crawls, host) or resting)
-
-
-async def _stored(pipeline: Pipeline, name: str, partition: int) -> HostState:
-    records = await _keyed(pipeline, "hosts", name, partition, 0)
+async def _stored_state(pipeline: Pipeline, name: str, partition: int) -> HostState:
+    records = await _records_with_key(pipeline, "hosts", name, partition, 0)
     record = decode_host_record(records[-1].value) if records and records[-1].value else None
     return record if isinstance(record, HostState) else HostState()
 
 
-async def _requests(pipeline: Pipeline, name: str, partition: int) -> list[RecentResult]:
+async def _latest_requests(pipeline: Pipeline, name: str, partition: int) -> list[RecentResult]:
     since = (await pipeline.offsets.ends("orders"))[partition] - MAX_LOOKBACK
-    messages = map(message_in, await _keyed(pipeline, "orders", name, partition, since))
+    messages = map(message_in, await _records_with_key(pipeline, "orders", name, partition, since))
     verdicts = [each for each in messages if isinstance(each, Verdict)]
     places = [(each.group.topic, PartitionOffset(*each.result)) for each in verdicts if each.ended is not None]
-    found = await asyncio.gather(*(read_result(pipeline, *place) for place in places[-MAX_REQUESTS:]))
-    return [each for each in found if each]
+    results = await asyncio.gather(*(read_result(pipeline, *place) for place in places[-MAX_REQUESTS:]))
+    return [each for each in results if each]
 
 
-async def _keyed(pipeline: Pipeline, topic: str, name: str, partition: int, since: int) -> list[Record]:
-    """The last records under that key, from that offset on."""
+async def _records_with_key(pipeline: Pipeline, topic: str, name: str, partition: int, since: int) -> list[Record]:
+    """Returns the last records whose key is the host's name, from that offset on."""
     start, key = max(since, (await pipeline.offsets.starts(topic))[partition]), name.encode()
+    ends = await pipeline.offsets.ends(topic)
     kept: list[Record] = []
-    async with aclosing(
-        read_range(pipeline.cluster, topic, {partition: start}, await pipeline.offsets.ends(topic))
-    ) as found:
-        async for records in found:
+    async with aclosing(read_range(pipeline.cluster, topic, {partition: start}, ends)) as batches:
+        async for records in batches:
             kept = [*kept, *(each for each in records if each.key == key)][-MAX_LOOKBACK:]
     return kept

@@ -1,4 +1,4 @@
-"""What `--http` serves. It is read from Kafka, on connections of its own, so no agent does anything for it."""
+"""Gathers what `--http` serves: the status page's state, the metrics and the health check."""
 
 import asyncio
 import time
@@ -14,49 +14,35 @@ from crawlpipe.agents.fetch.store_files import last_restore_progress, store_fold
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.kafka.agent_stats import read_agent_stats
 from crawlpipe.kafka.cluster import worker_name
-from crawlpipe.kafka.pipeline import Pipeline, known_crawls, open_pipeline
-from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.kafka.pipeline import Pipeline, known_crawls
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.monitoring.crawl_status import crawl_status
-from crawlpipe.monitoring.dashboard.addresses import Listener
-from crawlpipe.monitoring.dashboard.server import MAX_ANSWER_SECONDS, serving
 from crawlpipe.monitoring.dashboard.timeline import Timeline
 from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
-from crawlpipe.monitoring.health import Health, SupervisedWorkers
+from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics
 from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, overview, snapshot_groups
 from crawlpipe.monitoring.recent_results import RecentResults
 from crawlpipe.topology import STAGES
 from crawlpipe.version import VERSION
 
-FRESH_SECONDS = 0.9  # However many ask, Kafka is asked no more often than this.
+MAX_ANSWER_SECONDS = 5.0
+SAMPLE_SECONDS = 0.9  # However many requests come, Kafka is asked no more often than this.
 DISK_SECONDS = 10.0
 HEALTH_SECONDS = 15.0
-POINT_SECONDS = 2.0
+TIMELINE_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _KafkaSample:
     at: float  # On the monotonic clock.
     snapshot: GroupsSnapshot
     written: Mapping[str, int]  # By topic.
 
 
-async def serve_monitoring(
-    shared: Pipeline, listener: Listener, folder: Path, supervised: Callable[[], SupervisedWorkers]
-) -> NoReturn:
-    async with open_pipeline(shared.cluster, shared.layout) as pipeline, TaskGroup() as tasks:
-        await pipeline.crawls.start_following(tasks)
-        await pipeline.progress.start_following(tasks)
-        watcher = _Watcher(pipeline, folder, supervised)
-        tasks.spawn(watcher.mind_health())
-        async with serving(listener, watcher):
-            await tasks.watch(watcher.draw_timeline())
-
-
 def restore_steps(pipeline: Pipeline, folder: Path) -> dict[int, float]:
-    """By partition, when a worker that keeps its stores in this data folder last got further with a restore."""
+    """Returns, by partition, when a restore by any worker in this data folder last advanced, or 0."""
     stores = store_folders(folder)
     return {
         partition: max((last_restore_progress(store_path(pipeline, each, partition)) for each in stores), default=0.0)
@@ -64,19 +50,17 @@ def restore_steps(pipeline: Pipeline, folder: Path) -> dict[int, float]:
     }
 
 
-class _Watcher:
+class Monitor:
     def __init__(self, pipeline: Pipeline, folder: Path, supervised: Callable[[], SupervisedWorkers]) -> None:
         self._pipeline, self._folder, self._supervised = pipeline, folder, supervised
-        self._health, self._timeline, self._failures = (
-            Health(),
-            Timeline(),
-            RecentResults(pipeline, Group.FAILURE.topic),
-        )
+        self._health, self._timeline = HealthCheck(), Timeline()
+        self._failures = RecentResults(pipeline, Group.FAILURE.topic)
         self._sampling = asyncio.Lock()
-        self._last: _Sample | None = None
+        self._last: _KafkaSample | None = None
         self._disk, self._disk_at = DiskUsage(None), -DISK_SECONDS
 
     async def state(self) -> object:
+        """Returns all that the status page shows."""
         sample, cluster = await self._sample(), self._pipeline.cluster
         return {
             "version": VERSION,
@@ -85,7 +69,7 @@ class _Watcher:
             "overview": await self._overview(sample),
             "sampled": sample.at,
             "written": sample.written,
-            "faults": self._faults(sample),
+            "faults": self._problems(sample),
             "timeline": list(self._timeline.points),
             "failures": await self._failures.read(),
         }
@@ -97,47 +81,45 @@ class _Watcher:
         sample = await self._sample()
         supervised, stats = self._supervised(), read_agent_stats(store_folders(self._folder))
         workers = [(pid, stats.get(worker_name(pid), [])) for pid in supervised.pids]
-        return Metrics(await self._overview(sample), sample.written, workers, not self._faults(sample)).text()
+        return Metrics(await self._overview(sample), sample.written, workers, not self._problems(sample)).text()
 
-    async def faults(self) -> list[str]:
-        return self._faults(await self._sample())
+    async def problems(self) -> list[str]:
+        return self._problems(await self._sample())
 
-    async def mind_health(self) -> NoReturn:
-        """So that a stall is known to the first who asks."""
+    async def sample_periodically(self) -> NoReturn:
+        """Samples even while nobody asks, so that the first health check can report a stall."""
         while True:
             await asyncio.sleep(HEALTH_SECONDS)
-            with suppress(TimeoutError, KafkaError, CrawlpipeError):  # Whoever asks is told of these.
+            with suppress(TimeoutError, KafkaError, CrawlpipeError):  # A request that meets these reports them.
                 await asyncio.wait_for(self._sample(), MAX_ANSWER_SECONDS)
 
-    async def draw_timeline(self) -> NoReturn:
+    async def record_timeline(self) -> NoReturn:
         progress = self._pipeline.progress
         while True:
-            lanes = map(progress.summary, progress.counts)
-            counts = {
-                (each.crawl_id, group.value): sum(each.reasons(group).values()) for each in lanes for group in Group
-            }
-            self._timeline.note(counts, time.time())
-            await asyncio.sleep(POINT_SECONDS)
+            crawls = map(progress.summary, progress.counts)
+            totals = {(c.crawl_id, group.value): sum(c.reasons(group).values()) for c in crawls for group in Group}
+            self._timeline.record(totals, time.time())
+            await asyncio.sleep(TIMELINE_SECONDS)
 
-    def _faults(self, sample: _Sample) -> list[str]:
-        return self._health.faults(sample.snapshot, self._supervised(), sample.at)
+    def _problems(self, sample: _KafkaSample) -> list[str]:
+        return self._health.problems(sample.snapshot, self._supervised(), sample.at)
 
-    async def _overview(self, sample: _Sample) -> Overview:
+    async def _overview(self, sample: _KafkaSample) -> Overview:
         if time.monotonic() - self._disk_at >= DISK_SECONDS:
             self._disk, self._disk_at = await measure_disk(self._pipeline, self._folder), time.monotonic()
         crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in known_crawls(self._pipeline)]
         return overview(sample.snapshot, crawls, self._disk)
 
-    async def _sample(self) -> _Sample:
+    async def _sample(self) -> _KafkaSample:
         async with self._sampling:
-            if self._last is None or time.monotonic() - self._last.at > FRESH_SECONDS:
-                snapshot = await snapshot_groups(self._pipeline, self._supervised().alone)
-                self._last = _Sample(time.monotonic(), snapshot, await self._written(snapshot))
-                self._health.note(snapshot, self._last.at, restore_steps(self._pipeline, self._folder))
+            if self._last is None or time.monotonic() - self._last.at > SAMPLE_SECONDS:
+                snapshot = await snapshot_groups(self._pipeline, self._supervised().broker_is_private)
+                self._last = _KafkaSample(time.monotonic(), snapshot, await self._written(snapshot))
+                self._health.update(snapshot, self._last.at, restore_steps(self._pipeline, self._folder))
             return self._last
 
     async def _written(self, snapshot: GroupsSnapshot) -> dict[str, int]:
-        ends = {stage.reads: snapshot.readings[stage.name].ends for stage in STAGES}
+        ends = {stage.reads: snapshot.offsets[stage.name].ends for stage in STAGES}
         for topic in [*(group.topic for group in Group), "rejected"]:
             ends[topic] = await self._pipeline.offsets.ends(topic)
         return {topic: sum(offsets.values()) for topic, offsets in ends.items()}

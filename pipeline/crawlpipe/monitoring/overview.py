@@ -16,19 +16,19 @@ Members = Mapping[str, Mapping[str, list[int]]]  # By worker and stage, the part
 
 @dataclass(frozen=True)
 class StageOffsets:
-    """Where one agent stands in its topic."""
+    """One stage's consumed offsets, and the end offsets of its topic."""
 
-    passed: ByPartition
+    consumed: ByPartition
     ends: ByPartition
 
     def lag(self, partition: int) -> int:
-        return max(0, self.ends[partition] - self.passed.get(partition, 0))
+        return max(0, self.ends[partition] - self.consumed.get(partition, 0))
 
 
 @dataclass(frozen=True)
 class GroupsSnapshot:
     members: Members
-    readings: Mapping[str, StageOffsets]  # By stage.
+    offsets: Mapping[str, StageOffsets]  # By stage.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class AgentStatus:
     stage: str
     topic: str
     workers: int
-    lag: int  # Records of its topic that it has not passed.
+    lag: int  # Records of its topic that it has not consumed.
     unowned: list[int]  # Partitions.
 
 
@@ -54,25 +54,26 @@ class Overview:
     disk: DiskUsage
 
 
-async def snapshot_groups(pipeline: Pipeline, alone: bool = False) -> GroupsSnapshot:
-    """The progress table must have been read. `alone` says that there are no workers, whatever the broker lists."""
-    members = {} if alone else await live_workers(pipeline.cluster, STAGES)
-    return GroupsSnapshot(members, {stage.name: await _read(pipeline, stage) for stage in STAGES})
+async def snapshot_groups(pipeline: Pipeline, broker_is_private: bool = False) -> GroupsSnapshot:
+    """Reads each stage's group members and offsets. The progress table must have been read."""
+    # A broker that no worker can reach yet still lists those of its last run.
+    members = {} if broker_is_private else await live_workers(pipeline.cluster, STAGES)
+    return GroupsSnapshot(members, {stage.name: await _stage_offsets(pipeline, stage) for stage in STAGES})
 
 
 def overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
     workers = [WorkerStatus(name, dict(stages)) for name, stages in snapshot.members.items()]
-    return Overview(crawls, workers, [_agent(snapshot, stage.reads, stage.name) for stage in STAGES], disk)
+    return Overview(crawls, workers, [_agent_status(snapshot, stage) for stage in STAGES], disk)
 
 
-async def _read(pipeline: Pipeline, stage: Stage) -> StageOffsets:
-    """The fetch agent's position is in its checkpoints. What it commits only follows them."""
-    passed = pipeline.progress.checkpointed if stage == FETCH else await pipeline.offsets.committed(stage)
-    return StageOffsets(passed, await pipeline.offsets.ends(stage.reads))
+async def _stage_offsets(pipeline: Pipeline, stage: Stage) -> StageOffsets:
+    # The fetch agent's position is in its checkpoints. Its committed offsets only follow them.
+    consumed = pipeline.progress.checkpointed if stage == FETCH else await pipeline.offsets.committed(stage)
+    return StageOffsets(consumed, await pipeline.offsets.ends(stage.reads))
 
 
-def _agent(snapshot: GroupsSnapshot, topic: str, stage: str) -> AgentStatus:
-    reading = snapshot.readings[stage]
-    shares = [stages[stage] for stages in snapshot.members.values() if stage in stages]
-    unowned = sorted(set(reading.ends).difference(*shares))
-    return AgentStatus(stage, topic, len(shares), sum(map(reading.lag, reading.ends)), unowned)
+def _agent_status(snapshot: GroupsSnapshot, stage: Stage) -> AgentStatus:
+    offsets = snapshot.offsets[stage.name]
+    assignments = [stages[stage.name] for stages in snapshot.members.values() if stage.name in stages]
+    unowned = sorted(set(offsets.ends).difference(*assignments))
+    return AgentStatus(stage.name, stage.reads, len(assignments), sum(map(offsets.lag, offsets.ends)), unowned)

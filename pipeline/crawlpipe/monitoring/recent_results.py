@@ -1,4 +1,4 @@
-"""Results in brief, for lists of what happened lately."""
+"""Reads the main fields of recent results, for the status page and `crawlpipe host`."""
 
 import asyncio
 from contextlib import aclosing, suppress
@@ -33,37 +33,37 @@ class RecentResults:
     def __init__(self, pipeline: Pipeline, topic: str) -> None:
         self._pipeline, self._topic = pipeline, topic
         self._read_to: ByPartition = {}
-        self._kept: list[RecentResult] = []
-        self._reading = asyncio.Lock()
+        self._latest: list[RecentResult] = []
+        self._lock = asyncio.Lock()
 
     async def read(self) -> list[RecentResult]:
-        """Newest first."""
-        async with self._reading:
+        """Returns them, newest first."""
+        async with self._lock:
             ends = await self._pipeline.offsets.ends(self._topic)
             if ends != self._read_to:
                 firsts = await self._pipeline.offsets.starts(self._topic)
                 starts = {n: max(firsts[n], self._read_to.get(n, 0), end - MAX_LATEST) for n, end in ends.items()}
                 new = await read_results(self._pipeline, self._topic, starts, ends)
-                self._kept, self._read_to = [*new[::-1], *self._kept][:MAX_LATEST], ends
-            return self._kept
+                self._latest, self._read_to = [*new[::-1], *self._latest][:MAX_LATEST], ends
+            return self._latest
 
 
 async def read_result(pipeline: Pipeline, topic: str, place: PartitionOffset) -> RecentResult | None:
-    found = await read_results(pipeline, topic, {place.partition: place.offset}, {place.partition: place.offset + 1})
-    return found[0] if found else None
+    results = await read_results(pipeline, topic, {place.partition: place.offset}, {place.partition: place.offset + 1})
+    return results[0] if results else None
 
 
 async def read_results(pipeline: Pipeline, topic: str, starts: ByPartition, ends: ByPartition) -> list[RecentResult]:
-    """Oldest first. What has expired, or is no result, is left out."""
+    """Returns the results in that range, oldest first. Expired and undecodable records are skipped."""
     timed: list[tuple[float, RecentResult]] = []
     with suppress(OffsetExpired):
         async with aclosing(read_range(pipeline.cluster, topic, starts, ends)) as batches:
             async for records in batches:
-                timed += [(record.time, glance) for record in records if (glance := _read(record))]
-    return [glance for _, glance in sorted(timed, key=lambda pair: pair[0])]
+                timed += [(record.time, result) for record in records if (result := _decode(record))]
+    return [result for _, result in sorted(timed, key=lambda pair: pair[0])]
 
 
-def _read(record: Record) -> RecentResult | None:
+def _decode(record: Record) -> RecentResult | None:
     try:
         return msgspec.json.decode(record.value or b"", type=RecentResult)
     except (ValueError, RecursionError):

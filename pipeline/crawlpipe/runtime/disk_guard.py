@@ -18,20 +18,17 @@ MAX_RESERVE_BYTES = 512 * 2**20
 MIN_RESERVE_BYTES = 48 * 2**20
 CHECK_SECONDS = 0.2
 
-Measure = Callable[[Path], tuple[int, int, int]]  # Bytes: total, used and free.
+MeasureDisk = Callable[[Path], tuple[int, int, int]]  # Returns bytes: total, used and free.
 
 
-def reserve_of(total: int) -> int:
-    return min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
-
-
-async def guard_disk(pipeline: Pipeline, folder: Path, measure: Measure = shutil.disk_usage) -> NoReturn:
-    """It resumes only what it paused, and only with room to spare, so that a crawl does not flap."""
+async def guard_disk(pipeline: Pipeline, folder: Path, measure: MeasureDisk = shutil.disk_usage) -> NoReturn:
+    """Pauses the active crawls when the disk is nearly full, and resumes only those when it has room again."""
     paused: set[str] = set()
     while True:
         total, _, free = measure(folder)
-        enough = reserve_of(total) * 3 // 2
-        if free < reserve_of(total):
+        reserve = min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
+        enough = reserve * 3 // 2  # More than the reserve, so that a crawl does not flap.
+        if free < reserve:
             await refresh_tables(pipeline)
             for name in await pause_crawls(pipeline, active_crawls(pipeline)):
                 paused.add(name)

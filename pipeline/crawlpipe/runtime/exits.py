@@ -1,4 +1,4 @@
-"""How a process ends: one sentence for what a user can mend, and an exit code."""
+"""How a process ends: stop signals, exit codes, and one sentence for an error that the user can fix."""
 
 import asyncio
 import errno
@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 from crawlpipe.model.errors import WRONG_USAGE, CrawlpipeError, UsageError
 from crawlpipe.runtime.logs import tell_user
 
-FAILED, MATCHED, INTERRUPTED = 1, 3, 130
+FAILED, MATCHED, INTERRUPTED = 1, 3, 130  # MATCHED: --fail-on matched, or an audit found a breach.
 
 _T = TypeVar("_T")
 
@@ -26,7 +26,7 @@ class Terminated(KeyboardInterrupt):
 
 
 def run_until_signal(work: Coroutine[Any, Any, _T]) -> _T:
-    """Runs on uvloop. A signal cancels the work, and then comes out as KeyboardInterrupt or Terminated."""
+    """Runs the work on uvloop. A stop signal cancels it, and is then raised as KeyboardInterrupt or Terminated."""
     loop, received = uvloop.new_event_loop(), list[int]()
     task = loop.create_task(work)
 
@@ -35,7 +35,7 @@ def run_until_signal(work: Coroutine[Any, Any, _T]) -> _T:
             loop.call_soon_threadsafe(task.cancel)
         received.append(number)
 
-    earlier = {number: signal.signal(number, interrupt) for number in _stop_signals()}
+    previous_handlers = {number: signal.signal(number, interrupt) for number in _stop_signals()}
     try:
         return loop.run_until_complete(task)
     except (asyncio.CancelledError, Exception):
@@ -44,14 +44,15 @@ def run_until_signal(work: Coroutine[Any, Any, _T]) -> _T:
         raise (KeyboardInterrupt if received[0] == signal.SIGINT else Terminated) from None
     finally:
         loop.set_exception_handler(lambda *_: None)  # Tasks that a library left behind are of no interest now.
-        for number, handler in earlier.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
 def exit_after(command: Callable[[], int | None]) -> NoReturn:
+    """Runs the command, reports any expected error, and exits with the matching code."""
     for number in _stop_signals():
         signal.signal(number, _raise_interrupt)
-    code = _code_of(command)
+    code = _exit_code(command)
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()
@@ -60,7 +61,7 @@ def exit_after(command: Callable[[], int | None]) -> NoReturn:
     sys.exit(code)
 
 
-def _code_of(command: Callable[[], int | None]) -> int:
+def _exit_code(command: Callable[[], int | None]) -> int:
     try:
         return command() or 0
     except KeyboardInterrupt:
@@ -83,8 +84,7 @@ def error_message(error: Exception) -> str:
 
 
 def _stop_signals() -> list[signal.Signals]:
-    """SIGHUP stays ignored under nohup."""
-    hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    hangup = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]  # Ignored under nohup.
     return [signal.SIGINT, signal.SIGTERM, *hangup]
 
 

@@ -1,4 +1,4 @@
-"""A process's log: plain lines or JSON, on standard error."""
+"""Sets up logging to standard error, as plain lines or JSON."""
 
 import logging
 import sys
@@ -10,31 +10,30 @@ from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.messages import printable, rfc3339
 
 QUIET_SECONDS = 10.0
-MAX_KINDS = 1000
 MAX_FIELD_CHARS = 20_000
 
-# They report, as errors, much that they then mend. What they cannot mend reaches the caller as an exception.
+# These log many errors that they then recover from. The others reach the caller as exceptions.
 _LIBRARIES = ("aiokafka", "faust", "mode", "asyncio")
 
 
-class _Sparing(logging.Filter):
-    """Lets each kind of warning through once in a while, since a fault may repeat for every page or every retry."""
+class _RateLimitFilter(logging.Filter):
+    """Lets each log statement warn once in QUIET_SECONDS, since an error may repeat for every page or retry."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._last: dict[object, float] = {}
+        self._quiet_until: dict[tuple[str, int], float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        kind, now = (record.name, record.lineno), time.monotonic()
+        statement, now = (record.name, record.lineno), time.monotonic()
         if record.levelno < logging.WARNING:
             return True
-        if now < self._last.get(kind, -QUIET_SECONDS) + QUIET_SECONDS:
+        if now < self._quiet_until.get(statement, 0.0):
             return False
-        self._last = (self._last if len(self._last) < MAX_KINDS else {}) | {kind: now}
+        self._quiet_until[statement] = now + QUIET_SECONDS
         return True
 
 
-class _Plain(logging.Formatter):
+class _PlainFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         lines = [f"{self.formatTime(record, '%Y-%m-%dT%H:%M:%S')} {record.levelname.lower()}: {record.getMessage()}"]
         if record.exc_info:
@@ -42,7 +41,7 @@ class _Plain(logging.Formatter):
         return "\n".join(map(escape_controls, lines))
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         fields = {"level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
         if record.exc_info:
@@ -51,16 +50,16 @@ class _Json(logging.Formatter):
         return escape_controls(orjson.dumps({"at": rfc3339(record.created), "pid": record.process, **texts}).decode())
 
 
-FORMATS = {"plain": _Plain, "json": _Json}
+FORMATS = {"plain": _PlainFormatter, "json": _JsonFormatter}
 
 
-def set_up_logs(level: int, libraries: int = logging.CRITICAL) -> None:
+def set_up_logs(level: int, library_level: int = logging.CRITICAL) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(_Sparing())
-    handler.setFormatter(_Plain())
+    handler.addFilter(_RateLimitFilter())
+    handler.setFormatter(_PlainFormatter())
     logging.basicConfig(level=level, handlers=[handler], force=True)
     for name in _LIBRARIES:
-        logging.getLogger(name).setLevel(libraries)
+        logging.getLogger(name).setLevel(library_level)
 
 
 def use_log_format(name: str) -> None:
@@ -69,10 +68,11 @@ def use_log_format(name: str) -> None:
 
 
 def log_format() -> str:
-    return "json" if any(isinstance(handler.formatter, _Json) for handler in logging.root.handlers) else "plain"
+    return "json" if any(isinstance(each.formatter, _JsonFormatter) for each in logging.root.handlers) else "plain"
 
 
 def tell_user(line: str, level: int = logging.INFO) -> None:
-    """A line for the user. Among JSON logs it is JSON too, so that all of standard error can be parsed."""
+    """Prints a line for the user. With JSON logs it is JSON too, so that all of standard error can be parsed."""
     record = logging.LogRecord("crawlpipe", level, "", 0, line, None, None)
-    print(_Json().format(record) if log_format() == "json" else escape_controls(line), file=sys.stderr, flush=True)
+    text = _JsonFormatter().format(record) if log_format() == "json" else escape_controls(line)
+    print(text, file=sys.stderr, flush=True)

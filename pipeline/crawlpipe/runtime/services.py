@@ -1,4 +1,4 @@
-"""Finds the broker, or starts the local one, and starts workers."""
+"""Finds or starts a command's broker, and starts its workers, disk guard and status page."""
 
 import asyncio
 import os
@@ -21,7 +21,7 @@ from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress, listen
 from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.runtime.disk_guard import guard_disk
-from crawlpipe.runtime.local.data_folder import FolderBusy, FolderHolder, FolderLock, folder_holder, lock_folder
+from crawlpipe.runtime.local.data_folder import FolderBusy, FolderLock, folder_holder, lock_folder
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
@@ -32,8 +32,8 @@ DEFAULT_PREFIX = "crawl."
 MAX_WAIT_SECONDS = 60.0  # For another command to start its broker, or to end if it is a brief one.
 CHECK_SECONDS = 0.2
 
-# Holders that keep their broker for long enough to share it.
-_LASTING = {"up", "crawl", "worker", "tail", "dashboard", "requeue"}
+# Commands that keep their broker running for long enough to share it.
+_LONG_RUNNING = {"up", "crawl", "worker", "tail", "dashboard", "requeue"}
 
 
 @dataclass(frozen=True)
@@ -51,15 +51,15 @@ class Target:
 
 
 class Services:
-    """What one command has started. All of it ends with the command."""
+    """A command's broker address, and any broker, workers and status page that it started. They end with it."""
 
     def __init__(self, target: Target, stack: ExitStack) -> None:
         self.target, self._stack = target, stack
         self.address = target.broker or ""
         self.broker: LocalBroker | None = None
         self.workers: Supervisor | None = None
-        self._hold: FolderLock | None = None
-        self._opened = False
+        self._folder_lock: FolderLock | None = None
+        self._shared = False
         self._listener = stack.enter_context(listen(target.http)) if target.http else None  # A busy port fails first.
         self.stages: Collection[str] = ()  # Those that this process runs itself.
 
@@ -69,45 +69,57 @@ class Services:
 
     @property
     def alone(self) -> bool:
-        """Whether no worker can be there. A broker that has just started still lists those of its last run."""
-        return self.broker is not None and not self._opened
+        """Whether this command started the broker and has not shared it. Any workers listed are of its last run."""
+        return self.broker is not None and not self._shared
+
+    def start_broker(self, role: str, port: int | None, while_booting: Callable[["Services"], None] | None) -> None:
+        """Locks the data folder and starts its broker. Raises FolderBusy if another command holds the folder."""
+        self._folder_lock = self._stack.enter_context(lock_folder(self.target.data, role))
+        self.broker = LocalBroker(self.target.data, port)
+        self._stack.callback(self.broker.stop)
+        self.broker.launch()
+        self.address = self.broker.address
+        if while_booting:
+            while_booting(self)
+        self.broker.wait_ready()
 
     def start_workers(self, count: int) -> None:
-        """On a local broker they wait for `open_up`, so they may start while it boots."""
+        """Starts worker processes. They wait until a local broker is shared, so they may start while it boots."""
         target = self.target
         settings = msgspec.Raw(dump_worker(target.settings))
-        orders = WorkerLaunch(target.broker, str(target.data), target.prefix, settings, log_format())
-        self.workers = Supervisor(orders, count)
+        launch = WorkerLaunch(target.broker, str(target.data), target.prefix, settings, log_format())
+        self.workers = Supervisor(launch, count)
         self._stack.callback(self.workers.stop)
-        self.workers.start()
+        self.workers.start_missing()
 
     def open_up(self) -> None:
         """Lets workers and other commands use the broker that this command started."""
-        self._opened = True
-        if self._hold:
-            self._hold.publish(self.address)
+        self._shared = True
+        if self._folder_lock:
+            self._folder_lock.publish(self.address)
 
     @asynccontextmanager
     async def pipeline(self, create: bool = False) -> AsyncIterator[tuple[Pipeline, TaskGroup]]:
-        """`create` makes the topics that are missing. The crew fails if something that was started dies for good."""
+        """Connects, and creates missing topics if asked. The tasks fail if the broker or a worker dies for good."""
         layout = (await apply_topics(self.cluster))[0] if create else await check_topics(self.cluster)
         async with open_pipeline(self.cluster, layout) as pipeline, TaskGroup() as tasks:
             tasks.spawn(self._supervise())
             if self.broker and (self.workers or self.stages):
                 tasks.spawn(self._guard_disk(pipeline))
             if self._listener:
-                from crawlpipe.monitoring.monitor import serve_monitoring  # The server takes a while to import.
+                from crawlpipe.monitoring.dashboard.server import serve_monitoring  # Slow to import.
 
                 tell_user(f"The status page is at http://{self._listener.address}/")
-                tasks.spawn(serve_monitoring(pipeline, self._listener, self.target.data, self._supervised))
+                tasks.spawn(serve_monitoring(pipeline, self._listener, self.target.data, self._supervised_workers))
             yield pipeline, tasks
 
-    def _supervised(self) -> SupervisedWorkers:
+    def _supervised_workers(self) -> SupervisedWorkers:
         if self.workers:
-            return SupervisedWorkers(
-                self.workers.count, self.workers.pids, [stage.name for stage in STAGES], self.alone
-            )
-        return SupervisedWorkers(1, [os.getpid()], self.stages) if self.stages else SupervisedWorkers(alone=self.alone)
+            stages = [stage.name for stage in STAGES]
+            return SupervisedWorkers(self.workers.count, self.workers.pids, stages, self.alone)
+        if self.stages:
+            return SupervisedWorkers(1, [os.getpid()], self.stages)
+        return SupervisedWorkers(broker_is_private=self.alone)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:
         while self.alone:  # Until then the command stores its crawl, and a pause could undo that.
@@ -119,18 +131,8 @@ class Services:
             if self.broker and not self.broker.alive():
                 raise CrawlpipeError(f"The local broker has stopped: {self.broker.cause_of_death()}.")
             if self.workers:
-                self.workers.check()
+                self.workers.start_missing()
             await asyncio.sleep(CHECK_SECONDS)
-
-    def _start_broker(self, role: str, port: int | None, meanwhile: Callable[["Services"], None] | None) -> None:
-        self._hold = self._stack.enter_context(lock_folder(self.target.data, role))
-        self.broker = LocalBroker(self.target.data, port)
-        self._stack.callback(self.broker.stop)
-        self.broker.launch()
-        self.address = self.broker.address
-        if meanwhile:
-            meanwhile(self)
-        self.broker.wait_ready()
 
 
 @contextmanager
@@ -142,28 +144,30 @@ def services(
     port: int | None = None,
     while_booting: Callable[[Services], None] | None = None,
 ) -> Iterator[Services]:
-    """`role` is the command's name. Only one that may `create` starts a new data folder."""
+    """Finds or starts the broker. `role` is the command's name. Only with `create` is a new data folder made."""
     with ExitStack() as stack:
-        found = Services(target, stack)
+        started = Services(target, stack)
         if not (target.broker or create or (target.data / "kafka").exists()):
             raise CrawlpipeError(f"There is no crawl in {target.data}: name its folder with --data, or use --broker.")
         deadline = time.monotonic() + MAX_WAIT_SECONDS
-        while not found.address:
+        while not started.address:
             try:
-                found._start_broker(role, port, while_booting)
+                started.start_broker(role, port, while_booting)
             except FolderBusy as busy:
-                found.address = _shared_address(folder_holder(target.data), role, busy, time.monotonic() > deadline)
-        yield found
+                started.address = _holders_address(target.data, role, busy, time.monotonic() > deadline)
+        yield started
 
 
-def _shared_address(holder: FolderHolder | None, role: str, busy: FolderBusy, late: bool) -> str:
-    """The holder's broker, or "" if it is worth waiting. Nobody builds a crawl on a broker that may go at any time."""
-    lasting = holder is not None and holder.role in _LASTING
-    if holder and (lasting or late) and (role == "up" or (role == "crawl" and holder.role != "up")):
-        raise busy
-    if holder and holder.address and (lasting or late):
-        return holder.address
-    if late:
+def _holders_address(folder: Path, role: str, busy: FolderBusy, timed_out: bool) -> str:
+    """Returns the address of the folder holder's broker, or "" to retry. Raises `busy` if it cannot be shared."""
+    holder = folder_holder(folder)
+    if holder and (holder.role in _LONG_RUNNING or timed_out):
+        # `up` needs a broker of its own, and a crawl must not depend on one that may stop at any time.
+        if role == "up" or (role == "crawl" and holder.role != "up"):
+            raise busy
+        if holder.address:
+            return holder.address
+    if timed_out:
         raise busy
     time.sleep(0.1)
     return ""

@@ -1,4 +1,4 @@
-"""A worker process."""
+"""Runs the agents of some stages in this process."""
 
 import asyncio
 import gc
@@ -27,23 +27,23 @@ log = logging.getLogger(__name__)
 
 
 async def check_settings(settings: WorkerSettings) -> None:
-    """Raises UsageError before the broker is touched."""
+    """Raises UsageError if the processors or the HTTP client cannot be set up. Needs no broker."""
     load_processors(settings.processors)
     async with HttpClient(settings.network, settings.credentials):
         pass
 
 
-async def run_worker(found: Services, stages: Collection[Stage]) -> None:
-    """Runs until it is cancelled, and then hands its partitions over."""
+async def run_worker(services: Services, stages: Collection[Stage]) -> None:
+    """Runs the agents until it is cancelled, and then hands their partitions over."""
     _tune_process()
-    found.stages = [stage.name for stage in stages]
-    with claim_store(found.target.data) as folder:
+    services.stages = [stage.name for stage in stages]
+    with claim_store(services.target.data) as folder:
         async with (
-            found.pipeline(create=True) as (pipeline, tasks),
-            running_agents(pipeline, found.target.settings, stages, folder, tasks),
+            services.pipeline(create=True) as (pipeline, tasks),
+            running_agents(pipeline, services.target.settings, stages, folder, tasks),
         ):
-            found.open_up()
-            log.info("Running %s on %s.", ", ".join(found.stages), found.address)
+            services.open_up()
+            log.info("Running %s on %s.", ", ".join(services.stages), services.address)
             with suppress(asyncio.CancelledError):
                 await tasks.watch(asyncio.Future())
             if task := asyncio.current_task():

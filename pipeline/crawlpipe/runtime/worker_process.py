@@ -1,4 +1,4 @@
-"""A worker that `crawl` or `up` has started."""
+"""The entry point of a worker process that the supervisor starts."""
 
 import logging
 import os
@@ -21,32 +21,35 @@ from crawlpipe.runtime.worker import check_settings, run_worker
 from crawlpipe.topology import STAGES
 
 
-def work() -> None:
+def main() -> None:
     set_up_logs(logging.WARNING)
     logging.getLogger("crawlpipe.agents.fetch.restore").setLevel(logging.INFO)
-    orders = msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerLaunch)
-    use_log_format(orders.log_format)
-    target = Target(orders.broker, Path(orders.data), orders.prefix, load_worker(bytes(orders.settings)))
-    _check(target, Path(orders.refusals))
-    found = Services(target, ExitStack())
-    while not found.address:
-        holder = folder_holder(target.data)
-        found.address = (holder and holder.address) or ""
-        time.sleep(0 if found.address else 0.01)
-    run_until_signal(run_worker(found, STAGES))
+    launch = msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerLaunch)
+    use_log_format(launch.log_format)
+    target = Target(launch.broker, Path(launch.data), launch.prefix, load_worker(bytes(launch.settings)))
+    _exit_on_bad_settings(target, Path(launch.error_file))
+    services = Services(target, ExitStack())
+    services.address = target.broker or _wait_for_local_broker(target.data)
+    run_until_signal(run_worker(services, STAGES))
 
 
-def _check(target: Target, refusals: Path) -> None:
+def _wait_for_local_broker(folder: Path) -> str:
+    while not ((holder := folder_holder(folder)) and holder.address):
+        time.sleep(0.01)
+    return holder.address
+
+
+def _exit_on_bad_settings(target: Target, error_file: Path) -> None:
     try:
         run_until_signal(check_settings(target.settings))
     except UsageError as error:
-        with refusals.open("a") as file:
+        with error_file.open("a") as file:
             print(escape_controls(error), file=file)
         raise SystemExit(WRONG_USAGE) from None
 
 
 if __name__ == "__main__":
     try:
-        exit_after(work)
-    except SystemExit as ending:  # Its parent is waiting, and to unload the modules takes longer than all else.
+        exit_after(main)
+    except SystemExit as ending:  # Skips unloading the modules, which is slow, since the parent is waiting.
         os._exit(ending.code if isinstance(ending.code, int) else 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.monitoring.dashboard.addresses import ListenAddress, is_own_name, read_address
+from crawlpipe.monitoring.dashboard.addresses import ListenAddress, is_allowed_host, read_address
 
 
 @pytest.mark.parametrize(
@@ -25,13 +25,13 @@ def test_what_is_no_address_is_refused(text):
 
 @pytest.mark.parametrize("header", ["localhost:18080", "LOCALHOST.", "a.localhost", "192.0.2.7:80", "[::1]:8080"])
 def test_a_published_port_is_reached_by_loopback_names_and_addresses(header):
-    assert is_own_name(header, ListenAddress("0.0.0.0", 8080))
+    assert is_allowed_host(header, ListenAddress("0.0.0.0", 8080))
 
 
 @pytest.mark.parametrize("header", ["", "a.example", "localhost.a.example", "127.0.0.1.a.example:80", "a@localhost"])
 def test_a_name_that_another_site_could_point_here_is_refused(header):
-    assert not is_own_name(header, ListenAddress("0.0.0.0", 8080))
+    assert not is_allowed_host(header, ListenAddress("0.0.0.0", 8080))
 
 
-def test_the_name_that_was_given_is_its_own():
-    assert is_own_name("box.example:8080", ListenAddress("box.example", 8080))
+def test_the_name_that_was_given_is_allowed():
+    assert is_allowed_host("box.example:8080", ListenAddress("box.example", 8080))

@@ -9,7 +9,7 @@ from crawlpipe.monitoring.dashboard.addresses import listen, read_address
 
 
 @pytest.fixture
-def source():
+def monitor():
     """Kafka never answers, and an explanation takes until `done` is set."""
     begun, done = asyncio.Queue(), asyncio.Event()
 
@@ -21,13 +21,13 @@ def source():
     async def metrics():
         return b"crawlpipe_healthy 1\n"
 
-    return SimpleNamespace(faults=asyncio.Future, metrics=metrics, explain=explain, begun=begun, done=done)
+    return SimpleNamespace(problems=asyncio.Future, metrics=metrics, explain=explain, begun=begun, done=done)
 
 
 @pytest.fixture
-async def client(source):
+async def client(monitor):
     with listen(read_address("0")) as listener:
-        async with server.serving(listener, source), aiohttp.ClientSession(f"http://{listener.address}") as client:
+        async with server.serve_http(listener, monitor), aiohttp.ClientSession(f"http://{listener.address}") as client:
             yield client
 
 
@@ -46,17 +46,17 @@ async def test_nothing_can_be_written(client):
     assert [(await client.post(path)).status for path in ("/", "/state", "/explain")] == [405] * 3
 
 
-async def test_another_site_cannot_start_an_explanation(client, source):
+async def test_another_site_cannot_start_an_explanation(client, monitor):
     assert (await client.get("/explain?url=a", headers={"Sec-Fetch-Site": "cross-site"})).status == 403
-    assert source.begun.empty()
+    assert monitor.begun.empty()
 
 
-async def test_only_a_few_explanations_run_at_once(client, source):
+async def test_only_a_few_explanations_run_at_once(client, monitor):
     running = [asyncio.ensure_future(client.get("/explain?url=a")) for _ in range(server.MAX_EXPLAINS)]
     for _ in running:
-        await source.begun.get()
+        await monitor.begun.get()
     assert (await client.get("/explain?url=b")).status == 429
-    source.done.set()
+    monitor.done.set()
     assert {each.status for each in await asyncio.gather(*running)} == {200}
     assert await (await client.get("/explain?url=b&name=news")).json() == ["b", "news"]
 

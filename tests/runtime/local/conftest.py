@@ -16,7 +16,7 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve(monkeypatch):
-    """Serve a folder on loopback, and give its URL and the list of paths requested."""
+    """Serves a folder on loopback, and returns its URL and the list of paths requested."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def start(folder, tls=None):

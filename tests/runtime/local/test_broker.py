@@ -65,7 +65,7 @@ async def test_records_outlive_a_kill_in_a_half_formatted_folder_with_an_awkward
         eventually(lambda: not broker.alive())
         assert broker.cause_of_death() == "it ended with signal 9"
         broker.start()  # The kill usually comes before the transaction's commit marker is written.
-        assert BrokerLog.read(folder / "kafka/fencing.log").fencing
+        assert BrokerLog(folder / "kafka/fencing.log").fenced_a_broker
         assert await read_first(address, "kept") == b"value"
     assert ended(broker.pid)
 

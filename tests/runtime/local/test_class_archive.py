@@ -4,7 +4,7 @@ import pytest
 
 from crawlpipe.runtime.local.kafka.class_archive import MAX_ARCHIVES, ClassArchive
 from crawlpipe.runtime.local.kafka.java import find_java
-from crawlpipe.runtime.local.locks import lock
+from crawlpipe.runtime.local.locks import try_lock
 from tests.support.processes import eventually
 
 
@@ -16,16 +16,16 @@ def classes(tmp_path):
 def build(archive, classes):
     classes.write_text("java/lang/Object\njava/lang/Stri")
     archive.build_in_background()
-    eventually(lambda: lock(archive.path.with_name("lock"))).close()
+    eventually(lambda: try_lock(archive.path.with_name("lock"))).close()
 
 
 def test_the_classes_of_one_run_become_the_archive_of_the_next(classes, monkeypatch, tmp_path):
     java = find_java()
     monkeypatch.setenv("CRAWLPIPE_CACHE", str(tmp_path))
     archive = ClassArchive([str(java)], [java], classes)
-    assert archive.options() == ["-XX:DumpLoadedClassList=classes.txt"]
+    assert archive.jvm_options() == ["-XX:DumpLoadedClassList=classes.txt"]
     build(archive, classes)
-    assert archive.options() == [f"-XX:SharedArchiveFile={archive.path}"]
+    assert archive.jvm_options() == [f"-XX:SharedArchiveFile={archive.path}"]
 
 
 def test_a_failed_build_leaves_no_archive_and_old_ones_do_not_pile_up(cache, classes):

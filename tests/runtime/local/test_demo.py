@@ -30,14 +30,8 @@ def test_the_site_is_small_closed_and_has_one_of_each_fault():
     assert any(path.startswith(closed) for path in seen)
 
 
-def test_passing_faults_clear_on_the_retry_of_every_crawl():
+def test_temporary_errors_clear_on_the_retry_of_every_crawl():
     with DemoSite(0, latency=0) as site:
         assert [get(site, "/voyager")[0] for _ in range(4)] == [408, 200, 408, 200]
         status, headers, _ = get(site, "/telescope")
         assert (status, headers["Retry-After"], get(site, "/telescope")[0]) == (503, "1", 200)
-
-
-def test_a_busy_port_is_no_obstacle():
-    with DemoSite(0) as first, DemoSite(urlsplit(first.url).port, latency=0) as second:
-        assert second.url != first.url
-        assert get(second, "/")[0] == 200

@@ -45,7 +45,7 @@ def test_java_home_comes_before_the_path(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("version", ["1.8.0_402", "11.0.2", "16", None])
-def test_an_old_or_broken_java_is_passed_over(tmp_path, monkeypatch, version):
+def test_an_old_or_broken_java_is_skipped(tmp_path, monkeypatch, version):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path / "nowhere"))
     runtime(tmp_path / "first", version)
     chosen = runtime(tmp_path / "second", "25-ea")

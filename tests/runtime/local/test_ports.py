@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.runtime.local.ports import any_port, exact_port
+from crawlpipe.runtime.local.ports import any_port, reserve_port
 
 
 def test_a_port_that_is_chosen_but_not_yet_listened_on_is_not_chosen_again():
@@ -16,17 +16,17 @@ def test_a_port_that_is_chosen_but_not_yet_listened_on_is_not_chosen_again():
     assert third.number == first.number != second.number
 
 
-def test_a_busy_port_is_passed_over_if_preferred_and_an_error_if_demanded():
+def test_a_busy_port_is_skipped_if_preferred_and_an_error_if_demanded():
     with socket.create_server(("127.0.0.1", 0)) as server:
         busy = server.getsockname()[1]
         other = any_port(busy)
         other.release()
         assert other.number != busy
         with pytest.raises(CrawlpipeError, match=rf"port {busy} \(address already in use\)"):
-            exact_port(busy)
+            reserve_port(busy)
 
 
 @pytest.mark.parametrize("number", [-1, 0, 65536])
 def test_a_number_that_is_no_port_is_wrong_usage(number):
     with pytest.raises(UsageError, match="from 1 to 65535"):
-        exact_port(number)
+        reserve_port(number)

@@ -1,4 +1,4 @@
-"""Where the server listens, and the names under which it answers."""
+"""Parses and binds the server's address, and checks the `Host` header against DNS rebinding."""
 
 import ipaddress
 import re
@@ -30,7 +30,7 @@ class Listener(NamedTuple):
 
 
 def read_address(text: str) -> ListenAddress:
-    """A port alone is on loopback, and port 0 is any that is free. Raises ValueError."""
+    """Parses PORT or HOST:PORT, or raises ValueError. A port alone is on loopback, and port 0 is any free one."""
     match = _ADDRESS.fullmatch(text.strip())
     if not match or int(match[2]) >= 2**16:
         raise ValueError(f"{text!r} is not PORT or HOST:PORT")
@@ -48,7 +48,7 @@ def listen(address: ListenAddress) -> Iterator[Listener]:
         yield Listener(bound, ListenAddress(address.host, bound.getsockname()[1]))
 
 
-def is_own_name(header: str, address: ListenAddress) -> bool:
+def is_allowed_host(header: str, address: ListenAddress) -> bool:
     """Whether a `Host` header is one that no other site's page can send, by pointing its own name at this server.
 
     Any IP address and any port will do, since a published container port changes both.

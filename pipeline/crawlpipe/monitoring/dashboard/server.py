@@ -1,28 +1,33 @@
-"""The read-only HTTP server. What it shows comes from a `Source`."""
+"""The read-only HTTP server for the status page, /metrics and /healthz."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.resources import files
-from typing import Protocol
+from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from aiokafka.errors import KafkaError
 
+from crawlpipe.kafka.pipeline import Pipeline, open_pipeline
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import printable
-from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_own_name
+from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_allowed_host
+from crawlpipe.monitoring.health import SupervisedWorkers
+from crawlpipe.monitoring.monitor import MAX_ANSWER_SECONDS, Monitor
 
-MAX_ANSWER_SECONDS = 5.0
 MAX_EXPLAIN_SECONDS = 120.0
 MAX_EXPLAINS = 2  # At once. Each reads a partition's history, perhaps beside a worker.
 
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_CONTENT_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-_PROBES = ("/metrics", "/healthz")  # Asked for by a service's name, and they hold no crawled text.
+_PROBES = ("/metrics", "/healthz")  # Served under any host name, such as a service's: they hold no crawled text.
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -35,23 +40,25 @@ _HEADERS = {
 }
 
 
-class Source(Protocol):
-    async def state(self) -> object:
-        """All that the page shows."""
-
-    async def explain(self, url: str, name: str | None) -> object: ...
-
-    async def metrics(self) -> bytes: ...
-
-    async def faults(self) -> list[str]: ...
+async def serve_monitoring(
+    shared: Pipeline, listener: Listener, folder: Path, supervised: Callable[[], SupervisedWorkers]
+) -> NoReturn:
+    """Serves until it is cancelled. It reads Kafka on its own connections, so the agents do no work for it."""
+    async with open_pipeline(shared.cluster, shared.layout) as pipeline, TaskGroup() as tasks:
+        await pipeline.crawls.start_following(tasks)
+        await pipeline.progress.start_following(tasks)
+        monitor = Monitor(pipeline, folder, supervised)
+        tasks.spawn(monitor.sample_periodically())
+        async with serve_http(listener, monitor):
+            await tasks.watch(monitor.record_timeline())
 
 
 @asynccontextmanager
-async def serving(listener: Listener, source: Source) -> AsyncIterator[None]:
-    app, answers = web.Application(middlewares=[_guard(listener.address)]), _Answers(source)
+async def serve_http(listener: Listener, monitor: Monitor) -> AsyncIterator[None]:
+    app, handlers = web.Application(middlewares=[_middleware(listener.address)]), _Handlers(monitor)
     app.on_response_prepare.append(_add_headers)
-    routes = {"/state": answers.state, "/explain": answers.explain, "/metrics": answers.metrics}
-    for path, handler in {**routes, "/healthz": answers.health, **_static()}.items():
+    routes = {"/state": handlers.state, "/explain": handlers.explain, "/metrics": handlers.metrics}
+    for path, handler in (*routes.items(), ("/healthz", handlers.health), *_static_handlers()):
         app.router.add_get(path, handler)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
     await runner.setup()
@@ -62,20 +69,20 @@ async def serving(listener: Listener, source: Source) -> AsyncIterator[None]:
         await runner.cleanup()
 
 
-class _Answers:
-    def __init__(self, source: Source) -> None:
-        self._source, self._explaining = source, asyncio.Semaphore(MAX_EXPLAINS)
+class _Handlers:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, self._explaining = monitor, asyncio.Semaphore(MAX_EXPLAINS)
 
     async def state(self, _: web.Request) -> web.Response:
-        return _json(await asyncio.wait_for(self._source.state(), MAX_ANSWER_SECONDS))
+        return _json(await asyncio.wait_for(self._monitor.state(), MAX_ANSWER_SECONDS))
 
     async def metrics(self, _: web.Request) -> web.Response:
-        body = await asyncio.wait_for(self._source.metrics(), MAX_ANSWER_SECONDS)
+        body = await asyncio.wait_for(self._monitor.metrics(), MAX_ANSWER_SECONDS)
         return web.Response(body=body, headers={"Content-Type": _METRICS_TYPE})
 
     async def health(self, _: web.Request) -> web.Response:
-        faults = await asyncio.wait_for(self._source.faults(), MAX_ANSWER_SECONDS)
-        return _text(503, *faults) if faults else _text(200, "ok")
+        problems = await asyncio.wait_for(self._monitor.problems(), MAX_ANSWER_SECONDS)
+        return _text(503, *problems) if problems else _text(200, "ok")
 
     async def explain(self, request: web.Request) -> web.Response:
         if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
@@ -83,14 +90,16 @@ class _Answers:
         if self._explaining.locked():
             return _text(429, "Other URLs are being explained. Try again in a moment.")
         async with self._explaining:
-            work = self._source.explain(request.query.get("url", ""), request.query.get("name") or None)
+            work = self._monitor.explain(request.query.get("url", ""), request.query.get("name") or None)
             return _json(await asyncio.wait_for(work, MAX_EXPLAIN_SECONDS))
 
 
-def _guard(address: ListenAddress) -> Middleware:
+def _middleware(address: ListenAddress) -> Middleware:
+    """Returns a middleware that refuses other sites' host names, and turns errors into plain text."""
+
     @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path not in _PROBES and not is_own_name(request.headers.get("Host", ""), address):
+    async def middleware(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in _PROBES and not is_allowed_host(request.headers.get("Host", ""), address):
             return _text(403, "Ask for this page at localhost, an IP address, or the name that --http gives.")
         try:
             return await handler(request)
@@ -101,20 +110,17 @@ def _guard(address: ListenAddress) -> Middleware:
         except CrawlpipeError as error:
             return _text(400 if isinstance(error, UsageError) else 503, str(error))
 
-    return guard
+    return middleware
 
 
-def _static() -> dict[str, Handler]:
-    def sending(body: bytes, kind: str) -> Handler:
-        async def send(_: web.Request) -> web.Response:
-            return web.Response(body=body, content_type=kind, charset="utf-8")
+def _static_handlers() -> Iterator[tuple[str, Handler]]:
+    for file in (files(__package__) / "static").iterdir():
+        if content_type := _CONTENT_TYPES.get(file.name.rpartition(".")[2]):
+            yield f"/{file.name}".removesuffix("index.html"), partial(_send_static, file.read_bytes(), content_type)
 
-        return send
 
-    shipped = ((file, _TYPES.get(file.name.rpartition(".")[2])) for file in (files(__package__) / "static").iterdir())
-    return {
-        f"/{file.name}".removesuffix("index.html"): sending(file.read_bytes(), kind) for file, kind in shipped if kind
-    }
+async def _send_static(body: bytes, content_type: str, _: web.Request) -> web.Response:
+    return web.Response(body=body, content_type=content_type, charset="utf-8")
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -6,24 +6,25 @@ from typing import NamedTuple
 
 MAX_POINTS = 300
 
-Counts = Mapping[tuple[str, str], int]  # By lane and group.
+_GroupTotals = Mapping[tuple[str, str], int]  # By crawl id and group.
 
 
-class Point(NamedTuple):
+class TimelinePoint(NamedTuple):
     at: float
     rates: dict[str, float]
 
 
 class Timeline:
     def __init__(self) -> None:
-        self.points: deque[Point] = deque(maxlen=MAX_POINTS)
-        self._last: tuple[float, Counts] | None = None
+        self.points: deque[TimelinePoint] = deque(maxlen=MAX_POINTS)
+        self._last: tuple[float, _GroupTotals] | None = None
 
-    def note(self, counts: Counts, now: float) -> None:
-        """Each lane is compared with itself, so that forgetting one takes nothing from the others."""
+    def record(self, totals: _GroupTotals, now: float) -> None:
+        """Adds a point. Gains are counted for each crawl id, so that a forgotten crawl does not lower the rate."""
         if self._last and now > self._last[0]:
             (then, before), gains = self._last, Counter[str]()
-            for key, count in counts.items():
+            for key, count in totals.items():
                 gains[key[1]] += max(0, count - before.get(key, 0))
-            self.points.append(Point(now, {group: round(n / (now - then), 2) for group, n in gains.items() if n}))
-        self._last = (now, counts)
+            rates = {group: round(gain / (now - then), 2) for group, gain in gains.items() if gain}
+            self.points.append(TimelinePoint(now, rates))
+        self._last = (now, totals)

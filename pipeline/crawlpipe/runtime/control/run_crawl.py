@@ -1,4 +1,4 @@
-"""The main job: start what is missing, submit the seeds, and wait for the end."""
+"""Runs one crawl: stores its settings, starts workers if need be, submits the seeds, and waits for the end."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
@@ -14,7 +14,7 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.runtime.control.steer import forgotten, pause_others, store_crawl, with_changes
-from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, with_crawl
+from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.services import Services, Target, services
 from crawlpipe.topology import STAGES
@@ -31,27 +31,29 @@ class CrawlJob:
 
 @dataclass(frozen=True)
 class CrawlRun:
-    """A job under way. Whatever is awaited should go through `crew.watch`."""
+    """A started crawl. Await its work through `tasks.watch`, which raises if the broker or the workers fail."""
 
     pipeline: Pipeline
     tasks: TaskGroup
     crawl: Crawl
     job: CrawlJob
-    finished_at: int | None  # The orders that it had admitted, if it had finished before this run.
+    admitted_before: int | None  # Its count of orders, if it had finished before this run.
 
     async def complete(self) -> None:
-        covered = await submit_seeds(self.pipeline, with_crawl(self.crawl.name, self.job.seeds))
+        """Submits the seeds, and waits until the crawl has finished."""
+        seeds = (structs.replace(seed, crawl=self.crawl.name) for seed in self.job.seeds)
+        covered = await submit_seeds(self.pipeline, seeds)
         if covered or not is_finished(self.pipeline, self.crawl):
             ends = covered.get(self.crawl.name) or await self.pipeline.offsets.ends("orders")
             await wait_until_finished(self.pipeline, self.crawl, ends, "seeds" if covered else "orders")
 
     @property
     def had_nothing_to_do(self) -> bool:
-        return self.finished_at == self.pipeline.progress.summary(self.crawl.id).admitted
+        return self.admitted_before == self.pipeline.progress.summary(self.crawl.id).admitted
 
 
 def allow_seed_hosts(target: Target, urls: Iterable[str]) -> Target:
-    """A URL that the user typed opens its hostname and port, for the workers that this job starts."""
+    """Adds the hostname and port of each URL that the user typed to `network.allow`, for this command's workers."""
     network = target.settings.network
     wider = structs.replace(network, allow=(*network.allow, *map(_endpoint, urls)))
     return replace(target, settings=structs.replace(target.settings, network=wider))
@@ -59,12 +61,12 @@ def allow_seed_hosts(target: Target, urls: Iterable[str]) -> Target:
 
 def crawl_services(target: Target, job: CrawlJob) -> AbstractContextManager[Services]:
     count = 1 if job.workers is None else job.workers
-    return services(target, "crawl", create=job.seeds.count > 0, while_booting=lambda found: found.start_workers(count))
+    return services(target, "crawl", create=job.seeds.count > 0, while_booting=lambda it: it.start_workers(count))
 
 
 @asynccontextmanager
-async def start_crawl(found: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
-    async with found.pipeline(create=True) as (pipeline, tasks):
+async def start_crawl(started: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
+    async with started.pipeline(create=True) as (pipeline, tasks):
         await tasks.watch(pipeline.crawls.start_following(tasks))
         await tasks.watch(pipeline.progress.start_following(tasks))
         stored = pipeline.crawls.named(job.name)
@@ -72,21 +74,22 @@ async def start_crawl(found: Services, job: CrawlJob, say: Callable[[str], None]
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
         crawl = with_changes(forgotten(stored) if job.fresh else stored, job.changes, "running")
         crawl = await tasks.watch(store_crawl(pipeline, crawl))
-        await tasks.watch(_make_way(found, pipeline, job, say))
-        finished = pipeline.progress.summary(crawl.id).admitted if is_finished(pipeline, crawl) else None
-        yield CrawlRun(pipeline, tasks, crawl, job, finished)
+        await tasks.watch(_provide_workers(started, pipeline, job, say))
+        admitted = pipeline.progress.summary(crawl.id).admitted if is_finished(pipeline, crawl) else None
+        yield CrawlRun(pipeline, tasks, crawl, job, admitted)
 
 
-async def _make_way(found: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
-    if found.broker:
+async def _provide_workers(started: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
+    """Starts workers if need be. On its own broker they have started already, and are given this crawl alone."""
+    if started.broker:
         for name in await pause_others(pipeline, job.name):
             say(f"Paused the unfinished crawl {name}. `crawlpipe crawl --name {name}` goes on with it.")
-        found.open_up()
+        started.open_up()
     elif job.workers is not None:
-        found.start_workers(job.workers)
-    elif found.target.broker and not await live_workers(pipeline.cluster, STAGES):
-        found.start_workers(1)
-    elif found.target.settings.processors or found.target.settings.credentials:
+        started.start_workers(job.workers)
+    elif started.target.broker and not await live_workers(pipeline.cluster, STAGES):
+        started.start_workers(1)
+    elif started.target.settings.processors or started.target.settings.credentials:
         say("Workers are already running, and keep their own processors and credentials.")
 
 

@@ -1,4 +1,4 @@
-"""Changes to a crawl's settings and state. They are written to `crawls`, and so outlive restarts."""
+"""Looks up a crawl, and changes its settings and state. Changes are written to `crawls`, and so survive restarts."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -16,25 +16,18 @@ from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import event_message
 from crawlpipe.topology import ADMIT
 
-_EVENTS: Mapping[CrawlState, str] = {
-    "running": "resumed",
-    "paused": "paused",
-    "cancelled": "cancelled",
-    "forgotten": "forgotten",
-}
-
 
 async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
     await refresh_tables(pipeline)
     crawls = {crawl.name: crawl for crawl in known_crawls(pipeline)}
     if name in crawls:
         return crawls[name]
-    near = get_close_matches(name, crawls, n=3, cutoff=0.5) or list(crawls)[-5:]
-    raise CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(near)}." if near else "."))
+    similar = get_close_matches(name, crawls, n=3, cutoff=0.5) or list(crawls)[-5:]
+    raise CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(similar)}." if similar else "."))
 
 
 async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
-    """Writes it if it differs from what is stored, with an event for a change of state."""
+    """Writes the crawl if it has changed, with an event for a change of state. Returns it as stored."""
     stored = pipeline.crawls.named(crawl.name)
     if crawl == stored and stored.revision:
         return crawl
@@ -42,18 +35,19 @@ async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
     if crawl.incarnation != stored.incarnation:
         await pipeline.producer.publish([event_message("forgotten", crawl.name, time.time())])
     elif crawl.state != stored.state and (stored.state, crawl.state) != ("forgotten", "running"):
-        await pipeline.producer.publish([event_message(_EVENTS[crawl.state], crawl.name, time.time())])
+        event = "resumed" if crawl.state == "running" else crawl.state
+        await pipeline.producer.publish([event_message(event, crawl.name, time.time())])
     return await pipeline.crawls.get(crawl.name, place.offset + 1)
 
 
 def forgotten(crawl: Crawl) -> Crawl:
-    """A new incarnation, for which no earlier id, seen URL or setting counts."""
+    """Returns the crawl's next incarnation, for which no earlier id, seen URL or setting counts."""
     return Crawl(crawl.name, crawl.incarnation + 1, "forgotten")
 
 
 def with_changes(crawl: Crawl, changes: Mapping[str, Any], state: CrawlState | None = None) -> Crawl:
-    kept = "running" if crawl.state == "forgotten" else crawl.state
-    return replace(crawl, settings=apply_changes(crawl.settings, changes), state=state or kept)
+    current_state = "running" if crawl.state == "forgotten" else crawl.state
+    return replace(crawl, settings=apply_changes(crawl.settings, changes), state=state or current_state)
 
 
 async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]:
@@ -63,14 +57,14 @@ async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]
 
 
 async def pause_others(pipeline: Pipeline, name: str) -> list[str]:
-    """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be on their way."""
+    """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be in transit."""
     others = [crawl for crawl in active_crawls(pipeline) if crawl.name != name]
-    if others and await _all_folded(pipeline):
+    if others and await _all_orders_checkpointed(pipeline):
         others = [crawl for crawl in others if pipeline.progress.summary(crawl.id).open]
     return await pause_crawls(pipeline, others)
 
 
-async def _all_folded(pipeline: Pipeline) -> bool:
+async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:
     offsets = pipeline.offsets
     admitted = reaches(await offsets.committed(ADMIT), await offsets.ends("seeds"))
     return admitted and reaches(pipeline.progress.checkpointed, await offsets.ends("orders"))

@@ -1,4 +1,4 @@
-"""Submits seeds, and waits for the `finished` event that covers them."""
+"""Spools seeds to disk, and writes them to `seeds`."""
 
 import re
 import tempfile
@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Self
 
 import msgspec
-from msgspec.structs import replace
 
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.messages import Message
@@ -19,19 +18,19 @@ SEEDS_PER_WRITE = 2000
 
 
 class SeedSpool:
-    """Seeds on disk. They are all read before any is sent, since the crawl's name derives from them."""
+    """Seeds in a temporary file. They are all read before any is sent, since the crawl's name derives from them."""
 
     def __init__(self, seeds: Iterable[Seed]) -> None:
         self._file = tempfile.SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
-        self.count, self._first, digest = 0, "", blake2b(digest_size=3)
+        self.count, first_host, digest = 0, "", blake2b(digest_size=3)
         self.crawls: set[str | None] = set()  # Those that the seeds name.
         for seed in seeds:
             self._file.write(msgspec.json.encode(seed) + b"\n")
             digest.update(seed.url.encode() + b"\n")
-            self.count, self._first = self.count + 1, self._first or hostname_of(seed.url)
+            self.count, first_host = self.count + 1, first_host or hostname_of(seed.url)
             self.crawls.add(seed.crawl)
-        start = re.sub(r"[^a-z0-9.-]+", "-", self._first.removeprefix("www.")).strip(".-")[:60]
-        self.name = f"{start or 'seeds'}-{digest.hexdigest()}"
+        stem = re.sub(r"[^a-z0-9.-]+", "-", first_host.removeprefix("www.")).strip(".-")[:60]
+        self.name = f"{stem or 'seeds'}-{digest.hexdigest()}"
 
     def __enter__(self) -> Self:
         return self
@@ -44,12 +43,8 @@ class SeedSpool:
         return map(msgspec.json.Decoder(Seed).decode, self._file)
 
 
-def with_crawl(name: str, seeds: Iterable[Seed]) -> Iterator[Seed]:
-    return (replace(seed, crawl=name) for seed in seeds)
-
-
 async def submit_seeds(pipeline: Pipeline, seeds: Iterable[Seed]) -> dict[str, dict[int, int]]:
-    """Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover."""
+    """Writes the seeds. Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover."""
     covered: dict[str, dict[int, int]] = {}
     remaining, route = iter(seeds), 0
     while batch := list(islice(remaining, SEEDS_PER_WRITE)):

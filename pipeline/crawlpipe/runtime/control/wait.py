@@ -1,4 +1,4 @@
-"""Waits until the workers have taken a change. A partition's checkpoint is the proof."""
+"""Waits until checkpoints include a change, or a crawl has finished. The tables must be followed."""
 
 import asyncio
 from collections.abc import Callable
@@ -16,40 +16,40 @@ from crawlpipe.topology import FETCH
 MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partitions.
 RECHECK_SECONDS = 1.0
 
-_UNOPENED = FrontierPosition(created_at=0.0)
+_NO_CHECKPOINT = FrontierPosition(created_at=0.0)
 
 
 async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
-    """False if no worker fetches. The progress table must be followed."""
+    """Waits until every partition has applied this revision, or returns False if no worker fetches."""
     partitions = range(pipeline.layout.partitions["orders"])
     return await _confirm(pipeline, lambda: [n for n in partitions if _position(pipeline, n).revision < crawl.revision])
 
 
 async def confirm_message(pipeline: Pipeline, place: PartitionOffset) -> bool:
-    """The same, for a message on `orders`."""
+    """Waits likewise until the message at this place in `orders` is applied."""
     number = place.partition
     return await _confirm(pipeline, lambda: [number] if _position(pipeline, number).offset <= place.offset else [])
 
 
 def _position(pipeline: Pipeline, partition: int) -> FrontierPosition:
-    return pipeline.progress.positions.get(partition, _UNOPENED)
+    return pipeline.progress.positions.get(partition, _NO_CHECKPOINT)
 
 
-async def _confirm(pipeline: Pipeline, behind: Callable[[], list[int]]) -> bool:
+async def _confirm(pipeline: Pipeline, lagging: Callable[[], list[int]]) -> bool:
     deadline = asyncio.get_running_loop().time() + MAX_CONFIRM_SECONDS
     while await live_workers(pipeline.cluster, [FETCH]):
         with suppress(TimeoutError):
-            await asyncio.wait_for(pipeline.progress.until(lambda: not behind()), RECHECK_SECONDS)
-        if not behind():
+            await asyncio.wait_for(pipeline.progress.until(lambda: not lagging()), RECHECK_SECONDS)
+        if not lagging():
             return True
         if asyncio.get_running_loop().time() > deadline:
-            which = ", ".join(map(str, behind()))
+            which = ", ".join(map(str, lagging()))
             raise CrawlpipeError(f"The change is stored, but no worker has confirmed it for these partitions: {which}.")
     return False
 
 
 async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartition, topic: str = "seeds") -> None:
-    """Waits for a `finished` that covers these offsets of `seeds` or `orders`. The tables must be followed."""
+    """Waits for a `finished` that covers these offsets of `seeds` or `orders`."""
 
     def finished() -> bool:
         last = pipeline.progress.last_events.get(crawl.id)
@@ -58,7 +58,5 @@ async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartitio
     while not finished():
         if pipeline.crawls.named(crawl.name).id != crawl.id:
             raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
-        try:
-            await asyncio.wait_for(pipeline.progress.until(finished), 1.0)
-        except TimeoutError:
-            continue
+        with suppress(TimeoutError):
+            await asyncio.wait_for(pipeline.progress.until(finished), RECHECK_SECONDS)

@@ -11,17 +11,17 @@ from typing import Any
 # How long an orphan has between SIGTERM and SIGKILL.
 ORPHAN_SECONDS = 2
 
-# The guard leads the child's process group, and reads a pipe that only the parent holds open. The kernel closes that
-# pipe when the parent dies. Unlike PR_SET_PDEATHSIG, this works on macOS and does not fire when a mere thread ends.
-_GUARD = f"trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep {ORPHAN_SECONDS}; kill -s KILL 0"
+# The watchdog leads the child's process group, and reads a pipe that only the parent holds open. The kernel closes it
+# when the parent dies. Unlike PR_SET_PDEATHSIG, this works on macOS and does not fire when only a thread ends.
+_WATCHDOG = f"trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep {ORPHAN_SECONDS}; kill -s KILL 0"
 
 
 class Child:
     """A process outside the parent's process group, so that Ctrl-C reaches the parent alone."""
 
     def __init__(self, argv: Sequence[str], **popen_options: Any) -> None:
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD],
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -29,29 +29,29 @@ class Child:
             process_group=0,
         )
         try:
-            self.process = subprocess.Popen(argv, process_group=self._guard.pid, **popen_options)
+            self.process = subprocess.Popen(argv, process_group=self._watchdog.pid, **popen_options)
         except BaseException:
-            self._end_group()
+            self._kill_group()
             raise
 
     def alive(self) -> bool:
         return self.process.poll() is None
 
-    def _end_group(self) -> None:
-        if self._guard.returncode is None:  # Until the guard is reaped, no other group can have its number.
+    def _kill_group(self) -> None:
+        if self._watchdog.returncode is None:  # Until the watchdog is reaped, no other group can have its number.
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._guard.pid, signal.SIGKILL)
-            self._guard.communicate()
+                os.killpg(self._watchdog.pid, signal.SIGKILL)
+            self._watchdog.communicate()
 
     def kill(self) -> None:
-        """End the process and all that it started, now."""
+        """Kills the process and all that it started."""
         self.process.kill()
-        self._end_group()
+        self._kill_group()
         self.process.wait()
 
 
 def stop_all(children: Sequence[Child], seconds: float) -> None:
-    """Send SIGTERM to all, and SIGKILL to whatever is left after `seconds`."""
+    """Sends SIGTERM to all, and SIGKILL to whatever is left after `seconds`."""
     deadline = time.monotonic() + seconds
     try:
         for child in children:

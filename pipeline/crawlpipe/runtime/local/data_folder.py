@@ -1,27 +1,28 @@
-"""Who holds a data folder, where its broker listens, and which local store a worker gets."""
+"""Locks a data folder, publishes its broker's address, and gives each worker a folder for its stores."""
 
 import itertools
-import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+import msgspec
+
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.local.files import using, write_whole
-from crawlpipe.runtime.local.locks import lock, read_if_locked
+from crawlpipe.runtime.local.files import explain_os_errors, write_atomically
+from crawlpipe.runtime.local.locks import read_if_locked, try_lock
 
 FORMAT = 1
 
-# Long enough for a new holder to have said who it is, and for a reader to have let go.
-_PATIENCE = 0.25
+# Long enough for a new holder to write its record, and for a reader to release its shared lock.
+_LOCK_TIMEOUT_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class FolderHolder:
-    """A folder's holder. `address` is None until it has published its broker's."""
+    """The process that has locked a data folder. `address` is None until it shares its broker."""
 
     address: str | None
     role: str
@@ -38,76 +39,69 @@ class FolderBusy(CrawlpipeError):
 class FolderLock:
     folder: Path
     role: str
-    _notices: TextIO
+    _holder_file: TextIO
 
     def publish(self, address: str | None) -> None:
-        """Tell other commands where this folder's broker listens."""
-        with using(self.folder):
-            notice = json.dumps(asdict(FolderHolder(address, self.role, os.getpid())))
-            os.write(self._notices.fileno(), f"{notice}\n".encode())
+        """Tells other commands where this folder's broker listens."""
+        with explain_os_errors(self.folder):
+            record = msgspec.json.encode(FolderHolder(address, self.role, os.getpid()))
+            os.write(self._holder_file.fileno(), record + b"\n")
 
 
 @contextmanager
 def lock_folder(folder: Path, role: str) -> Iterator[FolderLock]:
-    """Be the one process that runs this folder's broker. The folder is made if need be."""
-    with ExitStack() as held:
-        with using(folder):
+    """Locks the folder, so that only this process runs its broker. Creates it if need be."""
+    with ExitStack() as stack:
+        with explain_os_errors(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: the topics may hold cookies.
-            held.enter_context(_take(folder, "lock"))
-            _stamp_format(folder)
+            stack.enter_context(_lock_or_raise(folder, "lock"))
+            _check_format(folder)
+            if not (folder / "format").exists():
+                write_atomically(folder / "format", f"{FORMAT}\n")
             # A new file, so that what a killed holder wrote is never read as this one's.
             (folder / "holder").unlink(missing_ok=True)
-            holding = FolderLock(folder, role, held.enter_context(_take(folder, "holder")))
-        holding.publish(None)
-        yield holding
+            folder_lock = FolderLock(folder, role, stack.enter_context(_lock_or_raise(folder, "holder")))
+        folder_lock.publish(None)
+        yield folder_lock
 
 
 def folder_holder(folder: Path) -> FolderHolder | None:
-    """The live process that holds the folder, if any."""
-    with using(folder):
+    """Returns the live process that holds the folder, if any."""
+    with explain_os_errors(folder):
         _check_format(folder)
         whole_lines = (read_if_locked(folder / "holder") or "").split("\n")[:-1]
-    if not whole_lines:
-        return None
-    notice = json.loads(whole_lines[-1])
-    return FolderHolder(notice["address"], notice["role"], notice["pid"])
+    return msgspec.json.decode(whole_lines[-1], type=FolderHolder) if whole_lines else None
 
 
 @contextmanager
 def claim_store(folder: Path) -> Iterator[Path]:
-    """The first of workers/0, workers/1... that no worker has, so that a restarted worker finds a warm store."""
-    with using(folder):
+    """Locks the first free one of workers/0, workers/1..., so that a restarted worker finds a warm store."""
+    with explain_os_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _check_format(folder)
         stores = (folder / "workers" / str(number) for number in itertools.count())
         # The lock lies beside the store, so that a store can be deleted and rebuilt under it.
-        store, claim = next((store, claim) for store in stores if (claim := lock(store.with_suffix(".lock"))))
+        store, claim = next((store, claim) for store in stores if (claim := try_lock(store.with_suffix(".lock"))))
     with claim:
-        with using(folder):
+        with explain_os_errors(folder):
             store.mkdir(exist_ok=True)
         yield store
 
 
-def _take(folder: Path, name: str) -> TextIO:
-    if taken := lock(folder / name, _PATIENCE):
-        return taken
+def _lock_or_raise(folder: Path, name: str) -> TextIO:
+    if file := try_lock(folder / name, _LOCK_TIMEOUT_SECONDS):
+        return file
     raise FolderBusy(folder, folder_holder(folder))
 
 
-def _stamp_format(folder: Path) -> None:
-    _check_format(folder)
-    if not (folder / "format").exists():
-        write_whole(folder / "format", f"{FORMAT}\n")
-
-
 def _check_format(folder: Path) -> None:
-    stamp = folder / "format"
+    path = folder / "format"
     try:
-        version = int(stamp.read_bytes())
+        version = int(path.read_bytes())
     except FileNotFoundError:
         return
     except ValueError:
-        raise CrawlpipeError(f"{folder} is not a crawlpipe data folder: {stamp} holds no version number.") from None
+        raise CrawlpipeError(f"{folder} is not a crawlpipe data folder: {path} holds no version number.") from None
     if version > FORMAT:
         raise CrawlpipeError(
             f"The data folder {folder} has format {version}, and this crawlpipe reads only up to {FORMAT}: upgrade it."

@@ -1,4 +1,4 @@
-"""Where shared downloads are kept, and how a file is written so that it is whole or absent."""
+"""The cache folder, atomic writes, and readable errors for a folder that cannot be used."""
 
 import os
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "crawlpipe"
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Replace `path` at once, even across a power cut. The caller is its only writer."""
+def write_atomically(path: Path, text: str) -> None:
+    """Replaces `path` atomically, even across a power cut. The caller must be its only writer."""
     draft = path.with_name(f"{path.name}.draft")
     with draft.open("w", encoding="utf-8") as file:
         file.write(text)
@@ -25,8 +25,8 @@ def write_whole(path: Path, text: str) -> None:
 
 
 @contextmanager
-def using(folder: Path) -> Iterator[None]:
-    """Turn a full disk, a missing permission or the like into one sentence."""
+def explain_os_errors(folder: Path) -> Iterator[None]:
+    """Turns a full disk, a missing permission or the like into a CrawlpipeError that names the folder."""
     try:
         yield
     except OSError as error:

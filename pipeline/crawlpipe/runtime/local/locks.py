@@ -1,4 +1,4 @@
-"""Locks that the kernel releases when their holder dies, so that none goes stale."""
+"""File locks, which the kernel releases when their holder dies, so that none goes stale."""
 
 import fcntl
 import time
@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TextIO
 
 
-def lock(path: Path, patience: float = 0.0) -> TextIO | None:
-    """Open and lock `path`, or give None if another still holds it after `patience` seconds. Closing unlocks."""
+def try_lock(path: Path, timeout: float = 0.0) -> TextIO | None:
+    """Opens and locks `path`. Returns None if it is still held after `timeout` seconds. Closing unlocks."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a+", encoding="utf-8", errors="replace")
-    deadline = time.monotonic() + patience
-    while not _take(file, fcntl.LOCK_EX):
+    deadline = time.monotonic() + timeout
+    while not _try_flock(file, fcntl.LOCK_EX):
         if time.monotonic() >= deadline:
             file.close()
             return None
@@ -20,15 +20,15 @@ def lock(path: Path, patience: float = 0.0) -> TextIO | None:
 
 
 def read_if_locked(path: Path) -> str | None:
-    """What the holder of `path` wrote in it, or None if nobody holds it."""
+    """Returns what the holder of `path` wrote in it, or None if nobody holds it."""
     try:
         with path.open(encoding="utf-8", errors="replace") as file:
-            return None if _take(file, fcntl.LOCK_SH) else file.read()
+            return None if _try_flock(file, fcntl.LOCK_SH) else file.read()
     except (FileNotFoundError, NotADirectoryError):
         return None
 
 
-def _take(file: TextIO, mode: int) -> bool:
+def _try_flock(file: TextIO, mode: int) -> bool:
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:

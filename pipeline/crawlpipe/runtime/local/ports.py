@@ -1,4 +1,4 @@
-"""Loopback ports, kept from other brokers between being chosen and being listened on."""
+"""Reserves loopback ports, so that no other local broker picks one before this one listens on it."""
 
 import random
 import socket
@@ -13,7 +13,7 @@ MAX_PORT_TRIES = 200
 _SPARE_PORTS = range(20000, 32000)
 
 
-class Port:
+class ReservedPort:
     """A free TCP port. Java takes seconds to listen on it, so the UDP port of that number is held as a token."""
 
     def __init__(self, number: int) -> None:
@@ -30,20 +30,20 @@ class Port:
         self._token.close()
 
 
-def exact_port(number: int) -> Port:
+def reserve_port(number: int) -> ReservedPort:
     if not 0 < number <= MAX_PORT:
         raise UsageError(f"A port is a number from 1 to {MAX_PORT}, not {number}.")
     try:
-        return Port(number)
+        return ReservedPort(number)
     except OSError as error:
         cause = str(error.strerror).partition(" (")[0].lower()
         raise CrawlpipeError(f"The local broker cannot have port {number} ({cause}): choose another.") from error
 
 
-def any_port(*preferred: int) -> Port:
+def any_port(*preferred: int) -> ReservedPort:
     for number in (*preferred, *random.SystemRandom().sample(_SPARE_PORTS, MAX_PORT_TRIES)):
         try:
-            return Port(number)
+            return ReservedPort(number)
         except OSError:
             continue
     raise CrawlpipeError(f"The local broker found no free port on {LOOPBACK}.")

@@ -1,4 +1,4 @@
-// Results a second over time, stacked by group.
+// Draws results a second over time, stacked by group.
 
 import { GROUPS, clock, count, sum, svg } from "./dom.js";
 

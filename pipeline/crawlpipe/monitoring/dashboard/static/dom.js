@@ -1,4 +1,4 @@
-// Elements and numbers. A string only ever becomes a text node, so crawled text stays text.
+// Builds elements and formats numbers. A string only ever becomes a text node, so crawled text stays text.
 
 export const GROUPS = [
   "successful",
@@ -10,22 +10,22 @@ export const GROUPS = [
 ];
 
 // Control characters and bidirectional overrides, which could make one URL look like another.
-const ACTIVE = /[\u0000-\u001f\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
+const CONTROLS = /[\u0000-\u001f\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
-export const inert = (text) =>
-  String(text).replace(ACTIVE, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+export const escapeControls = (text) =>
+  String(text).replace(CONTROLS, (match) => `\\u${match.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-function built(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, inert(value));
+function populate(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, escapeControls(value));
   const present = children.flat().filter((child) => child != null && child !== false);
-  element.append(...present.map((child) => (child instanceof Node ? child : inert(child))));
+  element.append(...present.map((child) => (child instanceof Node ? child : escapeControls(child))));
   return element;
 }
 
-export const html = (tag, attributes, ...children) => built(document.createElement(tag), attributes, children);
+export const html = (tag, attributes, ...children) => populate(document.createElement(tag), attributes, children);
 
 export const svg = (tag, attributes, ...children) =>
-  built(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  populate(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 export const byId = (id) => document.getElementById(id);
 
@@ -39,7 +39,7 @@ export function draw(id, data, render) {
   byId(id).replaceChildren(...[render(data)].flat().filter(Boolean));
 }
 
-export async function ask(path) {
+export async function getJson(path) {
   const response = await fetch(path).catch(() => null);
   if (!response) throw new Error("The server does not answer. What is shown is the last that it said.");
   if (!response.ok) throw new Error((await response.text()).trim());
@@ -48,7 +48,7 @@ export async function ask(path) {
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 export const count = (number) => number.toLocaleString("en");
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const rate = (number) => (number >= 100 || number === 0 ? count(Math.round(number)) : number.toFixed(1));
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const words = (name) => name.replaceAll("_", " ");

@@ -1,11 +1,11 @@
 // The explain box: a URL's redirect series, its path from the seed, and its tries.
 
-import { ask, byId, clock, html, words } from "./dom.js";
+import { byId, clock, getJson, html, words } from "./dom.js";
 import { table } from "./lists.js";
 
 let latest = 0;
 
-const part = (heading, body) => html("div", { class: "scrolls" }, html("h4", {}, heading), body);
+const section = (heading, body) => html("div", { class: "scrolls" }, html("h4", {}, heading), body);
 const seconds = (number) => (number == null ? "–" : `${number.toFixed(2)} s`);
 
 function hop({ url, status, priority, group, reason, here }) {
@@ -40,15 +40,15 @@ function tries(visits) {
     ["Took", "number"],
     ["Result"],
   ];
-  return rows.length > 0 && part("Tries", table(headings, rows));
+  return rows.length > 0 && section("Tries", table(headings, rows));
 }
 
-function told({ url, crawl, summary, series, path, visits, robots, other_crawls: others }) {
+function report({ url, crawl, summary, series, path, visits, robots, other_crawls: others }) {
   const step = (each) => html("li", {}, html("span", { class: "quiet" }, each.how), html("code", {}, each.url));
   return [
     html("div", {}, html("h3", {}, url, html("span", { class: "pill" }, crawl)), html("p", {}, summary)),
     series.length > 0 && html("ol", { class: "series", "aria-label": "Redirect series" }, series.map(hop)),
-    path.length > 0 && part("Path from its seed", html("ol", { class: "path" }, path.map(step))),
+    path.length > 0 && section("Path from its seed", html("ol", { class: "path" }, path.map(step))),
     tries(visits),
     robots && !robots.allowed && html("p", {}, `${robots.url} forbids it: ${robots.rule}`),
     others.length > 0 && html("p", { class: "quiet" }, `Also in ${others.join(", ")}.`),
@@ -60,7 +60,7 @@ export async function explain(url, name) {
   [byId("url").value, byId("name").value] = [url, name];
   box.replaceChildren(html("p", { class: "quiet" }, "Reading the log…"));
   const failed = (error) => [html("p", { class: "key failure" }, error.message)];
-  const parts = await ask(`explain?${new URLSearchParams({ url, name })}`).then(told, failed);
+  const parts = await getJson(`explain?${new URLSearchParams({ url, name })}`).then(report, failed);
   if (number !== latest) return;
   box.replaceChildren(...parts);
   box.scrollIntoView({ block: "nearest" });

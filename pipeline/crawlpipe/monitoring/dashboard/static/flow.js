@@ -1,6 +1,6 @@
-// The topics and the agents that join them.
+// Draws the topics and the agents that join them.
 
-import { GROUPS, count, counted, rate, svg, words } from "./dom.js";
+import { GROUPS, count, plural, rate, svg, words } from "./dom.js";
 
 const TOPIC = { width: 92, height: 46 };
 const AGENT = { width: 112, height: 58 };
@@ -48,11 +48,11 @@ function box([x, y], { width, height }, kind, name, note) {
 }
 
 function agentBox(agent) {
-  const orphaned = agent.unowned.length > 0;
-  const lack = agent.workers ? `${agent.unowned.length} unowned` : "no worker";
-  const note = orphaned && !agent.lag ? lack : `lag ${count(agent.lag)}`;
-  const node = box(AGENTS[agent.stage], AGENT, orphaned ? "agent orphaned" : "agent", agent.stage, note);
-  node.append(svg("title", {}, orphaned ? lack : counted(agent.workers, "worker")));
+  const hasUnowned = agent.unowned.length > 0;
+  const problem = agent.workers ? `${agent.unowned.length} unowned` : "no worker";
+  const note = hasUnowned && !agent.lag ? problem : `lag ${count(agent.lag)}`;
+  const node = box(AGENTS[agent.stage], AGENT, hasUnowned ? "agent orphaned" : "agent", agent.stage, note);
+  node.append(svg("title", {}, hasUnowned ? problem : plural(agent.workers, "worker")));
   return node;
 }
 

@@ -1,13 +1,13 @@
-// The figures, the crawls, the slowest hosts and the recent failures.
+// Draws the figures, the crawls, the slowest hosts and the recent failures.
 
-import { GROUPS, clock, count, counted, duration, html, rate, size, sum, words } from "./dom.js";
+import { GROUPS, clock, count, duration, html, plural, rate, size, sum, words } from "./dom.js";
 
 const MAX_CRAWLS = 50;
 const MAX_HOSTS = 10;
 const MAX_REASONS = 4;
 const STATES = ["running", "paused", "cancelled", "finished"];
 
-const nothing = (text) => html("p", { class: "empty" }, text);
+const emptyNote = (text) => html("p", { class: "empty" }, text);
 const total = (reasons) => sum(Object.values(reasons));
 
 export function table(headings, rows) {
@@ -32,9 +32,9 @@ export function figures({ crawls, workers, agents, disk }) {
   const taken = disk.folder_bytes ?? disk.topic_bytes;
   return [
     ["Pages done", count(all("done")), `${count(failed)} failed`],
-    ["Queued", count(all("open")), `${counted(running, "crawl")} running`],
+    ["Queued", count(all("open")), `${plural(running, "crawl")} running`],
     ["Pages a second", rate(all("rate")), "over the last few seconds"],
-    ["Workers", count(workers.length), `${counted(sum(agents.map((agent) => agent.lag)), "record")} behind`],
+    ["Workers", count(workers.length), `${plural(sum(agents.map((agent) => agent.lag)), "record")} behind`],
     [
       "Disk",
       taken == null ? "unknown" : size(taken),
@@ -47,7 +47,7 @@ export function figures({ crawls, workers, agents, disk }) {
 
 export const legend = (groups) => groups.map((group) => html("span", { class: `key ${group}` }, words(group)));
 
-function share(kind, number) {
+function barSegment(kind, number) {
   const part = html("span", { class: kind, title: `${words(kind)}: ${count(number)}` });
   part.style.flexGrow = number;
   return number > 0 && part;
@@ -66,7 +66,7 @@ function crawlRow(crawl) {
   const facts = [`${count(crawl.done)} done`, crawl.open && `${count(crawl.open)} queued`];
   if (crawl.seconds_left) facts.push(`about ${duration(crawl.seconds_left)} left`);
   const ended = GROUPS.filter((group) => group in crawl.totals).map((group) =>
-    share(group, total(crawl.totals[group])),
+    barSegment(group, total(crawl.totals[group])),
   );
   const begun = crawl.done + crawl.open > 0;
   const state = begun || crawl.state !== "running" ? crawl.state : "no pages yet";
@@ -76,16 +76,16 @@ function crawlRow(crawl) {
     html("h3", {}, crawl.name),
     html("span", { class: state === crawl.state ? `pill ${state}` : "pill" }, state),
     begun && html("span", { class: "quiet facts" }, facts.filter(Boolean).join(" · ")),
-    begun && html("div", { class: "bar" }, ended, share("queued", crawl.open)),
+    begun && html("div", { class: "bar" }, ended, barSegment("queued", crawl.open)),
     begun && html("div", { class: "legend" }, reasons(crawl)),
   );
 }
 
 export function crawls(all) {
-  if (!all.length) return nothing("No crawls yet.");
+  if (!all.length) return emptyNote("No crawls yet.");
   const rank = (crawl) => (crawl.done + crawl.open ? STATES.indexOf(crawl.state) : STATES.length);
   const sorted = [...all].reverse().sort((one, other) => rank(one) - rank(other));
-  const more = all.length > MAX_CRAWLS && nothing(`${count(all.length - MAX_CRAWLS)} more are not shown.`);
+  const more = all.length > MAX_CRAWLS && emptyNote(`${count(all.length - MAX_CRAWLS)} more are not shown.`);
   return [...sorted.slice(0, MAX_CRAWLS).map(crawlRow), more];
 }
 
@@ -103,7 +103,7 @@ export function hosts(all) {
       host.seconds_left ? duration(host.seconds_left) : "–",
     ]);
   const headings = [["Host"], ["Waiting for", "fills"], ["Queued", "number"], ["At least", "number"]];
-  return rows.length ? table(headings, rows) : nothing("No host holds a crawl up.");
+  return rows.length ? table(headings, rows) : emptyNote("No host holds a crawl up.");
 }
 
 export function failures(results, explain) {
@@ -113,5 +113,5 @@ export function failures(results, explain) {
     const reason = html("span", { class: "key failure", title: result.detail ?? "" }, result.reason);
     return [reason, button, result.fetched_at ? clock(result.fetched_at) : "–"];
   });
-  return rows.length ? table([["Reason"], ["URL", "fills"], ["At", "number"]], rows) : nothing("Nothing has failed.");
+  return rows.length ? table([["Reason"], ["URL", "fills"], ["At", "number"]], rows) : emptyNote("Nothing has failed.");
 }

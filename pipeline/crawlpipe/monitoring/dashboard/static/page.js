@@ -1,7 +1,7 @@
-// Asks the server for the state, again and again, and draws it.
+// Polls the server for the state, and draws it.
 
 import { chart } from "./chart.js";
-import { GROUPS, ask, byId, counted, draw, html } from "./dom.js";
+import { GROUPS, byId, draw, getJson, html, plural } from "./dom.js";
 import { explain } from "./explain.js";
 import { flow } from "./flow.js";
 import * as lists from "./lists.js";
@@ -36,7 +36,7 @@ function show(state) {
   const workers = overview.workers.map((worker) => worker.name);
   byId("where").textContent = `${state.broker} · ${state.prefix}*`;
   byId("workers").textContent =
-    `crawlpipe ${state.version} · ${[counted(workers.length, "worker"), ...workers].join(" · ")}`;
+    `crawlpipe ${state.version} · ${[plural(workers.length, "worker"), ...workers].join(" · ")}`;
   showHealth(faults.length ? "unhealthy" : workers.length ? "live" : "no workers", faults);
   showNames(overview.crawls.map((crawl) => crawl.name));
   draw("figures", overview, lists.figures);
@@ -49,7 +49,7 @@ function show(state) {
 
 async function refresh() {
   try {
-    if (!document.hidden) show(await ask("state"));
+    if (!document.hidden) show(await getJson("state"));
   } catch (error) {
     showHealth("offline", [error.message]);
   }

@@ -1,4 +1,4 @@
-"""What the demo site says: a short guide to the solar system, with a few faults built in."""
+"""The demo site's pages: a short guide to the solar system, with a few redirects and errors built in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _MOONS = {
     "Miranda": "A small moon with enormous cliffs.",
     "Triton": "It orbits against the spin of its planet.",
 }
-_DETOURS = {
+_SPECIAL_PAGES = {
     "/ninth-planet": "The ninth planet (moved twice: 302, then 301)",
     "/voyager": "Voyager 1 (times out at first: 408)",
     "/telescope": "The telescope (busy at first: 503)",
@@ -62,7 +62,7 @@ NOT_FOUND = _page("Not found", "Nothing orbits here.", status=404)
 
 REPLIES = {
     "/robots.txt": Reply(200, "User-agent: *\nDisallow: /private/\n", "text/plain"),
-    "/": _page("The solar system", "Eight planets and five detours.", _DETOURS | _links("planets", *_PLANETS)),
+    "/": _page("The solar system", "Eight planets and five detours.", _SPECIAL_PAGES | _links("planets", *_PLANETS)),
     **{
         f"/planets/{name.lower()}": _page(name, text, _links("moons", *moons))
         for name, (text, moons) in _PLANETS.items()

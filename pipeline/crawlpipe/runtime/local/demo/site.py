@@ -1,4 +1,4 @@
-"""A small site on loopback, whose crawl meets all six groups."""
+"""A small site on loopback, whose crawl has results in all six groups."""
 
 import socketserver
 import threading
@@ -12,38 +12,25 @@ from typing import Self
 from crawlpipe.runtime.local.demo.pages import FIRST_REPLIES, NOT_FOUND, REPLIES, Reply
 from crawlpipe.runtime.local.ports import LOOPBACK
 
-DEFAULT_PORT = 18642
 
+class DemoSite(socketserver.ThreadingTCPServer):
+    """Serves the demo pages from a thread. Each answer takes `latency` seconds, as a distant server's would."""
 
-class DemoSite:
-    """Serves from a thread. Each answer takes `latency` seconds, as a distant server's would."""
+    daemon_threads = True
 
-    def __init__(self, port: int = DEFAULT_PORT, latency: float = 0.2) -> None:
-        try:
-            self._server = _Server(port, latency)
-        except OSError:
-            self._server = _Server(0, latency)
-        self.url = f"http://{LOOPBACK}:{self._server.server_address[1]}/"
+    def __init__(self, port: int = 0, latency: float = 0.2) -> None:
+        super().__init__((LOOPBACK, port), _DemoHandler)  # An HTTPServer would look up its own name in DNS here.
+        self.url = f"http://{LOOPBACK}:{self.server_address[1]}/"
+        self._latency = latency
+        self._visits: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
-
-
-class _Server(socketserver.ThreadingTCPServer):
-    """Not an HTTPServer, which looks up its own name in DNS when it binds."""
-
-    allow_reuse_address = True
-    daemon_threads = True
-
-    def __init__(self, port: int, latency: float) -> None:
-        super().__init__((LOOPBACK, port), _Handler)
-        self._latency = latency
-        self._visits: Counter[str] = Counter()
+        self.shutdown()
+        self.server_close()
 
     def reply_to(self, path: str) -> Reply:
         time.sleep(self._latency)
@@ -54,8 +41,8 @@ class _Server(socketserver.ThreadingTCPServer):
         return REPLIES.get(path, NOT_FOUND)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+class _DemoHandler(BaseHTTPRequestHandler):
+    server: DemoSite
 
     def handle(self) -> None:
         with suppress(ConnectionError):
@@ -73,4 +60,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: object) -> None:
-        """The terminal belongs to the crawl's progress."""
+        """Logs nothing, since the terminal shows the crawl's progress."""

@@ -1,4 +1,4 @@
-"""Apache Kafka as a child process, on loopback."""
+"""Starts and stops the local broker: Apache Kafka as a child process, on loopback."""
 
 import os
 import shutil
@@ -12,16 +12,16 @@ from typing import Self
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.child_processes import ORPHAN_SECONDS, Child, describe_exit, stop_all
-from crawlpipe.runtime.local.files import using
-from crawlpipe.runtime.local.kafka import crash_recovery as fencing
+from crawlpipe.runtime.local.files import explain_os_errors
 from crawlpipe.runtime.local.kafka.broker_log import BrokerLog
 from crawlpipe.runtime.local.kafka.class_archive import ClassArchive
+from crawlpipe.runtime.local.kafka.crash_recovery import LOG_FENCING, controller_only, needs_fencing, wait_until_fenced
 from crawlpipe.runtime.local.kafka.jars import class_path, discard_damaged, pinned_jars
 from crawlpipe.runtime.local.kafka.java import find_java
-from crawlpipe.runtime.local.kafka.properties import STORAGE, format_storage, server_properties, write_properties
+from crawlpipe.runtime.local.kafka.properties import STORAGE_FOLDER, format_storage, server_properties, write_properties
 from crawlpipe.runtime.local.kafka.warmup import request_coordinators
-from crawlpipe.runtime.local.locks import lock
-from crawlpipe.runtime.local.ports import LOOPBACK, any_port, exact_port
+from crawlpipe.runtime.local.locks import try_lock
+from crawlpipe.runtime.local.ports import LOOPBACK, any_port, reserve_port
 
 DEFAULT_PORT = 19092
 MAX_START_SECONDS = 600  # After a crash, Kafka checks the newest segment of every partition.
@@ -57,11 +57,11 @@ class LocalBroker:
     ) -> None:
         self._home = folder.absolute() / "kafka"
         self._port = port
-        self._properties = properties
+        self._overrides = properties
         self._child: Child | None = None
         self._jvm: list[str]
         self._archive: ClassArchive
-        self._held = ExitStack()
+        self._locks_and_ports = ExitStack()
         self.log = self._home / "broker.log"
 
     @property
@@ -78,32 +78,33 @@ class LocalBroker:
         return self._child is not None and self._child.alive()
 
     def launch(self) -> None:
-        """Start the JVM and return, so that the caller can work while it boots."""
+        """Starts the JVM and returns at once, so that the caller can work while it boots."""
         if self.alive():
             return
         self.stop()
         java, jars = find_java(), class_path(pinned_jars())
-        with using(self._home), ExitStack() as held:
-            ownership = self._take_home(held)
-            properties = self._configure(held)
+        with explain_os_errors(self._home), ExitStack() as stack:
+            lock_fd = self._lock_home(stack)
+            properties = self._configure(stack)
             self._jvm = [str(java), *_JVM_OPTIONS, "-cp", os.pathsep.join(map(str, jars))]
             self._archive = ClassArchive(self._jvm, [java, *jars], self._home / "classes.txt")
-            if fencing.needs_fencing(self._home / STORAGE):
-                self._fence(properties, ownership)
+            if needs_fencing(self._home / STORAGE_FOLDER):
+                self._fence_dead_broker(properties, lock_fd)
             if self.log.exists():
                 self.log.replace(self.log.with_name("broker.previous.log"))
-            self._child = self._spawn(properties, self.log, ownership)
-            self._held = held.pop_all()
+            self._child = self._spawn(properties, self.log, lock_fd)
+            self._locks_and_ports = stack.pop_all()
 
     def wait_ready(self) -> None:
         deadline = time.monotonic() + MAX_START_SECONDS
         while self._launched().alive() and time.monotonic() < deadline:
-            if BrokerLog.read(self.log).ready:
-                self._warm_up()
+            if BrokerLog(self.log).ready:
+                if self._port and "listeners" not in self._overrides:  # Other listeners may not speak plain text.
+                    request_coordinators(self._port)
                 return
             time.sleep(0.02)
         cause = f"it was not ready after {MAX_START_SECONDS} s" if self.alive() else self.cause_of_death()
-        if BrokerLog.read(self.log).jvm_crashed:  # As it does on a damaged archive.
+        if BrokerLog(self.log).jvm_crashed:  # As it does on a damaged archive.
             self._archive.discard()
         self.stop()
         raise CrawlpipeError(f"The local broker did not start: {cause} (see {self.log}).")
@@ -117,17 +118,17 @@ class LocalBroker:
             raise
 
     def stop(self) -> None:
-        """Shut down cleanly if that is quick, or else kill it: what it acknowledged is in its files either way."""
-        with self._held:
+        """Shuts it down cleanly if that is quick, or else kills it. What it acknowledged is in its files either way."""
+        with self._locks_and_ports:
             if child := self._child:
-                served = child.alive() and BrokerLog.read(self.log).ready
-                stop_all([child], MAX_STOP_SECONDS if served else 0)
-                if served:
+                was_ready = child.alive() and BrokerLog(self.log).ready
+                stop_all([child], MAX_STOP_SECONDS if was_ready else 0)
+                if was_ready:
                     self._archive.build_in_background()
 
     def cause_of_death(self) -> str:
-        """Why a broker that is no longer alive ended, as a clause."""
-        log = BrokerLog.read(self.log)
+        """Returns why the broker ended, as a clause."""
+        log = BrokerLog(self.log)
         if log.disk_full or self._disk_full():  # A full disk may keep the log from saying so.
             return "the disk is full"
         if discard_damaged(pinned_jars()):
@@ -149,51 +150,47 @@ class LocalBroker:
             raise RuntimeError("The broker has not been launched.")
         return self._child
 
-    def _take_home(self, held: ExitStack) -> int:
+    def _lock_home(self, stack: ExitStack) -> int:
         # The JVM inherits this lock, so a broker whose parent was killed a moment ago is waited for.
-        ownership = lock(self._home / "lock", MAX_HANDOVER_SECONDS)
-        if ownership is None:
+        lock = try_lock(self._home / "lock", MAX_HANDOVER_SECONDS)
+        if lock is None:
             raise CrawlpipeError(f"Another broker is using {self._home}.")
-        held.enter_context(ownership)
+        stack.enter_context(lock)
         if self._disk_full():
             raise CrawlpipeError(f"The local broker cannot start: the disk that holds {self._home} is full.")
-        return ownership.fileno()
+        return lock.fileno()
 
-    def _configure(self, held: ExitStack) -> dict[str, str]:
-        port = exact_port(self._port) if self._port is not None else any_port(DEFAULT_PORT)
-        held.callback(port.release)
+    def _configure(self, stack: ExitStack) -> dict[str, str]:
+        port = reserve_port(self._port) if self._port is not None else any_port(DEFAULT_PORT)
+        stack.callback(port.release)
         controller = any_port()
-        held.callback(controller.release)
+        stack.callback(controller.release)
         self._port = port.number
-        properties = server_properties(port.number, controller.number, self._properties)
-        format_storage(self._home / STORAGE, properties)
+        properties = server_properties(port.number, controller.number, self._overrides)
+        format_storage(self._home / STORAGE_FOLDER, properties)
         return properties
 
-    def _fence(self, properties: Mapping[str, str], ownership: int) -> None:
+    def _fence_dead_broker(self, properties: Mapping[str, str], lock_fd: int) -> None:
         log = self._home / "fencing.log"
         session = int(properties["broker.session.timeout.ms"]) / 1000
-        controller = self._spawn(fencing.controller_only(properties), log, ownership, fencing.JVM_OPTION)
+        controller = self._spawn(controller_only(properties), log, lock_fd, LOG_FENCING)
         try:
-            fencing.wait_until_fenced(controller, log, self._home / STORAGE, session)
+            wait_until_fenced(controller, log, self._home / STORAGE_FOLDER, session)
         finally:
             controller.kill()
 
-    def _spawn(self, properties: Mapping[str, str], log_path: Path, ownership: int, *options: str) -> Child:
+    def _spawn(self, properties: Mapping[str, str], log_path: Path, lock_fd: int, *options: str) -> Child:
         write_properties(self._home / "server.properties", properties)
         with log_path.open("wb") as log:
             return Child(
-                [*self._jvm, *self._archive.options(), *options, "kafka.Kafka", "server.properties"],
+                [*self._jvm, *self._archive.jvm_options(), *options, "kafka.Kafka", "server.properties"],
                 cwd=self._home,
                 env={**os.environ, "LC_ALL": "C.UTF-8"},  # Java reads file names in the locale's encoding.
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                pass_fds=[ownership],
+                pass_fds=[lock_fd],
             )
-
-    def _warm_up(self) -> None:
-        if self._port and "listeners" not in self._properties:  # Other listeners may not speak plain text.
-            request_coordinators(self._port)
 
     def _disk_full(self) -> bool:
         return self._home.exists() and shutil.disk_usage(self._home).free < MIN_FREE_BYTES

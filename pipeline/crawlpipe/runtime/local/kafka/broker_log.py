@@ -1,37 +1,33 @@
-"""What the broker's log says of its state."""
+"""Reads the broker's state from its log."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 _EXCEPTION = re.compile(r"^(?:Caused by: )?(?:[\w$]+\.)+[\w$]*(?:Exception|Error): (.+)", re.MULTILINE)
 # What the launcher prints after the real cause, and what is printed at every start.
 _NOISE = re.compile(r"Could not create the Java Virtual Machine|Program will exit|could not find a logging provider")
 
 
-@dataclass(frozen=True, slots=True)
 class BrokerLog:
-    text: str
+    """The log's text at one moment. It is empty if the file cannot be read."""
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
+    def __init__(self, path: Path) -> None:
         try:
-            return cls(path.read_text(encoding="utf-8", errors="replace"))
+            self.text = path.read_text(encoding="utf-8", errors="replace")
         except OSError:
-            return cls("")
+            self.text = ""
 
     @property
     def ready(self) -> bool:
-        """Unlike an open port, this shows that it is this broker that serves, and holds for TLS and SASL too."""
+        """Whether it serves. An open port could be another broker's, and this works with TLS and SASL too."""
         return "Kafka Server started" in self.text
 
     @property
-    def controlling(self) -> bool:
+    def controller_active(self) -> bool:
         return "Performing controller activation" in self.text
 
     @property
-    def fencing(self) -> bool:
+    def fenced_a_broker(self) -> bool:
         return "Fencing broker" in self.text
 
     @property
@@ -44,6 +40,6 @@ class BrokerLog:
 
     @property
     def last_error(self) -> str:
-        """The message of the last exception, which is the innermost cause; or else the last line that says anything."""
+        """The message of the last exception, which is the innermost cause; or else the last informative line."""
         lines = [line for line in self.text.splitlines() if line.strip() and not _NOISE.search(line)]
         return str((_EXCEPTION.findall(self.text) or lines or [""])[-1]).strip(" .")

@@ -1,4 +1,4 @@
-"""A class-data archive, which spares the JVM from parsing Kafka's classes at every start.
+"""A class-data archive, which saves the JVM from parsing Kafka's classes at every start.
 
 A broker that has no archive lists the classes that it loads. When it has stopped, the archive is built from that list
 in the background. Nothing depends on it: the JVM ignores an archive that does not fit.
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crawlpipe.runtime.local.files import cache_folder
-from crawlpipe.runtime.local.locks import lock
+from crawlpipe.runtime.local.locks import try_lock
 
 MAX_ARCHIVES = 3
 
@@ -31,21 +31,22 @@ class ClassArchive:
         self._jvm = jvm
         self._class_list = class_list
 
-    def options(self) -> list[str]:
+    def jvm_options(self) -> list[str]:
+        """Returns the options that use the archive, or else those that list the classes for building it."""
         self._class_list.unlink(missing_ok=True)
         if self.path.exists():
             return [f"-XX:SharedArchiveFile={self.path}"]
         return [f"-XX:DumpLoadedClassList={self._class_list.name}"]
 
     def build_in_background(self) -> None:
-        """The build takes some seconds, and is the one process that may outlive its parent."""
+        """Starts building the archive. That takes seconds, and is the one process that may outlive its parent."""
         with suppress(OSError):
             classes = self._class_list.read_bytes()
             self._class_list.unlink()
-            if not self.path.exists() and (held := lock(self.path.with_name("lock"))):
-                with held:
+            if not self.path.exists() and (lock := try_lock(self.path.with_name("lock"))):
+                with lock:
                     self._discard_old()
-                    self._spawn(classes[: classes.rfind(b"\n") + 1], held.fileno())
+                    self._spawn(classes[: classes.rfind(b"\n") + 1], lock.fileno())
 
     def discard(self) -> None:
         with suppress(OSError):
@@ -55,7 +56,7 @@ class ClassArchive:
         for old in sorted(self.path.parent.glob("*.jsa*"), key=os.path.getmtime, reverse=True)[MAX_ARCHIVES - 1 :]:
             old.unlink()
 
-    def _spawn(self, classes: bytes, held: int) -> None:
+    def _spawn(self, classes: bytes, lock_fd: int) -> None:
         listing = self.path.with_name("classes.txt")
         listing.write_bytes(classes)
         dump = ["-Xshare:dump", f"-XX:SharedClassListFile={listing}", f"-XX:SharedArchiveFile={self.path}.draft"]
@@ -65,7 +66,7 @@ class ClassArchive:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            pass_fds=[held],
+            pass_fds=[lock_fd],
             start_new_session=True,
         )
         threading.Thread(target=builder.wait, daemon=True).start()

@@ -1,4 +1,4 @@
-"""After an unclean end, the controller runs alone until it has fenced the dead broker.
+"""After an unclean shutdown, runs Kafka's controller alone until it has fenced the dead broker.
 
 Otherwise the new broker takes up the dead one's half-committed transactions at once, and every partition loses its
 leader a moment later, when the old session runs out. Kafka 4.3 takes a partition without a leader for a deleted one and
@@ -13,7 +13,7 @@ from crawlpipe.runtime.local.child_processes import Child
 from crawlpipe.runtime.local.kafka.broker_log import BrokerLog
 
 MAX_FENCING_SECONDS = 120
-JVM_OPTION = "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.controller.ReplicationControlManager=info"
+LOG_FENCING = "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.controller.ReplicationControlManager=info"
 
 
 def needs_fencing(storage: Path) -> bool:
@@ -27,16 +27,16 @@ def controller_only(properties: Mapping[str, str]) -> dict[str, str]:
 
 
 def wait_until_fenced(controller: Child, log: Path, storage: Path, session_seconds: float) -> None:
-    """Returns when the fence is on disk, or when two sessions have passed without one: then it was there already."""
+    """Waits until the fencing is on disk. If none comes in two session timeouts, the broker was fenced already."""
     deadline = time.monotonic() + MAX_FENCING_SECONDS
-    unfenced = 0
+    size_before = 0
     while controller.alive() and time.monotonic() < deadline:
-        size, said = _metadata_bytes(storage), BrokerLog.read(log)
-        if said.fencing and size > unfenced:
+        size, logged = _metadata_bytes(storage), BrokerLog(log)
+        if logged.fenced_a_broker and size > size_before:
             return
-        if not said.fencing:
-            unfenced = size
-        if said.controlling:
+        if not logged.fenced_a_broker:
+            size_before = size
+        if logged.controller_active:
             deadline = min(deadline, time.monotonic() + 2 * session_seconds)
         time.sleep(0.02)
 

@@ -1,4 +1,4 @@
-"""Apache Kafka's jars, fetched once into the user's cache."""
+"""Downloads Apache Kafka's jars once, into the user's cache."""
 
 import hashlib
 import math
@@ -6,20 +6,17 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.local.files import cache_folder, using
-from crawlpipe.runtime.local.locks import lock
+from crawlpipe.runtime.local.files import cache_folder, explain_os_errors
+from crawlpipe.runtime.local.locks import try_lock
 
 MIRROR_VARIABLE = "CRAWLPIPE_MAVEN_MIRROR"
 MAX_DOWNLOADS = 8
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +37,17 @@ def pinned_jars() -> list[Jar]:
 
 
 def class_path(jars: Sequence[Jar]) -> list[Path]:
-    """The jars' files, fetched if need be. Only a verified file ever gets one of these names."""
+    """Returns the jars' paths, downloading any missing ones. Only a verified file ever gets one of these names."""
     folder = cache_folder() / "jars"
-    with using(folder):
+    with explain_os_errors(folder):
         if _missing(jars, folder):
-            with lock(folder / "lock", patience=math.inf) or nullcontext():
+            with try_lock(folder / "lock", timeout=math.inf) or nullcontext():
                 _fetch_all(_missing(jars, folder), folder)
     return [folder / jar.name for jar in jars]
 
 
 def discard_damaged(jars: Sequence[Jar]) -> bool:
-    """Remove cached files that no longer match their sums, and say whether there were any."""
+    """Removes cached files that no longer match their sums. Returns whether there were any."""
     cached = {cache_folder() / "jars" / jar.name: jar.sha256 for jar in jars}
     damaged = [path for path, sha256 in cached.items() if path.exists() and _sha256(path) != sha256]
     for path in damaged:
@@ -92,7 +89,7 @@ def _download(jar: Jar, staging: Path) -> Path:
     try:
         return Path(maven.project(jar.group, jar.artifact).at_version(jar.version).artifact().resolve())
     except (OSError, RuntimeError, ValueError) as error:
-        if isinstance(error, OSError) and error.errno:  # The disk's fault: errors of the network carry no number.
+        if isinstance(error, OSError) and error.errno:  # A disk error: network errors have no errno.
             raise
         cause = "does not serve it" if isinstance(error, RuntimeError) else "cannot be reached"
         raise CrawlpipeError(
@@ -106,12 +103,12 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _with_progress(steps: Iterable[T], total: int) -> Iterable[T]:
+def _with_progress(downloads: Iterable[Future[None]], total: int) -> Iterable[Future[None]]:
     title = f"Fetching Apache Kafka, once ({total} files)"
     if not sys.stderr.isatty():
         print(title, file=sys.stderr, flush=True)
-        return steps
+        return downloads
     from rich.console import Console
     from rich.progress import track
 
-    return track(steps, title, total=total, console=Console(stderr=True), transient=True)
+    return track(downloads, title, total=total, console=Console(stderr=True), transient=True)

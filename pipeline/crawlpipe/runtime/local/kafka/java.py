@@ -1,4 +1,4 @@
-"""A Java runtime for the broker: the user's own, or else one fetched into the cache."""
+"""Finds a Java runtime for the broker: the user's own, or else one downloaded into the cache."""
 
 import os
 import re
@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.local.files import cache_folder, using
+from crawlpipe.runtime.local.files import cache_folder, explain_os_errors
 
 OLDEST_VERSION = 17
 FETCHED_VENDOR, FETCHED_VERSION = "temurin-jre", "21"
 
 
 def find_java() -> Path:
-    """The `java` program of version 17 or later."""
+    """Returns the path of a `java` of version 17 or later."""
     return next((java for java in _candidates() if _version(java) >= OLDEST_VERSION), None) or _fetch()
 
 
@@ -28,12 +28,12 @@ def _candidates() -> Iterator[Path]:
 
 
 def _version(java: Path) -> int:
-    """The major version, or 0 if it does not run. Java 8 calls itself 1.8, and so counts as 1."""
-    found = re.search(r'(?:JAVA_VERSION=|version )"(\d+)', _describe(java))
-    return int(found[1]) if found else 0
+    """Returns the major version, or 0 if it does not run. Java 8 calls itself 1.8, and so counts as 1."""
+    match = re.search(r'(?:JAVA_VERSION=|version )"(\d+)', _version_text(java))
+    return int(match[1]) if match else 0
 
 
-def _describe(java: Path) -> str:
+def _version_text(java: Path) -> str:
     # A runtime states its version in a file; only a wrapper script has to be run and asked.
     release = java.parent.parent / "release"
     try:
@@ -45,14 +45,14 @@ def _describe(java: Path) -> str:
 
 
 def _fetched_home() -> Path:
-    """A link to the fetched runtime, which spares later starts the index and the network."""
+    """Returns the link to the downloaded runtime. With it, later starts need neither cjdk's index nor the network."""
     return cache_folder() / "java" / "home"
 
 
 def _fetch() -> Path:
     link = _fetched_home()
     print(f"No Java {OLDEST_VERSION} or later was found, so a runtime is being fetched, once", file=sys.stderr)
-    with using(link.parent):
+    with explain_os_errors(link.parent):
         home = _download(link.parent)
         draft = link.with_name(f"home.{os.getpid()}")
         draft.symlink_to(home)
@@ -64,8 +64,8 @@ def _download(folder: Path) -> Path:
     import cjdk
 
     try:
-        shown = sys.stderr.isatty()
-        return Path(cjdk.java_home(vendor=FETCHED_VENDOR, version=FETCHED_VERSION, cache_dir=folder, progress=shown))
+        on_tty = sys.stderr.isatty()
+        return Path(cjdk.java_home(vendor=FETCHED_VENDOR, version=FETCHED_VERSION, cache_dir=folder, progress=on_tty))
     except Exception as error:  # Not all of cjdk's errors are CjdkError.
         raise CrawlpipeError(
             f"The local broker needs Java {OLDEST_VERSION} or later, and none could be found or fetched: install one "

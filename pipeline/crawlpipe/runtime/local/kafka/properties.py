@@ -1,4 +1,4 @@
-"""The local broker's configuration, and the one file that makes a folder Kafka's storage."""
+"""Writes the local broker's configuration, and formats its storage folder."""
 
 import base64
 import re
@@ -7,19 +7,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.local.files import write_whole
+from crawlpipe.runtime.local.files import write_atomically
 from crawlpipe.runtime.local.ports import LOOPBACK
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 
 # Relative to the broker's working folder: Kafka would split an absolute path at any comma in it.
-STORAGE = "data"
+STORAGE_FOLDER = "data"
 
 _ONE_NODE = {
     "process.roles": "broker,controller",
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
-    "log.dirs": STORAGE,
+    "log.dirs": STORAGE_FOLDER,
     "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": 1,
     "transaction.state.log.num.partitions": 1,
@@ -28,14 +28,14 @@ _ONE_NODE = {
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
 }
-_KEEPS_EVERYTHING = {
+_NO_EXPIRY = {
     "log.retention.ms": -1,
     "offsets.retention.minutes": 2**31 - 1,  # A crawl resumed after a week would otherwise read its topics anew.
     "auto.create.topics.enable": "false",
     "message.max.bytes": MAX_MESSAGE_BYTES,
     "replica.fetch.max.bytes": MAX_MESSAGE_BYTES,
 }
-_SMALL = {
+_LOW_MEMORY = {
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     "log.index.size.max.bytes": 2**20,
     "num.network.threads": 1,
@@ -46,7 +46,7 @@ _SMALL = {
     "socket.send.buffer.bytes": -1,
     "socket.receive.buffer.bytes": -1,
 }
-_FREES_DISK_SOON = {
+_EARLY_CLEANUP = {
     # Pruning and compaction free whole segments, and recovery from a crash reads a whole one.
     "log.segment.bytes": 64 * 2**20,
     # A broker that runs for one command would not live to see the default delays pass.
@@ -54,11 +54,11 @@ _FREES_DISK_SOON = {
     "log.retention.check.interval.ms": 2000,
     "log.segment.delete.delay.ms": 1000,
 }
-_QUICK = {
+_LOW_LATENCY = {
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 500,
     "group.coordinator.append.linger.ms": 0,
-    # After kill -9, the controller turns the new broker away until the old one's session has run out.
+    # After kill -9, the controller rejects the new broker until the old one's session has run out.
     "broker.session.timeout.ms": 2000,
     "broker.heartbeat.interval.ms": 500,
 }
@@ -69,16 +69,16 @@ def server_properties(port: int, controller_port: int, overrides: Mapping[str, s
         "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller_port}",
         "controller.quorum.voters": f"{overrides.get('node.id', 1)}@{LOOPBACK}:{controller_port}",
     }
-    merged = {**_ONE_NODE, **_KEEPS_EVERYTHING, **_SMALL, **_FREES_DISK_SOON, **_QUICK, **listeners, **overrides}
+    merged = {**_ONE_NODE, **_NO_EXPIRY, **_LOW_MEMORY, **_EARLY_CLEANUP, **_LOW_LATENCY, **listeners, **overrides}
     return {key: str(value) for key, value in merged.items()}
 
 
 def write_properties(path: Path, properties: Mapping[str, str]) -> None:
-    write_whole(path, "".join(f"{key}={_escape(value)}\n" for key, value in properties.items()))
+    write_atomically(path, "".join(f"{key}={_escape(value)}\n" for key, value in properties.items()))
 
 
 def format_storage(storage: Path, properties: Mapping[str, str]) -> None:
-    """Do what `kafka-storage format` must, without a second JVM. Being one atomic write, it cannot be half done.
+    """Does the work of `kafka-storage format` in one atomic write, without a second JVM.
 
     With a fixed list of voters, Kafka needs only these ids, and starts at its newest metadata version.
     """
@@ -97,7 +97,7 @@ def _new_id() -> str:
 
 
 def _escape(value: str) -> str:
-    """java.util.Properties reads Latin-1, with all else as escaped UTF-16 units."""
+    """Escapes a value for java.util.Properties, which reads Latin-1, and all else as escaped UTF-16 units."""
     return re.sub(
-        r"[^ -~]|\\", lambda found: "\\u" + found[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u"), value
+        r"[^ -~]|\\", lambda match: "\\u" + match[0].encode("utf-16-be").hex(" ", 2).replace(" ", "\\u"), value
     )

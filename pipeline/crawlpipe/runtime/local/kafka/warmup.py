@@ -1,4 +1,4 @@
-"""A head start for a new broker's two internal topics."""
+"""Makes a new broker create its two internal topics early."""
 
 import socket
 import struct
@@ -11,9 +11,10 @@ _GROUP, _TRANSACTION = 0, 1
 
 
 def request_coordinators(port: int) -> None:
-    """Kafka creates a coordinator's topic when it is first asked for, and turns the asker away to wait and retry.
+    """Sends a FindCoordinator request for a group and for a transaction, without reading the answers.
 
-    Asking here, with the answer unread, puts those topics ahead of the crawl's own, and spares its clients the wait.
+    Kafka creates a coordinator's topic at the first such request, and tells the client to retry. Asking here puts
+    those topics ahead of the crawl's own, and saves its clients the wait.
     """
     for kind in (_GROUP, _TRANSACTION):
         # Header: API key, version, correlation id, no client id. Body: a key of one byte, and its kind.
