@@ -10,8 +10,8 @@ from crawlpipe.model.worker_settings import NetworkSettings
 SOURCES = """
     model.seeds:MAX_SEED_BYTES model.seeds:MAX_META_DEPTH inputs.seeds.seed_files:MAX_ROW_BYTES
     inputs.text_files:MAX_LINE_CHARS inputs.seeds.rows:MAX_ROW_LINES inputs.seeds.header_row:MAX_TITLE_ROWS
-    inputs.config.assignments:MAX_CONFIG_CHARS inputs.config.yaml_tree:MAX_CONFIG_DEPTH
-    inputs.config.yaml_tree:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH model.urls:MAX_WRITTEN_HOST_LENGTH
+    inputs.config.yaml_nodes:MAX_CONFIG_CHARS inputs.config.yaml_nodes:MAX_CONFIG_DEPTH
+    inputs.config.yaml_nodes:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH model.urls:MAX_WRITTEN_HOST_LENGTH
     model.traps:MAX_SEGMENTS model.traps:MAX_WORD_REPEATS model.traps:MAX_NUMBER_REPEATS
     model.traps:MAX_PARAMETER_REPEATS parsing.links:MAX_LINKS parsing.html.link_extractor:MAX_TEXT_LENGTH
     agents.classify.link_filter:MAX_NESTING agents.fetch.turn_runner:MAX_HEADER_CHARACTERS

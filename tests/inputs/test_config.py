@@ -77,6 +77,15 @@ def test_flags_beat_the_file_and_flags_for_one_list_add_up(load):
     assert config.crawl == {"retry": {"attempts": 2}, "scope": {"deny": ["[?&]b=[0-9]", "c"]}}
 
 
+def test_commas_separate_a_list_of_choices():
+    assert load_config(None, ["kafka.accept_gaps=orders, Fetched"]).worker.kafka.accept_gaps == ("orders", "fetched")
+
+
+def test_a_merged_mapping_can_be_merged_again(load):
+    config = load("hosts: {a.example: &a {<<: {delay: 1, max_pages: 2}, delay: 3}, b.example: {<<: [*a, {delay: 4}]}}")
+    assert config.crawl["hosts"]["a.example"] == config.crawl["hosts"]["b.example"] == {"delay": 3, "max_pages": 2}
+
+
 def test_changes_leave_the_other_stored_settings():
     stored = after("scope.max_pages=5", "hosts[a.example].delay=2", "fetch.headers.Accept=a", "groups.403=disregard")
     assert flatten(after("hosts[a.example].connections=3", "fetch.headers.accept=b", stored=stored)) == {
@@ -100,7 +109,7 @@ def test_changes_leave_the_other_stored_settings():
         ("politeness.delay=2", "politeness.delay=0.5"),
     ],
 )
-def test_a_setting_can_be_taken_back(flag, clearing):
+def test_a_setting_can_be_cleared(flag, clearing):
     assert flatten(after(flag))
     assert after(clearing, stored=after(flag)) == CrawlSettings()
     assert flatten(after(clearing, stored=after(flag))) == {}
@@ -153,6 +162,9 @@ def test_changes_that_were_never_validated_are_refused():
         ("network.allow: 10.0.0.0/33", "expected a CIDR range"),
         ("network.nameservers: ns.example", "expected an IP address"),
         ("network.ca_file: absent.pem", "there is no file"),
+        ("kafka.accept_gaps: order", "line 1: kafka.accept_gaps: expected one of fetched, orders"),
+        ("kafka.max_message_bytes: 1e30", "expected at most"),
+        ("scope:\n  <<: any", "line 2: << takes a mapping"),
         ("processors: a b", "expected module:function"),
         ("credentials[https://a.example/private].bearer: t", "with no path"),
         ("credentials[a.example]: {basic: 'a:b', bearer: c}", "only one of"),

@@ -8,7 +8,7 @@ import pytest
 from crawlpipe.inputs.config.keys import all_keys
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.inputs.config.validators import ENTRY_RULES, PATH_RULES, VALUE_RULES
-from crawlpipe.inputs.config.values import LISTS_WITH_COMMAS, UNITS
+from crawlpipe.inputs.config.values import PATTERN_LISTS, UNITS
 from crawlpipe.version import VERSION
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -36,7 +36,7 @@ def test_the_manuals_example_loads(tmp_path, monkeypatch):
     assert load_config(tmp_path / "crawl.yaml").crawl["hosts"] == {"slow.example": {"delay": 120}}
 
 
-@pytest.mark.parametrize("rules", [ENTRY_RULES, PATH_RULES, VALUE_RULES, UNITS, LISTS_WITH_COMMAS])
+@pytest.mark.parametrize("rules", [ENTRY_RULES, PATH_RULES, VALUE_RULES, UNITS, PATTERN_LISTS])
 def test_every_rule_belongs_to_a_real_key(rules):
     names = [key.name for key in all_keys().settings()]
     assert [rule for rule in rules if not any(re.match(rf"{re.escape(rule)}($|[.\[])", name) for name in names)] == []

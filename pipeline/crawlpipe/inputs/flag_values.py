@@ -1,4 +1,4 @@
-"""Values that both the command line and the Python API take. A ValueError says what is wrong."""
+"""Parses values that both the command line and the Python API take. A ValueError says what is wrong."""
 
 import re
 
@@ -14,10 +14,14 @@ def read_group(text: str) -> Group:
 
 def read_broker(text: str) -> str:
     addresses = [part.strip() for part in text.split(",")]
-    ports = [re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", address) for address in addresses]
-    if not all(port and 0 < int(port[1]) < 2**16 for port in ports):
+    matches = [re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]+)", address) for address in addresses]
+    if not all(match and is_port(match[1]) for match in matches):
         raise ValueError(f"{text!r} is not HOST:PORT")
     return ",".join(addresses)
+
+
+def is_port(text: str) -> bool:
+    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
 
 
 def read_prefix(text: str) -> str:

@@ -1,138 +1,119 @@
-"""A config file or a `--set` flag, taken apart into one assignment for each setting."""
+"""Splits a config file or a `--set` flag into one assignment for each setting."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crawlpipe.inputs.config.keys import Key, all_keys, nearest_key
+from crawlpipe.inputs.config.keys import Key, all_keys, key_label, nearest_key
 from crawlpipe.inputs.config.validators import ENTRY_RULES
-from crawlpipe.inputs.config.values import is_list, says_none
-from crawlpipe.inputs.config.yaml_tree import Node, NotYaml, parse_yaml
-from crawlpipe.inputs.text_files import MAX_LINE_CHARS, file_label, read_lines
+from crawlpipe.inputs.config.yaml_nodes import Quoted, RawValue, YamlError, mapping_items, parse_yaml, read_yaml_text
+from crawlpipe.inputs.text_files import file_label
 from crawlpipe.model.errors import UsageError
 
-MAX_CONFIG_CHARS = MAX_LINE_CHARS
 MAX_KEY_CHARS = 1000
 FLAG = "--set"
-ODD_SPACE = re.compile(r"(?<=:)[\t\xa0]+|(?<=^-)[\t\xa0]+|(?<!\t)\t+(?=#)")
+NONE_WORDS = ("", "~", "null", "none")
 BRACKETED = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\.?(.*)", re.DOTALL)  # An IPv6 origin has brackets too.
 
 
 @dataclass(frozen=True)
 class Assignment:
-    source: str  # A file's name, or the flag.
-    folder: Path  # Where relative paths start.
-    line: int
-    value: Node
+    """A key, its value as written, and where it was written."""
+
     key: Key
+    value: RawValue
+    file: Path | None = None  # None for a flag.
+    line: int = 0
     path: tuple[str, ...] = ()
-    label: str = ""  # The key with its entries' names: `hosts[a.example].delay`.
+
+    @property
+    def label(self) -> str:
+        return key_label(self.path)
+
+    @property
+    def says_none(self) -> bool:
+        return isinstance(self.value, str) and not isinstance(self.value, Quoted) and self.value.lower() in NONE_WORDS
+
+    @property
+    def items(self) -> list[RawValue]:
+        """The value as a list. A single value is a list of one."""
+        return self.value if isinstance(self.value, list) else [] if self.says_none else [self.value]
 
     def error(self, problem: str) -> UsageError:
-        place = FLAG if self.source == FLAG else f"{self.source}, line {self.line}"
+        place = f"{file_label(str(self.file))}, line {self.line}" if self.file else FLAG
         return UsageError(": ".join(filter(None, (place, self.label, problem))))
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise self.error(str(error)) from None
 
 
 def file_assignments(path: Path) -> Iterator[Assignment]:
-    name = file_label(str(path))
     try:
-        document = parse_yaml(_contents(path))
-    except NotYaml as error:
-        raise UsageError(f"{name}, line {error.line}: {error}") from None
-    return _expanded(Assignment(name, path.absolute().parent, document.line, document, all_keys()))
+        line, document = parse_yaml(read_yaml_text(str(path)))
+    except YamlError as error:
+        raise UsageError(f"{file_label(str(path))}, {error}") from None
+    return _expand(Assignment(all_keys(), document, path, line))
 
 
 def flag_assignments(flag: str) -> Iterator[Assignment]:
+    """Returns a flag's assignments. Its value is YAML only if quoted, or if the list or mapping that its key takes."""
     name, equals, text = (part.strip() for part in flag.partition("="))
-    root = Assignment(FLAG, Path.cwd(), 0, Node(0, text), all_keys())
+    root = Assignment(all_keys(), text)
     if not equals or not name:
-        raise root.error(f"write {_word(name) or 'KEY'}=VALUE")
-    found = _descended(root, name)
-    return _expanded(replace(found, value=_flag_value(found.key, text)))
-
-
-def _contents(path: Path) -> str:
-    lines, size = [], 0
-    for line in read_lines(str(path)):
-        size += len(line) + 1
-        if size > MAX_CONFIG_CHARS:
-            raise UsageError(f"{path}: a config file is at most {MAX_CONFIG_CHARS} characters")
-        lines.append(_with_plain_spaces(line))
-    return "\n".join(lines)
-
-
-def _with_plain_spaces(line: str) -> str:
-    """PyYAML takes neither a web page's no-break spaces nor, where YAML allows them, tabs."""
-    content = line.lstrip(" \xa0")
-    indent = " " * (len(line) - len(content))
-    return indent + ODD_SPACE.sub(" ", content.rstrip(" \t\xa0"))
-
-
-def _flag_value(key: Key, text: str) -> Node:
-    """A flag's value is plain text, unless it is quoted, or is the list or mapping that its key takes."""
-    brackets = "[]" if is_list(key) else "" if key.is_setting else "{}"
+        raise root.error(f"write {_first_word(name) or 'KEY'}=VALUE")
+    assignment = _descend(root, name)
+    brackets = "[]" if assignment.key.is_list else "" if assignment.key.is_setting else "{}"
     if len(text) > 1 and text[0] + text[-1] in (brackets, '""', "''"):
-        with suppress(NotYaml):
-            return parse_yaml(text)
-    return Node(0, text)
+        with suppress(YamlError):
+            assignment = replace(assignment, value=parse_yaml(text)[1])
+    return _expand(assignment)
 
 
-def _expanded(found: Assignment) -> Iterator[Assignment]:
-    key, value = found.key, found.value
-    if key.is_setting or (found.path and value.text and says_none(value) and (key.optional or key.entry)):
-        yield found
-    elif value.pairs is not None:
-        for name, child in value.pairs:
-            yield from _expanded(_descended(replace(found, line=name.line, value=child), (name.text or "").strip()))
-    elif value.text not in ("", "~", "null"):
-        example = next(key.settings()).name
-        raise found.error(f"expected keys with values, such as `{example}: VALUE`")
+def _expand(assignment: Assignment) -> Iterator[Assignment]:
+    """Yields an assignment for each setting in a value, or the assignment itself if it clears a map or an entry."""
+    key, value = assignment.key, assignment.value
+    if key.is_setting or (key.clearable and value and assignment.says_none):
+        yield assignment
+    elif not isinstance(value, str | list):
+        for line, name, child in mapping_items(value):
+            yield from _expand(_descend(replace(assignment, line=line, value=child), name.strip()))
+    elif value not in ("", "~", "null"):
+        raise assignment.error(f"expected keys with values, such as `{next(key.settings()).name}: VALUE`")
 
 
-def _descended(found: Assignment, name: str) -> Assignment:
-    """Follows a key, however dotted or bracketed, from where `found` stands."""
-    if not name or len(name) > MAX_KEY_CHARS:
-        raise found.error(f"a key is a name of 1 to {MAX_KEY_CHARS} characters")
-    while name:
-        if found.key.is_setting:
-            raise found.error("this is a setting, and has no keys under it")
-        found, name = _entry(found, found.key.entry, name) if found.key.entry else _field(found, name)
-    return found
+def _descend(parent: Assignment, dotted: str) -> Assignment:
+    """Returns the assignment to a key under the parent's, however that key is dotted or bracketed."""
+    if not dotted or len(dotted) > MAX_KEY_CHARS:
+        raise parent.error(f"a key is a name of 1 to {MAX_KEY_CHARS} characters")
+    if parent.key.is_setting:
+        raise parent.error("this is a setting, and has no keys under it")
+    name, rest = _split_entry(parent, parent.key.entry, dotted) if parent.key.entry else _split_field(parent, dotted)
+    child = replace(parent, key=parent.key.entry or parent.key.fields[name], path=(*parent.path, name))
+    return _descend(child, rest) if rest else child
 
 
-def _field(found: Assignment, dotted: str) -> tuple[Assignment, str]:
+def _split_field(parent: Assignment, dotted: str) -> tuple[str, str]:
+    """Returns the field that a key starts with, and the rest of the key."""
     first = re.split(r"[.\[]", dotted)[0]
-    name = first.lower().replace("-", "_")
-    if name not in found.key.fields:
-        nearest = nearest_key(found.key, _word(dotted).lower().replace("-", "_"))
-        hint = f"did you mean {nearest}?" if nearest else f"the keys here are {', '.join(found.key.fields)}"
-        raise replace(found, label=f"{found.label}.{_word(dotted)}".lstrip(".")).error(f"unknown key; {hint}")
-    label = f"{found.label}.{name}".lstrip(".")
-    child = replace(found, key=found.key.fields[name], path=(*found.path, name), label=label)
-    return child, dotted[len(first) :].removeprefix(".")
+    if (name := first.lower().replace("-", "_")) in parent.key.fields:
+        return name, dotted[len(first) :].removeprefix(".")
+    unknown = _first_word(dotted)
+    nearest = nearest_key(parent.key, unknown.lower().replace("-", "_"))
+    hint = f"did you mean {nearest}?" if nearest else f"the keys here are {', '.join(parent.key.fields)}"
+    raise replace(parent, path=(*parent.path, unknown)).error(f"unknown key; {hint}")
 
 
-def _entry(found: Assignment, entry: Key, dotted: str) -> tuple[Assignment, str]:
-    """An entry's name may hold dots: without brackets, it runs up to a field of the entry."""
+def _split_entry(parent: Assignment, entry: Key, dotted: str) -> tuple[str, str]:
+    """Returns the map entry that a key starts with, and the rest. Without brackets, a name runs up to a field."""
     match = BRACKETED.fullmatch(dotted)
-    if not match and entry.fields and found.value.text is not None:
+    if not match and entry.fields and isinstance(parent.value, str):
         match = re.fullmatch(rf"(.+)\.((?:{'|'.join(entry.fields)})(?:[.\[].*)?)", dotted)
-    written, rest = match.groups() if match else (dotted, "")
-    with found.blamed():
-        name = ENTRY_RULES.get(found.key.name, str)(written.strip(" '\""))
-    label = f"{found.label}[{name}]" if entry.fields else f"{found.label}.{name}"
-    return replace(found, key=entry, path=(*found.path, name), label=label), rest
+    name, rest = match.groups() if match else (dotted, "")
+    try:
+        return ENTRY_RULES.get(parent.key.name, str)(name.strip(" '\"")), rest
+    except ValueError as error:
+        raise parent.error(str(error)) from None
 
 
-def _word(text: str) -> str:
-    """The start of a mistyped key. What follows may be its value, and secret."""
+def _first_word(text: str) -> str:
+    """Returns the start of a mistyped key. What follows may be its value, and secret."""
     return re.split(r"[^\w.-]", text[:100])[0]

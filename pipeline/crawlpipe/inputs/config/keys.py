@@ -1,9 +1,8 @@
 """The keys that a user can set, read from the two settings structs."""
 
 import difflib
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -12,14 +11,7 @@ from msgspec import NODEFAULT, inspect
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import WorkerSettings
 
-ENTRY_NAMES = {
-    "groups": ".REASON",
-    "hosts": "[HOST]",
-    "credentials": "[ORIGIN]",
-    "fetch.headers": ".NAME",
-    "credentials[ORIGIN].headers": ".NAME",
-    "kafka.topics": ".TOPIC",
-}
+PLACEHOLDERS = {"groups": "REASON", "hosts": "HOST", "credentials": "ORIGIN", "topics": "TOPIC"}
 
 
 @dataclass(frozen=True)
@@ -30,13 +22,17 @@ class Key:
     type: inspect.Type | None
     fields: dict[str, "Key"]
     entry: "Key | None" = None
-    optional: bool = False
+    clearable: bool = False  # Whether `none` removes its value.
     default: Any = None
     description: str = ""
 
     @property
     def is_setting(self) -> bool:
         return not self.fields and self.entry is None
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.type, inspect.VarTupleType)
 
     def settings(self) -> Iterator["Key"]:
         if self.is_setting:
@@ -47,12 +43,12 @@ class Key:
 
 @cache
 def crawl_keys() -> Key:
-    return _key("", inspect.type_info(CrawlSettings))
+    return _key((), inspect.type_info(CrawlSettings))
 
 
 @cache
 def worker_keys() -> Key:
-    return _key("", inspect.type_info(WorkerSettings))
+    return _key((), inspect.type_info(WorkerSettings))
 
 
 @cache
@@ -60,8 +56,15 @@ def all_keys() -> Key:
     return Key("", None, crawl_keys().fields | worker_keys().fields)
 
 
+def key_label(path: tuple[str, ...]) -> str:
+    """Returns a path as `--set` takes it: `hosts[a.example].delay`."""
+    if len(path) > 1 and path[0] in ("hosts", "credentials"):
+        path = (f"{path[0]}[{path[1]}]", *path[2:])
+    return ".".join(path)
+
+
 def nearest_key(section: Key, unknown: str) -> str | None:
-    """The likeliest meaning of an unknown name in a section: a misspelling, or a setting of another section."""
+    """Returns the key that an unknown name likeliest means: a misspelt one, or a setting of another section."""
     first, last = unknown.partition(".")[0], unknown.rpartition(".")[2]
     names = [key.name for key in all_keys().settings()]
     full = f"{section.name}.{unknown}".lstrip(".")
@@ -69,22 +72,24 @@ def nearest_key(section: Key, unknown: str) -> str | None:
         return difflib.get_close_matches(full, namesakes, 1, 0)[0] if section.name or first != last else namesakes[0]
     if first == last and (close := difflib.get_close_matches(first, section.fields, 1)):
         return section.fields[close[0]].name
-    by_ending = {re.sub(r".*\.", "", name): name for name in reversed(names)}
+    by_ending = {name.rpartition(".")[2]: name for name in reversed(names)}
     close = difflib.get_close_matches(full, names, 1, 0.75) or difflib.get_close_matches(last, by_ending, 1)
     return by_ending.get(close[0], close[0]) if close else None
 
 
-def _key(name: str, annotated: inspect.Type, default: Any = None, description: str = "") -> Key:
-    kind, optional = annotated, False
-    while isinstance(kind, inspect.Metadata | inspect.UnionType):
-        if isinstance(kind, inspect.Metadata):
+def _key(
+    path: tuple[str, ...], kind: inspect.Type, default: Any = None, description: str = "", clearable: bool = False
+) -> Key:
+    fields, entry = {}, None
+    match kind:
+        case inspect.Metadata():
             description = (kind.extra_json_schema or {}).get("description", description)
-            kind = kind.type
-        else:
-            optional, kind = kind.includes_none, kind.types[0]
-    fields = kind.fields if isinstance(kind, inspect.StructType) else ()
-    children = {field.name: _key(f"{name}.{field.name}".lstrip("."), field.type, field.default) for field in fields}
-    entry = None
-    if isinstance(kind, inspect.DictType):
-        entry = replace(_key(name + ENTRY_NAMES.get(name, ".NAME"), kind.value_type, None, description), optional=True)
-    return Key(name, kind, children, entry, optional, None if default is NODEFAULT else default, description)
+            return _key(path, kind.type, default, description, clearable)
+        case inspect.UnionType():
+            return _key(path, kind.types[0], default, description, kind.includes_none)
+        case inspect.StructType():
+            fields = {field.name: _key((*path, field.name), field.type, field.default) for field in kind.fields}
+        case inspect.DictType():
+            clearable = True
+            entry = _key((*path, PLACEHOLDERS.get(path[-1], "NAME")), kind.value_type, None, description, clearable)
+    return Key(key_label(path), kind, fields, entry, clearable, None if default is NODEFAULT else default, description)

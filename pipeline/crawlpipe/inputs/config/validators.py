@@ -1,4 +1,4 @@
-"""What particular settings must be, beyond their types. A rule gives the normal form, or raises ValueError."""
+"""Checks particular settings beyond their types. A rule returns the normal form, or raises ValueError."""
 
 import ipaddress
 import os
@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from crawlpipe.inputs.flag_values import is_port
 from crawlpipe.model.exchanges import HEADER_NAME
 from crawlpipe.model.urls import host_named, normalize, origin_of
 
@@ -23,9 +24,13 @@ HOSTNAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:.]+\]")
 KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
-def shown(text: str) -> str:
-    """Text for an error: short, inert, and without what may be a password in a URL."""
+def safe_repr(text: str) -> str:
+    """Returns text for an error: cut short, escaped, and without what may be a password in a URL."""
     return repr(("***@" + text.rpartition("@")[2] if "@" in text else text)[:80])
+
+
+def wrong_value(expected: str, text: str) -> ValueError:
+    return ValueError(f"expected {expected}, not {safe_repr(text)}")
 
 
 def existing_file(text: str, folder: Path) -> str:
@@ -39,12 +44,12 @@ def _processor(text: str, folder: Path) -> str:
     if match := re.fullmatch(r"(.+\.py)(:\w+)?", text):
         return existing_file(match[1], folder) + (match[2] or "")
     if not all(part.isidentifier() for part in re.split(r"[.:]", text)) or text.count(":") > 1:
-        raise ValueError(f"expected module:function, a module or a .py file, not {shown(text)}")
+        raise wrong_value("module:function, a module or a .py file", text)
     return text
 
 
 def _hostname(text: str) -> str | None:
-    """The hostname of a name or of a site's front page, in lower-case ASCII."""
+    """Returns the hostname in a name or in a site's front page, in lower-case ASCII."""
     url = normalize(text if "://" in text else f"http://{text}")
     if url is None or "@" in text or url != f"{origin_of(url)}/":
         return None
@@ -55,41 +60,37 @@ def _hostname(text: str) -> str | None:
 def _allowed_hostname(text: str) -> str:
     wildcard = "*." if text.startswith("*.") else ""
     if (name := _hostname(text.removeprefix(wildcard))) is None:
-        raise ValueError(f"expected a hostname such as a.example or *.a.example, not {shown(text)}")
+        raise wrong_value("a hostname such as a.example or *.a.example", text)
     return wildcard + name
 
 
-def _pattern(text: str) -> str:
+def _regular_expression(text: str) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
         hint = "for any text write .*" if text.startswith("*") else ascii(str(error))[1:-1][:100]
-        raise ValueError(f"{shown(text)} is not a regular expression: {hint}") from None
+        raise ValueError(f"{safe_repr(text)} is not a regular expression: {hint}") from None
     return text
 
 
-def _opening(text: str) -> str:
+def _allowed_address(text: str) -> str:
     with suppress(ValueError):
         network = ipaddress.ip_network(text, strict=False)
         return str(network) if "/" in text else str(network.network_address)
     host, _, port = text.rpartition(":")
-    if "/" in text or not _is_port(port) or re.search(r":\d*$", host) or (name := _hostname(host)) is None:
-        raise ValueError(f"expected a CIDR range, an address or hostname:port, not {shown(text)}")
+    if "/" in text or not is_port(port) or re.search(r":\d*$", host) or (name := _hostname(host)) is None:
+        raise wrong_value("a CIDR range, an address or hostname:port", text)
     return f"{name}:{int(port)}"
 
 
 def _nameserver(text: str) -> str:
     host, _, port = text.rpartition(":")
-    for address in (text, host.strip("[]") if _is_port(port) else ""):
+    for address in (text, host.strip("[]") if is_port(port) else ""):
         with suppress(ValueError):
             ipaddress.ip_address(address)
             return text
-    raise ValueError(f"expected an IP address, or address:port, not {shown(text)}")
-
-
-def _is_port(text: str) -> bool:
-    return re.fullmatch("[0-9]{1,5}", text) is not None and 0 < int(text) < 2**16
+    raise wrong_value("an IP address, or address:port", text)
 
 
 def _proxy(text: str) -> str:
@@ -100,7 +101,7 @@ def _proxy(text: str) -> str:
     raise ValueError("expected a URL such as http://proxy.example:3128")
 
 
-def _basic(text: str) -> str:
+def _basic_credentials(text: str) -> str:
     if ":" not in text:
         raise ValueError("expected user:password")
     return text
@@ -108,22 +109,22 @@ def _basic(text: str) -> str:
 
 def _kafka_name(text: str) -> str:
     if not KAFKA_NAME.fullmatch(text):
-        raise ValueError(f"expected up to 249 letters, digits and any of . _ -, not {shown(text)}")
+        raise wrong_value("up to 249 letters, digits and any of . _ -", text)
     return text
 
 
 def _host(text: str) -> str:
     host = host_named(text)
     if host is None or "*" in text:
-        raise ValueError(f"expected a host such as a.example, not {shown(text)}")
+        raise wrong_value("a host such as a.example", text)
     return host
 
 
 def _origin(text: str) -> str:
-    """A path is refused, since the credentials would go to the rest of the origin too."""
+    """Returns the origin. A path is refused, since the credentials would go to the rest of the origin too."""
     url = normalize(text if "://" in text else f"https://{text}")
     if url is None or _hostname(text) is None:
-        raise ValueError(f"expected an origin such as https://a.example, with no path, not {shown(text.split(' ')[0])}")
+        raise wrong_value("an origin such as https://a.example, with no path", text.split(" ")[0])
     return origin_of(url)
 
 
@@ -131,7 +132,7 @@ def _reason(text: str) -> str:
     if status := re.fullmatch(r"(?:http[_-]?)?([1-9](?:[0-9]{2}|xx))", text.lower()):
         return f"http_{status[1]}"
     if not re.fullmatch(r"[\w.:-]+", text):
-        raise ValueError(f"expected a reason such as http_403, not {shown(text)}")
+        raise wrong_value("a reason such as http_403", text)
     return text
 
 
@@ -159,18 +160,16 @@ ENTRY_RULES: dict[str, Callable[[str], str]] = {
 }
 VALUE_RULES: dict[str, Callable[[str], str]] = {
     "scope.allow": _allowed_hostname,
-    "scope.deny": _pattern,
-    "network.allow": _opening,
+    "scope.deny": _regular_expression,
+    "network.allow": _allowed_address,
     "network.nameservers": _nameserver,
     "network.proxy": _proxy,
-    "credentials[ORIGIN].basic": _basic,
+    "credentials[ORIGIN].basic": _basic_credentials,
     "kafka.topics.TOPIC": _kafka_name,
     "kafka.group_prefix": _kafka_name,
 }
 PATH_RULES: dict[str, Callable[[str, Path], str]] = {
     "processors": _processor,
     "network.ca_file": existing_file,
-    "kafka.tls.ca_file": existing_file,
-    "kafka.tls.cert_file": existing_file,
-    "kafka.tls.key_file": existing_file,
+    **dict.fromkeys(("kafka.tls.ca_file", "kafka.tls.cert_file", "kafka.tls.key_file"), existing_file),
 }

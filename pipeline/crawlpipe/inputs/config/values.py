@@ -1,4 +1,4 @@
-"""Text, read as the type that its key has."""
+"""Parses the spellings that msgspec does not know: `yes`, `010`, `2MiB`, `retry-later`, `${NAME}` and `file:`."""
 
 import os
 import re
@@ -10,124 +10,83 @@ from typing import Any
 
 from msgspec import inspect
 
+from crawlpipe.inputs.config.assignments import Assignment
 from crawlpipe.inputs.config.keys import Key
-from crawlpipe.inputs.config.validators import PATH_RULES, VALUE_RULES, existing_file, shown
-from crawlpipe.inputs.config.yaml_tree import Node
+from crawlpipe.inputs.config.validators import PATH_RULES, VALUE_RULES, existing_file, safe_repr, wrong_value
 from crawlpipe.inputs.text_files import read_lines
 from crawlpipe.model.errors import UsageError
 
 MAX_SECRET_CHARS = 64 * 1024
-NONE_WORDS = ("", "~", "null", "none")
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 NUMBER = re.compile(r"([-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-z]*)")
-SECONDS: dict[str, Decimal | int] = {
-    "ms": Decimal("0.001"),
-    "s": 1,
-    "sec": 1,
-    "m": 60,
-    "min": 60,
-    "h": 3600,
-    "d": 86_400,
-}
+SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-DURATION = (SECONDS, "a number of seconds, or a duration such as 500ms or 2m")
-SIZE = (BYTES, "a number of bytes, or a size such as 5MiB or 1MB")
-UNITS: dict[str, tuple[Mapping[str, Decimal | int], str]] = {
-    "politeness.delay": DURATION,
-    "politeness.max_hold": DURATION,
-    "retry.backoff": DURATION,
-    "fetch.timeout": DURATION,
-    "hosts[HOST].delay": DURATION,
-    "fetch.max_bytes": SIZE,
-    "kafka.max_message_bytes": SIZE,
+DURATIONS = ("politeness.delay", "politeness.max_hold", "retry.backoff", "fetch.timeout", "hosts[HOST].delay")
+SIZES = ("fetch.max_bytes", "kafka.max_message_bytes")
+UNITS: dict[str, tuple[Mapping[str, float], str]] = {
+    **dict.fromkeys(DURATIONS, (SECONDS, "a number of seconds, or a duration such as 500ms or 2m")),
+    **dict.fromkeys(SIZES, (BYTES, "a number of bytes, or a size such as 5MiB or 1MB")),
 }
-LISTS_WITH_COMMAS = ("scope.allow", "network.allow", "network.nameservers", "processors")
-ENVIRONMENT_NAME = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+PATTERN_LISTS = ("scope.deny",)  # A comma may be part of a regular expression.
 
 
-def read_value(key: Key, node: Node, folder: Path) -> Any:
-    """A builtin that the key's type accepts, or None to clear it. A ValueError says why not, and holds no secret."""
-    if is_list(key):
-        return [_text(key, item, folder) for item in _items(key, node)]
-    if says_none(node) and (key.optional or key.entry):
+def parse_value(assignment: Assignment) -> Any:
+    """Returns the value as a builtin, or None to clear it. Raises a ValueError that holds no secret."""
+    key, value = assignment.key, assignment.value
+    folder = assignment.file.absolute().parent if assignment.file else Path.cwd()
+    if isinstance(key.type, inspect.VarTupleType):
+        return [_scalar(key, key.type.item_type, text, folder) for text in _list_items(assignment)]
+    if assignment.says_none and key.clearable:
         return None
-    if node.text is None:
+    if not isinstance(value, str):
         raise ValueError("expected one value, not a list or keys; quote it if it starts with a bracket")
-    if says_none(node) and key.name == "scope.max_depth" and node.text:
+    if assignment.says_none and key.name == "scope.max_depth" and value:
         return getattr(key.type, "le", None)
-    return _scalar(key, node.text.strip(), folder)
+    return _scalar(key, key.type, value.strip(), folder)
 
 
-def is_list(key: Key) -> bool:
-    return isinstance(key.type, inspect.VarTupleType)
-
-
-def says_none(node: Node) -> bool:
-    return node.text is not None and not node.quoted and node.text.lower() in NONE_WORDS
-
-
-def items_of(node: Node) -> tuple[Node, ...]:
-    """One value stands for a list of one."""
-    if says_none(node):
-        return ()
-    return (node,) if node.items is None else node.items
-
-
-def _items(key: Key, node: Node) -> list[str]:
-    items = items_of(node)
-    texts = [item.text for item in items if item.text is not None]
-    if len(texts) < len(items):
+def _list_items(assignment: Assignment) -> list[str]:
+    texts = [item for item in assignment.items if isinstance(item, str)]
+    if len(texts) < len(assignment.items):
         raise ValueError("expected a list of text; quote an item that holds brackets or ': '")
-    if key.name in LISTS_WITH_COMMAS:
+    if assignment.key.name not in PATTERN_LISTS:
         return [part.strip() for text in texts for part in re.split("[,\n]", text) if part.strip()]
     return [text.strip("\n") for text in texts]
 
 
-def _scalar(key: Key, text: str, folder: Path) -> Any:
-    match key.type:
+def _scalar(key: Key, kind: inspect.Type | None, text: str, folder: Path) -> Any:
+    match kind:
         case inspect.BoolType():
             return _choice(BOOLEANS, text, "true or false")
-        case inspect.IntType() | inspect.FloatType() as kind:
-            return _within(kind, _number(key, text), text)
+        case inspect.IntType() | inspect.FloatType():
+            return _number(key, text)
         case inspect.LiteralType(values):
             return _choice({str(value): value for value in values}, text)
         case inspect.EnumType(members):
             return _choice({member.value: member.value for member in members}, text)
         case inspect.CustomType():
-            return _text(key, _secret(text, folder), folder)
-        case _:
-            return _text(key, text, folder)
+            text = _secret(text, folder)
+    return _text(key, text, folder)
 
 
 def _choice(choices: dict[str, Any], text: str, expected: str = "") -> Any:
     for word, value in choices.items():
         if word.lower().replace("-", "_") == text.lower().replace("-", "_"):
             return value
-    raise ValueError(f"expected {expected or 'one of ' + ', '.join(choices)}, not {shown(text)}")
+    raise wrong_value(expected or f"one of {', '.join(choices)}", text)
 
 
-def _number(key: Key, text: str) -> Decimal:
+def _number(key: Key, text: str) -> float:
+    """Returns the number in seconds or bytes, if it has a unit. A size is rounded down to whole bytes."""
     units, expected = UNITS.get(key.name, ({}, "a number such as 1000"))
     match = NUMBER.fullmatch(text.lower()) if len(text) < 50 else None
     if not match or (match[2] and match[2] not in units):
-        raise ValueError(f"expected {expected}, not {shown(text)}")
-    if isinstance(key.type, inspect.IntType) and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
-        raise ValueError(f"{shown(text)} could be thousands or a fraction: write it without the point")
-    return Decimal(match[1]) * units.get(match[2], 1)
-
-
-def _within(kind: inspect.IntType | inspect.FloatType, exact: Decimal, text: str) -> float:
-    whole = isinstance(kind, inspect.IntType)
-    if whole and exact != int(exact) and not text[-1].isalpha():
-        raise ValueError(f"expected a whole number, not {shown(text)}")
-    number = int(exact) if whole else float(exact)
-    if kind.ge is not None and number < kind.ge:
-        raise ValueError(f"expected at least {kind.ge}, not {shown(text)}")
-    if kind.gt is not None and number <= kind.gt:
-        raise ValueError(f"expected more than {kind.gt}, not {shown(text)}")
-    if number > (most := 2**63 - 1 if kind.le is None else kind.le):
-        raise ValueError(f"expected at most {most}, not {shown(text)}")
-    return number
+        raise wrong_value(expected, text)
+    exact = Decimal(match[1]) * Decimal(str(units.get(match[2], 1)))
+    is_count = isinstance(key.type, inspect.IntType)
+    if is_count and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", text):
+        raise ValueError(f"{safe_repr(text)} could be thousands or a fraction: write it without the point")
+    return int(exact) if is_count and (match[2] or exact == int(exact)) else float(exact)
 
 
 def _text(key: Key, text: str, folder: Path) -> str:
@@ -141,20 +100,17 @@ def _text(key: Key, text: str, folder: Path) -> str:
 
 
 def _secret(text: str, folder: Path) -> str:
+    """Returns the file's text for `file:PATH`, and else the text with each `${NAME}` filled in."""
     if text.startswith("file:"):
-        secret = _secret_in_file(text.removeprefix("file:").strip(), folder)
+        try:
+            secret = "\n".join(islice(read_lines(existing_file(text.removeprefix("file:").strip(), folder)), 10))
+        except (UsageError, ValueError):
+            raise ValueError("the file that it names cannot be read as text") from None
     else:
-        secret = ENVIRONMENT_NAME.sub(_environment_value, text)
+        secret = re.sub(r"\$\{([A-Za-z_]\w*)\}", _environment_value, text)
     if len(secret) > MAX_SECRET_CHARS:
         raise ValueError(f"a secret is at most {MAX_SECRET_CHARS} characters")
     return secret.strip()
-
-
-def _secret_in_file(name: str, folder: Path) -> str:
-    try:
-        return "\n".join(islice(read_lines(existing_file(name, folder)), 10))
-    except (UsageError, ValueError):
-        raise ValueError("the file that it names cannot be read as text") from None
 
 
 def _environment_value(match: re.Match[str]) -> str:
