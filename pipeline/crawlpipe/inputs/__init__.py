@@ -1,1 +1,1 @@
-"""The files and flags that users write."""
+"""Reads the files and flags that users write."""

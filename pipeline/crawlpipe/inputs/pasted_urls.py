@@ -1,4 +1,4 @@
-"""URLs as people type and paste them."""
+"""Parses URLs as people type and paste them."""
 
 import re
 
@@ -20,8 +20,8 @@ BARE_HOST = re.compile(
 
 
 def typed_url(text: str) -> str | None:
-    """The normalized URL that a person meant, if any. A bare domain gets https://."""
-    text = unwrapped(text)
+    """Returns the normalized URL that a person meant, if any. A bare domain gets https://."""
+    text = strip_quotes(text)
     if BARE_HOST.match(text) and not SCHEME.match(text):
         text = "https://" + text.removeprefix("//")
     url = normalize(text)
@@ -30,11 +30,11 @@ def typed_url(text: str) -> str | None:
 
 
 def is_url(cell: str) -> bool:
-    """A tab, which the standard drops from a URL, shows that this is more than one cell."""
+    """Whether a cell holds a URL. A tab, which the standard drops from a URL, shows that this is several cells."""
     return "\t" not in cell and typed_url(cell) is not None
 
 
-def unwrapped(text: str) -> str:
-    """Without the spaces and quotes around it. A URL may itself end with an apostrophe."""
+def strip_quotes(text: str) -> str:
+    """Returns the text without the spaces and quotes around it. A URL may itself end with an apostrophe."""
     text = text.strip(SPACES + QUOTES)
     return text.strip(SPACES + APOSTROPHES) if text[:1] in APOSTROPHES else text

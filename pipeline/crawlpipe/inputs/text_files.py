@@ -1,4 +1,4 @@
-"""A user's file, or standard input, as lines of text."""
+"""Reads a user's file, or standard input, as lines of text."""
 
 import codecs
 import gzip
@@ -15,14 +15,14 @@ from crawlpipe.model.errors import UsageError
 MAX_LINE_CHARS = 2**20
 STANDARD_INPUT = "-"
 
-# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+# UTF-32 comes first, since its little-endian byte order mark starts with that of UTF-16.
 ENCODINGS = {
     rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
     rb"\xff\xfe|\xfe\xff": "utf-16",
     rb"([\t-~]\0){2}": "utf-16-le",
     rb"(\0[\t-~]){2}": "utf-16-be",
 }
-NOT_TEXT = {
+BINARY_SIGNATURES = {
     "PK\x03\x04": "is a workbook or a zip archive, not text: save it as CSV, or unpack it",
     "ÐÏ\x11à": "is an Office document, not text: save it as CSV",
     "%PDF-": "is a PDF document, not text",
@@ -39,15 +39,15 @@ def file_label(source: str) -> str:
 
 
 def read_lines(source: str) -> Iterator[str]:
-    """Each line, without its ending. One that passes MAX_LINE_CHARS is cut just beyond that length."""
+    """Yields each line without its ending. One that passes MAX_LINE_CHARS is cut just beyond that length."""
     try:
         with ExitStack() as stack:
-            text = _open(source, stack)
+            text = _open_text(source, stack)
             while line := text.readline(MAX_LINE_CHARS + 1):
                 rest = line
                 while rest and not rest.endswith("\n") and len(line) > MAX_LINE_CHARS:
                     rest = text.readline(MAX_LINE_CHARS)
-                # Files that were joined keep their marks, and DOS ends a file with Ctrl-Z.
+                # Files that were joined keep their byte order marks, and DOS ends a file with Ctrl-Z.
                 yield line.lstrip("\ufeff").rstrip("\n\x1a")
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UsageError(f"{file_label(source)} is a damaged or incomplete gzip file") from None
@@ -55,7 +55,7 @@ def read_lines(source: str) -> Iterator[str]:
         raise UsageError(f"cannot read {file_label(source)}: {error.strerror or error}") from None
 
 
-def _open(source: str, stack: ExitStack) -> io.TextIOWrapper:
+def _open_text(source: str, stack: ExitStack) -> io.TextIOWrapper:
     stream: Any = sys.stdin.buffer if source == STANDARD_INPUT else stack.enter_context(open(source, "rb"))  # noqa: SIM115
     if not hasattr(stream, "peek"):
         stream = io.BufferedReader(stream)
@@ -71,7 +71,7 @@ def _open(source: str, stack: ExitStack) -> io.TextIOWrapper:
 
 
 def _refuse_binary(source: str, head: str) -> None:
-    for start, problem in NOT_TEXT.items():
+    for start, problem in BINARY_SIGNATURES.items():
         if head.startswith(start):
             raise UsageError(f"{file_label(source)} {problem}")
     if len(CONTROL_CHARACTERS.findall(head)) > 1 + len(head) // 50:
@@ -79,7 +79,7 @@ def _refuse_binary(source: str, head: str) -> None:
 
 
 def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are not UTF-8 are Windows-1252. Deciding as they come needs no second pass over a stream."""
+    """Decodes bytes that are not UTF-8 as Windows-1252. As an error handler, it needs no second pass over a stream."""
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 

@@ -1,4 +1,4 @@
-"""Numbered lines, split into the rows of a table."""
+"""Splits numbered lines into the rows of a table."""
 
 import csv
 import re
@@ -10,14 +10,14 @@ from typing import NamedTuple
 from crawlpipe.inputs.pasted_urls import SPACES
 
 MAX_ROW_LINES = 1000
-# A spreadsheet's error value is a cell. A Markdown fence and Excel's note of its delimiter are no data.
+# A spreadsheet's error value is a cell. A Markdown code fence and Excel's `sep=` line count as comments.
 COMMENT = re.compile(r'#(?!N/A|[A-Z/0]+[!?][,;\t])|```\w*$|"?sep=.?"?$')
 
-Line = tuple[int, str]
+Line = tuple[int, str]  # Its number and its text.
 
 
-class Row(NamedTuple):
-    """Cells without the spaces around them. The last is never empty."""
+class TableRow(NamedTuple):
+    """A row's first line, and its cells without the spaces around them. The last cell is never empty."""
 
     line: int
     cells: list[str]
@@ -35,19 +35,19 @@ def is_comment(text: str) -> bool:
     return COMMENT.match(text.strip(SPACES)) is not None
 
 
-def split_rows(lines: Iterable[Line], delimiter: str) -> Iterator[Row]:
-    """The rows that hold anything. A quote that is never closed spoils no other line."""
+def split_rows(lines: Iterable[Line], delimiter: str) -> Iterator[TableRow]:
+    """Yields the rows that hold anything. A quote that is never closed affects no other line."""
     source = iter(lines)
-    ahead: deque[Line] = deque()
-    while line := (ahead.popleft() if ahead else next(source, None)):
+    lookahead: deque[Line] = deque()
+    while line := (lookahead.popleft() if lookahead else next(source, None)):
         number, text = line
         if not has_content(text):
             continue
         if '"' in text:
-            more = _lines_in_row(text, _peek(ahead, source), delimiter) - 1
-            text = "\n".join([text, *(ahead.popleft()[1] for _ in range(more))])
+            more = _lines_in_row(text, _peek(lookahead, source), delimiter) - 1
+            text = "\n".join([text, *(lookahead.popleft()[1] for _ in range(more))])
         if cells := split_cells(text, delimiter):
-            yield Row(number, cells)
+            yield TableRow(number, cells)
 
 
 def split_cells(text: str, delimiter: str) -> list[str]:
@@ -65,25 +65,22 @@ def _raw_cells(text: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([text + "\n"], delimiter=delimiter, skipinitialspace=True))
     except csv.Error:
         return text.split(delimiter)
-    return cells[:-1] + cells[-1].split(delimiter) if _left_open(text, cells[-1]) else cells
+    left_open = cells[-1].endswith("\n") and not text.rstrip(" ").endswith('\n"')
+    return cells[:-1] + cells[-1].split(delimiter) if left_open else cells
 
 
-def _left_open(text: str, last_cell: str) -> bool:
-    return last_cell.endswith("\n") and not text.rstrip(" ").endswith('\n"')
-
-
-def _peek(ahead: deque[Line], source: Iterator[Line]) -> Iterator[str]:
-    """The lines to come, which all stay in `ahead`."""
+def _peek(lookahead: deque[Line], source: Iterator[Line]) -> Iterator[str]:
+    """Yields the next lines without consuming them: they stay in `lookahead`."""
     for index in range(MAX_ROW_LINES - 1):
-        if index == len(ahead):
+        if index == len(lookahead):
             if (line := next(source, None)) is None:
                 return
-            ahead.append(line)
-        yield ahead[index][1]
+            lookahead.append(line)
+        yield lookahead[index][1]
 
 
 def _lines_in_row(first: str, following: Iterator[str], delimiter: str) -> int:
-    """More than one only if the quotes are as RFC 4180 has them, but for spaces."""
+    """Returns how many lines a row spans: more than one only if its quotes follow RFC 4180, apart from spaces."""
     padding = re.compile(f'" +(?=[{delimiter}]|$)')
     lines = (padding.sub('"', text) for text in chain([first], following))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -1,4 +1,4 @@
-"""What the first lines of a seeds file show: a list or a table, and which column is which."""
+"""Detects from the first lines of a seeds file whether it is a list or a table, and which column is which."""
 
 import re
 from collections import Counter
@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from crawlpipe.inputs.pasted_urls import SPACES, is_url
-from crawlpipe.inputs.seeds.delimiters import UNDIVIDED, find_delimiter
-from crawlpipe.inputs.seeds.header_row import ID, URL_HEADING, heading, named_header, unnamed_header
-from crawlpipe.inputs.seeds.rows import Line, Row, has_content, split_rows
+from crawlpipe.inputs.seeds.delimiters import NO_DELIMITER, detect_delimiter
+from crawlpipe.inputs.seeds.header_row import ROW_ID, URL_HEADING, heading, named_header, unnamed_header
+from crawlpipe.inputs.seeds.rows import Line, TableRow, has_content, split_rows
 
 JSON_DOCUMENT = re.compile(r'\[\s*["{]|[\[{]$')
 
 
 @dataclass(frozen=True)
-class Table:
+class TableLayout:
     delimiter: str
-    start: int  # The line of the header, or else of the first row.
+    first_line: int  # The line of the header, or else of the first row.
     headings: tuple[str, ...]
     url_column: int
     id_column: int | None
 
     def meta_key(self, column: int) -> str:
-        """The heading. One that is missing or repeated gets its column's number."""
+        """Returns a column's key in `meta`: its heading. One that is missing or repeated gets the column's number."""
         name = self.headings[column] if column < len(self.headings) else ""
         return name if name and self._first_columns[name] == column else f"{name or 'column'}_{column + 1}"
 
@@ -32,35 +32,35 @@ class Table:
         return {name: column for column, name in reversed(list(enumerate(self.headings)))}
 
 
-def find_table(sample: Sequence[Line], url_column: str | None) -> Table | None:
-    """The layout of a table, or None for a list. Raises ValueError where the user has to decide."""
+def detect_layout(sample: Sequence[Line], url_column: str | None) -> TableLayout | None:
+    """Returns a table's layout, or None for a list. Raises ValueError where the user has to decide."""
     texts = [text.strip(SPACES) for _, text in sample if has_content(text)]
     if texts and JSON_DOCUMENT.match(texts[0]):
         raise ValueError("this is a JSON document, and a seeds file has one seed a line: jq -c rewrites it")
     if not texts or any(text.startswith('{"') for text in texts[:2]):
         return None
-    wanted = heading(url_column) if url_column else None
-    delimiter = find_delimiter(sample, wanted)
+    wanted = heading(url_column) if url_column else None  # A heading, or a column's number.
+    delimiter = detect_delimiter(sample, wanted)
     rows = list(split_rows(sample, delimiter))
     header = named_header(sample, rows, delimiter, wanted)
-    if delimiter == UNDIVIDED and header is None and wanted in (None, "1"):
+    if delimiter == NO_DELIMITER and header is None and wanted in (None, "1"):
         return None
-    return _table(delimiter, rows, header, wanted)
+    return _layout(delimiter, rows, header, wanted)
 
 
-def _table(delimiter: str, rows: list[Row], header: Row | None, wanted: str | None) -> Table:
+def _layout(delimiter: str, rows: list[TableRow], header: TableRow | None, wanted: str | None) -> TableLayout:
     column = _url_column([row for row in rows if not header or row.line > header.line], header, wanted)
     header = header or unnamed_header(rows, column)
     if header:
         headings = tuple(map(heading, header.cells))
         has_id = "id" in headings and headings.index("id") != column
-        return Table(delimiter, header.line, headings, column, headings.index("id") if has_id else None)
+        return TableLayout(delimiter, header.line, headings, column, headings.index("id") if has_id else None)
     data = [row for row in rows if len(row.cells) > 1 or is_url(row.cell(column))] or rows
-    numbered = column > 0 and _most([ID.fullmatch(row.cell(0)) is not None for row in data])
-    return Table(delimiter, data[0].line if data else 0, (), column, 0 if numbered else None)
+    numbered = column > 0 and 2 * sum(bool(ROW_ID.fullmatch(row.cell(0))) for row in data) > len(data)
+    return TableLayout(delimiter, data[0].line if data else 0, (), column, 0 if numbered else None)
 
 
-def _url_column(rows: list[Row], header: Row | None, wanted: str | None) -> int:
+def _url_column(rows: list[TableRow], header: TableRow | None, wanted: str | None) -> int:
     headings = [heading(cell) for cell in header.cells] if header else []
     if wanted:
         return _chosen_column(wanted, headings, rows)
@@ -75,8 +75,8 @@ def _url_column(rows: list[Row], header: Row | None, wanted: str | None) -> int:
     raise ValueError(f"columns {' and '.join(names)} could each be the URL: choose one with --url-column")
 
 
-def _columns_of_urls(rows: list[Row]) -> list[int]:
-    """Those in which most filled cells are URLs, or else the one that holds the most."""
+def _columns_of_urls(rows: list[TableRow]) -> list[int]:
+    """Returns the columns in which most filled cells are URLs, or else those that hold the most URLs."""
     filled = Counter(column for row in rows for column, cell in enumerate(row.cells) if cell)
     urls = Counter(column for row in rows for column, cell in enumerate(row.cells) if is_url(cell))
     mostly = sorted(column for column in urls if 2 * urls[column] > filled[column])
@@ -84,14 +84,10 @@ def _columns_of_urls(rows: list[Row]) -> list[int]:
     return mostly or sorted(column for column in urls if urls[column] == most)
 
 
-def _chosen_column(wanted: str, headings: list[str], rows: list[Row]) -> int:
+def _chosen_column(wanted: str, headings: list[str], rows: list[TableRow]) -> int:
     if wanted in headings and not wanted.isdecimal():
         return headings.index(wanted)
     width = max([len(headings), *(len(row.cells) for row in rows)])
     if wanted in map(str, range(1, width + 1)):
         return int(wanted) - 1
     raise ValueError(f"there is no column {wanted!r}: give --url-column a heading, or a number from 1 to {width}")
-
-
-def _most(answers: list[bool]) -> bool:
-    return 2 * sum(answers) > len(answers)
