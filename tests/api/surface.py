@@ -43,7 +43,7 @@ def current():
 
 
 def function_facts(name, function, returns=True):
-    """A new optional parameter adds a line. Any other change takes one away."""
+    """Yields a signature as lines. A new optional parameter adds one, and any other change removes one."""
     signature = inspect.signature(function)
     parameters = [each for each in signature.parameters.values() if each.name not in ("self", "cls")]
     required = ", ".join(each.name for each in parameters if each.default is each.empty)
@@ -86,14 +86,14 @@ def class_facts(label, kind):
 
 
 def live_subjects():
-    """Most of their attributes exist only on an instance."""
+    """Returns the attributes of each processor argument. Most exist only on an instance."""
     seen = {}
 
-    def noting(point):
+    def recording(point):
         return point(lambda subject: seen.update({type(subject): list(vars(subject))}))
 
     points = (crawlpipe.before_fetch, crawlpipe.on_response, crawlpipe.on_redirect)
-    testing.try_processors(list(map(noting, points)), status=302, headers={"Location": "/next"})
+    testing.try_processors(list(map(recording, points)), status=302, headers={"Location": "/next"})
     return seen
 
 

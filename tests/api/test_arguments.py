@@ -9,7 +9,7 @@ import pytest
 import crawlpipe
 from crawlpipe import CrawlpipeError, Seed
 from crawlpipe.api.arguments import config_of, seeds_of
-from crawlpipe.api.targets import Connection, target_of
+from crawlpipe.api.targets import resolve_target
 
 URL = "https://a.example/"
 
@@ -20,7 +20,7 @@ def test_importing_the_package_loads_no_client():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
+    ("arguments", "message"),
     [
         ({"seeds": []}, "Give a seed"),
         ({"seeds": 7}, "Seed 1 cannot be used: a seed is a URL, a Seed or a dict, not int"),
@@ -47,14 +47,14 @@ def test_importing_the_package_loads_no_client():
         ({"config": "missing.yaml"}, "missing.yaml"),
     ],
 )
-def test_a_wrong_argument_is_refused_by_the_call_and_nothing_starts(arguments, complaint, tmp_path):
-    with pytest.raises(CrawlpipeError, match=complaint):
+def test_a_wrong_argument_is_refused_by_the_call_and_nothing_starts(arguments, message, tmp_path):
+    with pytest.raises(CrawlpipeError, match=message):
         crawlpipe.crawl(**{"seeds": URL, "data": tmp_path / "data"} | arguments)
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize(
-    ("arguments", "complaint"),
+    ("arguments", "message"),
     [
         ({"group": "success"}, "group: 'success' is no group"),
         ({"consumer_group": ""}, "is empty or an agent's"),
@@ -62,8 +62,8 @@ def test_a_wrong_argument_is_refused_by_the_call_and_nothing_starts(arguments, c
         ({"idle": "soon"}, "idle: expected a number"),
     ],
 )
-def test_follow_refuses_a_wrong_argument(arguments, complaint):
-    with pytest.raises(CrawlpipeError, match=complaint):
+def test_follow_refuses_a_wrong_argument(arguments, message):
+    with pytest.raises(CrawlpipeError, match=message):
         crawlpipe.follow(**{"group": "retry-later", "consumer_group": "mine"} | arguments)
 
 
@@ -89,9 +89,9 @@ def test_a_seed_is_a_url_a_seed_or_a_dict_and_a_bare_domain_gets_https():
     assert list(seeds_of(iter([URL, Seed("not a URL")]))) == [Seed(URL), Seed("not a URL")]
 
 
-def test_an_argument_beats_its_twin_in_the_environment(monkeypatch):
+def test_an_argument_overrides_its_environment_variable(monkeypatch):
     for name, value in {"BROKER": "b.example:1", "PREFIX": "env.", "ALLOW_NETWORK": "10.0.0.0/8"}.items():
         monkeypatch.setenv(f"CRAWLPIPE_{name}", value)
-    target, _ = target_of(Connection(None, None, "", None), None)
+    target, _ = resolve_target(None, None, "", None, None)
     assert (target.broker, target.prefix, target.data) == ("b.example:1", "", Path("crawl-data").absolute())
     assert target.settings.network.allow == ("10.0.0.0/8",)

@@ -115,7 +115,7 @@ print(next(pages).data)
     assert not [each for each in psutil.process_iter(["cwd"]) if (each.info["cwd"] or "").startswith(str(tmp_path))]
 
 
-def test_functions_are_refused_where_other_workers_would_pass_them_by(web, running):
+def test_functions_are_refused_where_other_workers_would_not_call_them(web, running):
     running.crawl("warm", web.site({"/": page()}).url())
     site = web.site({"/": page()})
     with pytest.raises(CrawlpipeError, match="Other workers are running"):
@@ -123,7 +123,7 @@ def test_functions_are_refused_where_other_workers_would_pass_them_by(web, runni
     assert site.requests == []
 
 
-def test_a_fault_in_the_background_comes_out_of_the_loop(web, running):
+def test_an_error_in_the_background_comes_out_of_the_loop(web, running):
     with pytest.raises(CrawlpipeError, match="The crawl unheard-of has no seeds"):
         list(crawlpipe.crawl(name="unheard-of", **at(running)))
     with pytest.raises(CrawlpipeError, match="No Kafka broker answers"):

@@ -30,15 +30,15 @@ def test_only_what_the_loop_has_handled_is_committed(installation, left_running)
     assert list(following(installation, idle=0)) == []
 
 
-def test_other_crawls_and_stray_records_are_passed_over(installation, caplog):
+def test_other_crawls_and_stray_records_are_skipped(installation, caplog):
     publish(installation, "a", b"not JSON", None, "b")
     publish(installation, "other", crawl="other", partition=1)
     with caplog.at_level(logging.WARNING, "crawlpipe"):
         assert [each.url for each in following(installation, name="news", idle=0)] == ["a", "b"]
-    assert f"Offset 1 of {installation.prefix}failure, partition 0, is passed over" in caplog.text
+    assert f"Offset 1 of {installation.prefix}failure, partition 0, is skipped" in caplog.text
 
 
-def test_a_member_that_joins_takes_over_a_share_and_nothing_is_lost(installation):
+def test_a_member_that_joins_takes_over_a_partition_and_nothing_is_lost(installation):
     for partition in (0, 1):
         publish(installation, *(f"{partition}-{number}" for number in range(3)), partition=partition)
     first = iter(following(installation, idle=0))

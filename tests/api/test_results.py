@@ -56,7 +56,7 @@ def test_unknown_fields_are_kept_and_missing_ones_are_empty():
 
 
 @pytest.mark.parametrize(
-    ("value", "complaint"),
+    ("value", "message"),
     [
         (b"", "This is not a result"),
         (b"\xff{", "This is not a result"),
@@ -71,8 +71,8 @@ def test_unknown_fields_are_kept_and_missing_ones_are_empty():
     ],
     ids=lambda value: repr(value)[:20],
 )
-def test_what_is_no_result_gets_a_clear_error(value, complaint):
-    with pytest.raises(CrawlpipeError, match=complaint):
+def test_what_is_no_result_gets_a_clear_error(value, message):
+    with pytest.raises(CrawlpipeError, match=message):
         Result.parse(value)
 
 

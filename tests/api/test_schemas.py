@@ -23,8 +23,8 @@ def printed(*arguments):
     return json.loads(ended.stdout)
 
 
-def hold_to(kind, messages):
-    """Stricter than what is printed: a field that the schema does not describe is a fault too."""
+def assert_valid(kind, messages):
+    """Validates messages against the printed schema, and also refuses any field that it does not describe."""
     validator = Draft202012Validator(printed(kind) | {"unevaluatedProperties": False})
     assert messages
     for message in messages:
@@ -62,12 +62,12 @@ def test_real_messages_of_every_group_and_event_fit_their_schemas(web, running):
     running.using(go_through_every_state)
 
     for group in Group:
-        hold_to("result", results := running.values(group.topic, "schemas"))
+        assert_valid("result", results := running.values(group.topic, "schemas"))
         assert {Result.parse(each).group for each in results} == {group}
-    hold_to("event", events := running.values("events", "schemas"))
+    assert_valid("event", events := running.values("events", "schemas"))
     assert {each["event"] for each in events} == set(EVENTS)
-    hold_to("seed", [json.loads(each.value) for each in running.records("seeds") if each.key == b"schemas"])
-    hold_to("rejection", running.values("rejected"))
+    assert_valid("seed", [json.loads(each.value) for each in running.records("seeds") if each.key == b"schemas"])
+    assert_valid("rejection", running.values("rejected"))
 
 
 async def go_through_every_state(pipeline):

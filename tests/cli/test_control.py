@@ -14,15 +14,15 @@ def events_of(installation, name):
     return [each["event"] for each in installation.values("events", name)]
 
 
-def under_way(installation, web, name):
+def start_endless_crawl(installation, web, name):
     site = endless_site(web)
     installation.run("seed", site.url(), "--name", name, *GENTLE)
     eventually(lambda: len(site.paths) > 3)
     return site
 
 
-def assert_left_alone(installation, web, site):
-    """While a crawl elsewhere goes through several delays of the same length. One request may have been under way."""
+def assert_gets_no_requests(installation, web, site):
+    """Watches the site while another crawl waits out several equal delays. One request may be in flight."""
     before = len(site.requests)
     other = web.site({"/": page(*"abcde")})
     installation.crawl(f"beside-{other.address}", other.url(), *GENTLE)
@@ -30,9 +30,9 @@ def assert_left_alone(installation, web, site):
 
 
 def test_pause_stops_a_crawl_resume_lets_it_go_on_and_cancel_ends_it(running, web):
-    site = under_way(running, web, "steered")
+    site = start_endless_crawl(running, web, "steered")
     assert running.json("pause", "steered") == {"crawl": "steered", "state": "paused", "confirmed": True}
-    assert_left_alone(running, web, site)
+    assert_gets_no_requests(running, web, site)
     paused, requested = status_of(running, "steered"), len(site.paths)
     assert (paused["state"], paused["seconds_left"]) == ("paused", None) and paused["open"] > 0
 
@@ -64,9 +64,9 @@ def test_set_applies_to_what_is_already_queued(running, web):
 
 
 def test_a_hold_keeps_the_queue_and_a_block_discards_it(running, web):
-    site = under_way(running, web, "restrained")
+    site = start_endless_crawl(running, web, "restrained")
     assert running.json("host", site.url("/any/page"), "--hold")["confirmed"]
-    assert_left_alone(running, web, site)
+    assert_gets_no_requests(running, web, site)
     held, requested = status_of(running, "restrained"), len(site.paths)
     assert held["seconds_left"] is None
     assert [(each["host"], each["why"]) for each in held["hosts"]] == [

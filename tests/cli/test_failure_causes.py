@@ -13,16 +13,16 @@ def test_a_crawl_with_no_success_gives_an_example_of_each_reason(running, web):
     assert f"  {dead.url()}: connect_error." in causes and "connection refused" in causes
 
 
-def test_one_success_is_enough_to_leave_the_reasons_to_the_totals(running, web):
+def test_no_examples_are_given_once_a_page_has_succeeded(running, web):
     site = web.site({"/": page("gone")})
     ended = running.run("seed", site.url(), "--name", "fruitful", "--wait", *BRISK)
     assert "http_404 1" in ended.stdout and "No page was successful" not in ended.stderr
 
 
-def test_a_robots_txt_that_cannot_be_had_is_named_while_the_pages_wait(running, web):
+def test_a_robots_txt_that_cannot_be_fetched_is_reported_while_the_pages_wait(running, web):
     dead = web.dead_site()
     arguments = ("seed", dead.url(), "--name", "put-off", "--wait", "--set", "retry.backoff=600")
     with running.started(*arguments, stderr=subprocess.PIPE) as process:
-        told = next(line for line in islice(process.stderr, 12) if "tried again" in line)
+        reported = next(line for line in islice(process.stderr, 12) if "tried again" in line)
     running.run("cancel", "put-off")
-    assert told.startswith(f"{dead.url('/robots.txt')}: connect_error.") and "connection refused" in told
+    assert reported.startswith(f"{dead.url('/robots.txt')}: connect_error.") and "connection refused" in reported

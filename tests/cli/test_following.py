@@ -27,13 +27,13 @@ def test_tail_follows_one_crawls_results_until_ctrl_c(running, web):
         assert tail.wait(60) == 130
 
 
-def test_a_reader_that_has_had_enough_is_no_error(running):
+def test_a_reader_that_closes_the_pipe_is_no_error(running):
     with running.started("status", stdout=subprocess.PIPE, stderr=subprocess.PIPE) as status:
         status.stdout.close()
         assert (status.stderr.read(), status.wait()) == ("", 0)
 
 
-def test_a_pages_words_cannot_steer_the_terminal_that_tails_them(running, web):
+def test_tail_escapes_a_pages_control_characters_on_a_terminal(running, web):
     site = web.site({"/": html(f"<meta charset=utf-8><title>{HOSTILE}</title>")})
     running.crawl("steering", site.url())
     arguments = ("tail", "successful", "--name", "steering", "--from", "start")

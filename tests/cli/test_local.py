@@ -12,7 +12,7 @@ from tests.support.processes import ended, eventually
 from tests.support.web import page
 
 
-def test_an_interrupted_crawl_leaves_no_process_and_rests_until_it_is_wanted(local, web):
+def test_an_interrupted_crawl_leaves_no_process_and_is_paused_by_the_next_one(local, web):
     site = endless_site(web)
     crawl_until_ctrl_c(local, site)
     requested = len(site.requests)

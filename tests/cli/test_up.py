@@ -52,7 +52,7 @@ def test_crawl_uses_a_running_up_whose_metrics_cover_its_workers(up, web):
         assert memory.keys() == {("0",), ("1",)} and min(memory.values()) > 10**7
 
 
-def test_a_child_worker_logs_json_in_which_a_pages_words_stay_text(up, web):
+def test_a_child_worker_logs_json_in_which_a_pages_text_is_escaped(up, web):
     site = web.site({"/quoted": status(200, "Content-Type: text/plain; charset=utf-8", body=HOSTILE)})
     up.installation.crawl("quoted", site.url("/quoted"))
     (entry,) = eventually(lambda: [each for each in logged(up) if "exception" in each])

@@ -1,1 +1,1 @@
-"""The Python API. `calls`, `results` and `iteration` load with the package, so they import no Kafka or HTTP client."""
+"""The Python API. `functions`, `results` and `iteration` load with the package, so import no Kafka or HTTP client."""

@@ -1,4 +1,4 @@
-"""A caller's settings, seeds and processors, checked before anything starts."""
+"""Parses a caller's settings, seeds and processors, so that a wrong one is refused before anything starts."""
 
 import json
 import os
@@ -22,17 +22,17 @@ from crawlpipe.processors.loading import load_processors
 _T = TypeVar("_T")
 
 
-def checked(argument: str, read: Callable[[str], _T], value: object) -> _T:
+def parse_argument(argument: str, parse: Callable[[str], _T], value: object) -> _T:
     if not isinstance(value, str):
         raise UsageError(f"{argument}: expected a string, not {type(value).__name__}.")
     try:
-        return read(value)
+        return parse(value)
     except ValueError as error:
         raise UsageError(f"{argument}: {error}.") from None
 
 
 def config_of(file: str | os.PathLike[str] | None, settings: Mapping[str, Any] | None) -> Config:
-    """Each setting is read as a `--set` flag is, and so by the same rules."""
+    """Loads the config file, and then the settings. Each is parsed as a `--set` flag, and so by the same rules."""
     if not isinstance(settings, Mapping | None):
         raise UsageError(f"settings: expected a dict, not {type(settings).__name__}.")
     flags = [f"{key}={_as_json(key, value)}" for key, value in (settings or {}).items()]
@@ -43,23 +43,23 @@ def config_of(file: str | os.PathLike[str] | None, settings: Mapping[str, Any] |
         raise UsageError(message.replace(FLAG, "settings", 1) if message.startswith(FLAG) else message) from None
 
 
-def seeds_of(given: object) -> Iterator[Seed]:
-    """An unusable URL is no error here: it ends as `invalid_url`, like any other seed's."""
-    if hasattr(given, "columns"):  # To loop over a data frame gives its headings.
+def seeds_of(value: object) -> Iterator[Seed]:
+    """Yields the seeds. An unusable URL is no error here: it ends as `invalid_url`, like any other seed's."""
+    if hasattr(value, "columns"):  # Looping over a data frame gives its headings.
         raise UsageError("seeds: give one column of a data frame, or its rows as dicts.")
-    if isinstance(given, str | os.PathLike) and os.path.isfile(given):
-        raise UsageError(f"seeds: {given} is a file, so give its lines, or write the URL with its scheme.")
-    seeds = given if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping) else [given]
+    if isinstance(value, str | os.PathLike) and os.path.isfile(value):
+        raise UsageError(f"seeds: {value} is a file, so give its lines, or write the URL with its scheme.")
+    seeds = value if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping) else [value]
     for number, each in enumerate(seeds, 1):
         try:
-            yield _seed(each)
+            yield _parse_seed(each)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise UsageError(f"Seed {number} cannot be used: {error}.") from None
 
 
-def processors_of(paths: Iterable[str], given: Processor | Iterable[Processor]) -> Processors:
-    """Those that the settings name, and then the caller's functions."""
-    functions = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+def processors_of(paths: Iterable[str], value: Processor | Iterable[Processor]) -> Processors:
+    """Returns the chains of processors: those that the settings name, and then the caller's functions."""
+    functions = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     for each in functions:
         if isinstance(each, str):
             raise UsageError(f"processors takes functions: give the path {each!r} in settings, under `processors`.")
@@ -68,16 +68,16 @@ def processors_of(paths: Iterable[str], given: Processor | Iterable[Processor]) 
             raise UsageError(
                 f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect."
             )
-    found = dict.fromkeys([*(each for chain in load_processors(list(paths)) for each in chain), *functions])
-    chains: list[Any] = [[each for each in found if getattr(each, POINT) == point] for point in Processors._fields]
+    unique = dict.fromkeys([*(each for chain in load_processors(list(paths)) for each in chain), *functions])
+    chains: list[Any] = [[each for each in unique if getattr(each, POINT) == point] for point in Processors._fields]
     return Processors(*chains)
 
 
-def _seed(given: object) -> Seed:
-    if not isinstance(given, str | Seed | Mapping):
-        raise TypeError(f"a seed is a URL, a Seed or a dict, not {type(given).__name__}")
-    fields = {"url": given} if isinstance(given, str) else given
-    message = msgspec.json.encode(fields, enc_hook=_plain)
+def _parse_seed(value: object) -> Seed:
+    if not isinstance(value, str | Seed | Mapping):
+        raise TypeError(f"a seed is a URL, a Seed or a dict, not {type(value).__name__}")
+    fields = {"url": value} if isinstance(value, str) else value
+    message = msgspec.json.encode(fields, enc_hook=_json_default)
     if len(message) > MAX_ROW_BYTES:
         raise ValueError(f"a seed is at most {MAX_ROW_BYTES} bytes, and this has {len(message)}")
     seed = read_seed(message)
@@ -86,13 +86,13 @@ def _seed(given: object) -> Seed:
 
 def _as_json(key: str, value: object) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, default=_plain)
+        return json.dumps(value, ensure_ascii=False, default=_json_default)
     except (TypeError, ValueError, RecursionError) as error:
         raise UsageError(f"settings: {key}: {error}") from None
 
 
-def _plain(value: Any) -> object:
-    """What JSON lacks, and a script or a data frame is likely to hold."""
+def _json_default(value: Any) -> object:
+    """Converts the types that JSON lacks, and that a script or a data frame is likely to hold."""
     match value:
         case os.PathLike():
             return os.fspath(value)

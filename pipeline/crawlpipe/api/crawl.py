@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import weakref
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
 from msgspec import structs
 
-from crawlpipe.api.arguments import checked, processors_of, seeds_of
-from crawlpipe.api.event_loop import one_kind_of_error, run
-from crawlpipe.api.iteration import Relay, Results
+from crawlpipe.api.arguments import parse_argument, processors_of, seeds_of
+from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
+from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
 from crawlpipe.history.log.live_results import open_live_results
 from crawlpipe.kafka.admin.group_members import live_workers
@@ -31,7 +31,7 @@ POLL_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
-def crawling(
+def prepare_crawl(
     target: Target,
     seeds: object,
     name: str | None,
@@ -39,50 +39,51 @@ def crawling(
     functions: Processor | Iterable[Processor],
     fresh: bool,
 ) -> Results:
-    """A function cannot go to another process with all that it refers to, so functions get a worker in this one."""
-    name = None if name is None else checked("name", check_crawl_name, name)
-    own = processors_of(target.settings.processors, functions) if functions else None
-    spool = SeedSpool(_numbered(seeds_of(seeds)))
-    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if own else None)
+    """Checks the arguments, and returns results that run the crawl when they are iterated."""
+    name = None if name is None else parse_argument("name", check_crawl_name, name)
+    processors = processors_of(target.settings.processors, functions) if functions else None
+    spool = SeedSpool(_with_ids(seeds_of(seeds)))
+    # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
+    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None)
     weakref.finalize(job, spool.__exit__)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
-    return Results(partial(_source, target, job, own))
+    return Results(partial(_run_in_background, target, job, processors))
 
 
-def _numbered(seeds: Iterable[Seed]) -> Iterator[Seed]:
-    """The ids that the command gives its arguments, so that either resumes what the other began."""
+def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
+    """Gives seeds the ids that the command gives its arguments, so that either resumes what the other began."""
     for number, seed in enumerate(seeds, 1):
         yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
-def _source(target: Target, job: CrawlJob, own: Processors | None, relay: Relay) -> None:
-    with one_kind_of_error():
-        run(relay, check_settings(target.settings))
-        with crawl_services(target, job) as found:
-            run(relay, _crawl(found, job, own, relay))
+def _run_in_background(target: Target, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
+    with as_crawlpipe_error():
+        run_event_loop(background, check_settings(target.settings))
+        with crawl_services(target, job) as started:
+            run_event_loop(background, _crawl(started, job, processors, background))
 
 
-async def _crawl(found: Services, job: CrawlJob, own: Processors | None, relay: Relay) -> None:
-    if own and not found.broker and await live_workers(found.cluster, STAGES):
+async def _crawl(started: Services, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
+    if processors and not started.broker and await live_workers(started.cluster, STAGES):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."
         )
-    async with start_crawl(found, job, log.warning) as running:
+    async with start_crawl(started, job, log.warning) as running:
 
-        async def relay_pages() -> None:
-            await running.tasks.watch(_relay_pages(running, relay))
+        def work() -> Awaitable[None]:
+            return running.tasks.watch(_deliver_pages(running, background))
 
-        await (_beside_a_worker(found, own, relay_pages) if own else relay_pages())
+        await (_with_worker(started, processors, work) if processors else work())
 
 
-async def _beside_a_worker(found: Services, own: Processors, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    """A cancellation ends here, since only a worker that is left in the ordinary way finishes the work in hand."""
-    with claim_store(found.target.data) as folder:
+async def _with_worker(started: Services, processors: Processors, work: Callable[[], Awaitable[None]]) -> None:
+    """Runs the work beside a worker. It swallows a cancellation, since only a normal exit lets the worker drain."""
+    with claim_store(started.target.data) as folder:
         async with (
-            found.pipeline() as (pipeline, tasks),
-            running_agents(pipeline, found.target.settings, STAGES, folder, tasks, own),
+            started.pipeline() as (pipeline, tasks),
+            running_agents(pipeline, started.target.settings, STAGES, folder, tasks, processors),
         ):
             with suppress(asyncio.CancelledError):
                 await tasks.watch(work())
@@ -90,7 +91,7 @@ async def _beside_a_worker(found: Services, own: Processors, work: Callable[[], 
                 task.uncancel()
 
 
-async def _relay_pages(running: CrawlRun, relay: Relay) -> None:
+async def _deliver_pages(running: CrawlRun, background: BackgroundRun) -> None:
     progress, crawl_id = running.pipeline.progress, running.crawl.id
     with open_live_results(running.pipeline, crawl_id) as pages:
         await pages.skip_if_new()
@@ -99,7 +100,7 @@ async def _relay_pages(running: CrawlRun, relay: Relay) -> None:
             complete, done = completing.done(), progress.summary(crawl_id).done
             async with aclosing(pages.new()) as batches:
                 async for records in batches:
-                    await relay.offer(Result.parse(record.value or b"") for record in records)
+                    await background.deliver(Result.parse(record.value or b"") for record in records)
             while not completing.done() and progress.summary(crawl_id).done == done:
                 await asyncio.wait([completing], timeout=POLL_SECONDS)
         completing.result()

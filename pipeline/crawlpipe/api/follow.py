@@ -12,9 +12,9 @@ from typing import NamedTuple, NoReturn
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
-from crawlpipe.api.arguments import checked
-from crawlpipe.api.event_loop import one_kind_of_error, run
-from crawlpipe.api.iteration import Relay, Results
+from crawlpipe.api.arguments import parse_argument
+from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
+from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
 from crawlpipe.inputs.flag_values import read_group
 from crawlpipe.kafka.admin.offsets import reaches
@@ -34,79 +34,80 @@ _MEMBERSHIP = {"heartbeat_interval_ms": 1000, "max_poll_interval_ms": 3_600_000,
 log = logging.getLogger(__name__)
 
 
-class _Wanted(NamedTuple):
+class _Subscription(NamedTuple):
     topic: str
     consumer_group: str
     crawl: bytes | None
     idle: float
 
 
-def following(target: Target, group: str, consumer_group: str, name: str | None, idle: float | None) -> Results:
-    topic = checked("group", read_group, group).topic
-    if not checked("consumer_group", str, consumer_group) or consumer_group in _agents(target):
+def prepare_follow(target: Target, group: str, consumer_group: str, name: str | None, idle: float | None) -> Results:
+    topic = parse_argument("group", read_group, group).topic
+    agent_groups = [target.cluster("").group(stage.name) for stage in STAGES]
+    if not parse_argument("consumer_group", str, consumer_group) or consumer_group in agent_groups:
         raise UsageError(f"consumer_group: {consumer_group!r} is empty or an agent's, so choose another name.")
     if idle is not None and not (isinstance(idle, int | float) and idle >= 0):
         raise UsageError(f"idle: expected a number of seconds, not {idle!r}.")
-    crawl = None if name is None else checked("name", check_crawl_name, name).encode()
-    return Results(partial(_source, target, _Wanted(topic, consumer_group, crawl, math.inf if idle is None else idle)))
+    crawl = None if name is None else parse_argument("name", check_crawl_name, name).encode()
+    wanted = _Subscription(topic, consumer_group, crawl, math.inf if idle is None else idle)
+    return Results(partial(_run_in_background, target, wanted))
 
 
-def _agents(target: Target) -> list[str]:
-    return [target.cluster("").group(stage.name) for stage in STAGES]
+def _run_in_background(target: Target, wanted: _Subscription, background: BackgroundRun) -> None:
+    with as_crawlpipe_error(), services(target, "tail") as started:
+        started.open_up()
+        run_event_loop(background, _follow(started, wanted, background))
 
 
-def _source(target: Target, wanted: _Wanted, relay: Relay) -> None:
-    with one_kind_of_error(), services(target, "tail") as found:
-        found.open_up()
-        run(relay, _follow(found, wanted, relay))
-
-
-async def _follow(found: Services, wanted: _Wanted, relay: Relay) -> None:
+async def _follow(started: Services, wanted: _Subscription, background: BackgroundRun) -> None:
     async with (
-        found.pipeline() as (pipeline, tasks),
-        found.cluster.consumer(group_id=wanted.consumer_group, **_MEMBERSHIP) as consumer,
+        started.pipeline() as (pipeline, tasks),
+        started.cluster.consumer(group_id=wanted.consumer_group, **_MEMBERSHIP) as consumer,
     ):
-        member = _Member(pipeline, consumer, wanted)
-        consumer.subscribe([found.cluster.topic(wanted.topic)], listener=member)
-        tasks.spawn(member.keep_committing())
+        member = _GroupMember(pipeline, consumer, wanted)
+        consumer.subscribe([started.cluster.topic(wanted.topic)], listener=member)
+        tasks.spawn(member.commit_periodically())
         try:
-            await tasks.watch(member.relay(relay))
+            await tasks.watch(member.consume(background))
         finally:
             await member.commit()
 
 
-class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Each assignment has its own `_handled`, so what the caller ends after losing a partition is not committed."""
+class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A consumer that commits only what the caller has handled.
 
-    def __init__(self, pipeline: Pipeline, consumer: AIOKafkaConsumer, wanted: _Wanted) -> None:
+    Each assignment has its own `_handled`, so a result that is finished after its partition was lost is not committed.
+    """
+
+    def __init__(self, pipeline: Pipeline, consumer: AIOKafkaConsumer, wanted: _Subscription) -> None:
         self._pipeline, self._consumer, self._wanted = pipeline, consumer, wanted
         self._handled: dict[TopicPartition, int] = {}  # Written on the caller's thread.
         self._committed: dict[TopicPartition, int] = {}
         self._committing = asyncio.Lock()
-        self._busy_at = math.inf  # There is no idling without an assignment.
+        self._active_at = math.inf  # There is no idling without an assignment.
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self._busy_at = time.monotonic()
+        self._active_at = time.monotonic()
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         await self.commit()
-        self._handled, self._committed, self._busy_at = {}, {}, math.inf
+        self._handled, self._committed, self._active_at = {}, {}, math.inf
 
-    async def relay(self, relay: Relay) -> None:
+    async def consume(self, background: BackgroundRun) -> None:
         while True:
-            if found := await self._poll():
-                await relay.offer(self._results(found, self._handled))
-                self._busy_at = max(self._busy_at, time.monotonic())
-            elif time.monotonic() - self._busy_at >= self._wanted.idle and await self._caught_up():
+            if batches := await self._poll():
+                await background.deliver(self._results(batches, self._handled))
+                self._active_at = max(self._active_at, time.monotonic())
+            elif time.monotonic() - self._active_at >= self._wanted.idle and await self._caught_up():
                 return
 
-    async def keep_committing(self) -> NoReturn:
+    async def commit_periodically(self) -> NoReturn:
         while True:
             await asyncio.sleep(COMMIT_SECONDS)
             await self.commit()
 
     async def commit(self) -> None:
-        """One that fails loses nothing: it is tried again, or else the results come again."""
+        """Commits the handled offsets. A failure loses nothing: it is retried, or the results come again."""
         try:
             async with asyncio.timeout(MAX_COMMIT_SECONDS), self._committing:
                 if (handled := self._handled.copy()) and handled != self._committed:
@@ -119,47 +120,46 @@ class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _poll(self) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
-            most = batch_size(self._wanted.topic)
-            return dict(await self._consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=most))
+            limit = batch_size(self._wanted.topic)
+            return dict(await self._consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=limit))
         except NoOffsetForPartitionError as error:
-            unplaced = [error.args[0]]
+            unpositioned = [error.args[0]]
         except OffsetOutOfRangeError as error:
-            unplaced = list(error.args[0])
-            log.warning("Results in %s were deleted before this consumer group read them.", unplaced[0].topic)
+            unpositioned = list(error.args[0])
+            log.warning("Results in %s were deleted before this consumer group read them.", unpositioned[0].topic)
         with suppress(KafkaError):  # The partition may be revoked meanwhile.
-            await self._consumer.seek_to_beginning(*unplaced)
+            await self._consumer.seek_to_beginning(*unpositioned)
         return {}
 
     async def _caught_up(self) -> bool:
-        """Silence alone proves nothing: the broker may be slow."""
+        """Whether each assigned partition is read to its end. An empty poll is no proof: the broker may be slow."""
         ends = await self._pipeline.offsets.ends(self._wanted.topic)
         with suppress(KafkaError, TimeoutError):
             async with asyncio.timeout(POLL_SECONDS):
-                positions = {
-                    each.partition: await self._consumer.position(each) for each in self._consumer.assignment()
-                }
-            return self._busy_at < math.inf and reaches(positions, {number: ends[number] for number in positions})
+                assigned = self._consumer.assignment()
+                positions = {each.partition: await self._consumer.position(each) for each in assigned}
+            return self._active_at < math.inf and reaches(positions, {number: ends[number] for number in positions})
         return False
 
     def _results(
-        self, found: dict[TopicPartition, list[ConsumerRecord]], handled: dict[TopicPartition, int]
+        self, batches: dict[TopicPartition, list[ConsumerRecord]], handled: dict[TopicPartition, int]
     ) -> Iterator[Result]:
-        """Runs on the caller's thread, which resumes it only by asking for the next result."""
-        for partition, records in found.items():
+        """Yields results on the caller's thread, and marks each as handled when the caller asks for the next."""
+        for partition, records in batches.items():
             for record in records:
                 if handled is not self._handled:
                     return
                 if self._wanted.crawl in (None, dict(record.headers).get("crawl")):
-                    yield from _readable(record)
+                    yield from _parse_or_skip(record)
                 handled[partition] = record.offset + 1
 
 
-def _readable(record: ConsumerRecord) -> list[Result]:
-    """A stray record would otherwise stop its partition for good."""
+def _parse_or_skip(record: ConsumerRecord) -> list[Result]:
+    """Returns the record's result, or none for a stray record, which would otherwise stop its partition for good."""
     try:
         return [Result.parse(record.value or b"")]
     except CrawlpipeError as error:
         log.warning(
-            "Offset %d of %s, partition %d, is passed over. %s", record.offset, record.topic, record.partition, error
+            "Offset %d of %s, partition %d, is skipped. %s", record.offset, record.topic, record.partition, error
         )
         return []

@@ -1,4 +1,4 @@
-"""The functions that users call. Each imports its workings only then, which keeps `import crawlpipe` light."""
+"""The functions that users call. Each imports its implementation when called, to keep `import crawlpipe` light."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -26,18 +26,18 @@ def crawl(
     prefix: str | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> Results:
-    """Crawls to the end, and gives each page's final result once, as it comes.
+    """Crawls to the end, and yields each page's final result once, as it arrives.
 
-    The loop starts a local Kafka and a worker if need be. The same call again resumes: it gives the pages that are
+    The loop starts a local Kafka and a worker if need be. The same call again resumes: it yields the pages that are
     done, without fetching them, and then the rest. Functions given as `processors` run in this process.
     """
-    from crawlpipe.api.crawl import crawling
-    from crawlpipe.api.targets import Connection, target_of
+    from crawlpipe.api.crawl import prepare_crawl
+    from crawlpipe.api.targets import resolve_target
 
     if depth is not None and isinstance(settings, Mapping | None):  # Anything else is refused below.
         settings = {**(settings or {}), "scope.max_depth": depth}
-    target, changes = target_of(Connection(broker, data, prefix, config), settings, allow_network)
-    return crawling(target, seeds, name, changes, processors, fresh)
+    target, changes = resolve_target(broker, data, prefix, config, settings, allow_network)
+    return prepare_crawl(target, seeds, name, changes, processors, fresh)
 
 
 def submit(
@@ -50,14 +50,14 @@ def submit(
     prefix: str | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> int:
-    """Gives seeds to running workers, and returns their number once Kafka has them all.
+    """Sends seeds to running workers, and returns their number once Kafka has them all.
 
     Without `name`, a seed goes to the crawl that it names, or else to `default`.
     """
-    from crawlpipe.api.submit import submitting
-    from crawlpipe.api.targets import Connection, target_of
+    from crawlpipe.api.submit import prepare_submit
+    from crawlpipe.api.targets import resolve_target
 
-    with submitting(*target_of(Connection(broker, data, prefix, config), settings), seeds, name) as (work, count):
+    with prepare_submit(*resolve_target(broker, data, prefix, config, settings), seeds, name) as (work, count):
         list(work)
     return count
 
@@ -73,10 +73,10 @@ async def submit_async(
     config: str | os.PathLike[str] | None = None,
 ) -> int:
     """`submit`, for async code."""
-    from crawlpipe.api.submit import submitting
-    from crawlpipe.api.targets import Connection, target_of
+    from crawlpipe.api.submit import prepare_submit
+    from crawlpipe.api.targets import resolve_target
 
-    with submitting(*target_of(Connection(broker, data, prefix, config), settings), seeds, name) as (work, count):
+    with prepare_submit(*resolve_target(broker, data, prefix, config, settings), seeds, name) as (work, count):
         await anext(aiter(work), None)
     return count
 
@@ -95,11 +95,11 @@ def follow(
 ) -> Results:
     """Follows one of the six groups as a member of a Kafka consumer group, at least once.
 
-    A result is committed only when the loop comes back for the next. `name` keeps one crawl's results. The loop
+    A result is committed only when the loop comes back for the next. `name` selects one crawl's results. The loop
     ends after `idle` seconds with nothing new, or else never.
     """
-    from crawlpipe.api.follow import following
-    from crawlpipe.api.targets import Connection, target_of
+    from crawlpipe.api.follow import prepare_follow
+    from crawlpipe.api.targets import resolve_target
 
-    target, _ = target_of(Connection(broker, data, prefix, config), settings)
-    return following(target, group, consumer_group, name, idle)
+    target, _ = resolve_target(broker, data, prefix, config, settings)
+    return prepare_follow(target, group, consumer_group, name, idle)

@@ -1,7 +1,7 @@
-"""Hands results from a background thread to a `for` or an `async for`.
+"""Passes results from a background thread to a `for` or an `async for`.
 
-The work has a thread and an event loop of its own. So it needs no loop from its caller, minds none that is running,
-and keeps its heartbeats going however long the caller takes over one result.
+The work has a thread and an event loop of its own. So it needs no loop from its caller, works beside one that is
+running, and keeps up its heartbeats however long the caller takes over one result.
 """
 
 import asyncio
@@ -15,32 +15,32 @@ from typing import Any, NamedTuple
 
 from crawlpipe.api.results import Result
 
-MAX_UNWIND_SECONDS = 8.0  # Then the work is cancelled again, since aiokafka can swallow a cancellation.
+RECANCEL_SECONDS = 8.0  # Then the work is cancelled again, since aiokafka can swallow a cancellation.
 
 
-class Stopped(BaseException):
-    """The caller has left."""
+class _StopRequested(BaseException):
+    """The caller has left its loop."""
 
 
-class _Handover(NamedTuple):
+class _Delivery(NamedTuple):
     batch: Iterable[Result]
-    used: "Future[None]"
-    following: "Future[_Handover | None]"
+    consumed: "Future[None]"
+    next: "Future[_Delivery | None]"
 
 
-class Relay:
-    """One run of a source, which is a blocking function that calls `run`, and within that `offer`."""
+class BackgroundRun:
+    """Runs a source on its own thread. The source is a blocking function that calls `run`, and in that `deliver`."""
 
-    def __init__(self, source: "Callable[[Relay], None]") -> None:
+    def __init__(self, source: "Callable[[BackgroundRun], None]") -> None:
         self._source = source
-        self._next: Future[_Handover | None] = _promise()
-        self._stopping: Future[None] = _promise()
-        self.ended: Future[None] = _promise()
-        self._thread = threading.Thread(target=self._work, name="crawlpipe", daemon=True)
+        self._next: Future[_Delivery | None] = _new_future()
+        self._stopping: Future[None] = _new_future()
+        self.ended: Future[None] = _new_future()
+        self._thread = threading.Thread(target=self._thread_main, name="crawlpipe", daemon=True)
 
-    def start(self) -> "Future[_Handover | None]":
+    def start(self) -> "Future[_Delivery | None]":
         first = self._next
-        _live.add(self)
+        _running.add(self)
         self._thread.start()
         return first
 
@@ -49,40 +49,39 @@ class Relay:
             self._stopping.set_result(None)
 
     def join(self) -> None:
-        """The collector may close an abandoned iteration on any thread, this relay's own included."""
+        """Waits for the end, except on its own thread, where the garbage collector may close an abandoned loop."""
         if self._thread.is_alive() and self._thread is not threading.current_thread():
             self.ended.result()
 
     async def run(self, work: Coroutine[Any, Any, None]) -> None:
-        """Awaits the work, or cancels it and raises Stopped."""
+        """Awaits the work, or cancels it and raises _StopRequested."""
         task, stopping = asyncio.create_task(work), asyncio.wrap_future(self._stopping)
         await asyncio.wait((task, stopping), return_when=asyncio.FIRST_COMPLETED)
         if not stopping.cancel():
             while task.cancel():
-                await asyncio.wait([task], timeout=MAX_UNWIND_SECONDS)
-            raise Stopped
+                await asyncio.wait([task], timeout=RECANCEL_SECONDS)
+            raise _StopRequested
         task.result()
 
-    async def offer(self, batch: Iterable[Result]) -> None:
-        """Returns when the caller has been through the batch, which is iterated on the caller's thread."""
-        awaited, self._next, used = self._next, _promise(), _promise()
-        awaited.set_result(_Handover(batch, used, self._next))
-        await asyncio.wrap_future(used)
+    async def deliver(self, batch: Iterable[Result]) -> None:
+        """Passes a batch to the caller, and waits until it is consumed. It is iterated on the caller's thread."""
+        pending, self._next, consumed = self._next, _new_future(), _new_future()
+        pending.set_result(_Delivery(batch, consumed, self._next))
+        await asyncio.wrap_future(consumed)
 
-    def _work(self) -> None:
-        leaving = [each for each in _live.copy() if each._stopping.done() and not self._stopping.done()]
+    def _thread_main(self) -> None:
+        stopping = [each for each in _running.copy() if each._stopping.done() and not self._stopping.done()]
         try:
-            for other in leaving:  # It may still hold the data folder.
+            for other in stopping:  # It may still hold the data folder.
                 other.join()
-            self._source(self)
-        except Stopped:
-            self._next.set_result(None)
+            with suppress(_StopRequested):
+                self._source(self)
         except BaseException as error:
             self._next.set_exception(error)
         else:
             self._next.set_result(None)
         finally:
-            _live.discard(self)
+            _running.discard(self)
             self.ended.set_result(None)
 
 
@@ -92,56 +91,55 @@ class Results:
     Nothing starts until a loop does, and all that it started stops when the loop ends, however it ends.
     """
 
-    def __init__(self, source: Callable[[Relay], None]) -> None:
+    def __init__(self, source: Callable[[BackgroundRun], None]) -> None:
         self._source = source
 
     def __repr__(self) -> str:
         return "<Results: nothing runs until you loop over them>"
 
     def __iter__(self) -> Generator[Result, None, None]:
-        relay = Relay(self._source)
+        background = BackgroundRun(self._source)
         try:
-            coming = relay.start()
-            while handover := coming.result():
-                yield from handover.batch
-                handover.used.set_result(None)
-                coming = handover.following
+            pending = background.start()
+            while delivery := pending.result():
+                yield from delivery.batch
+                delivery.consumed.set_result(None)
+                pending = delivery.next
         finally:
-            relay.stop()
-            relay.join()
+            background.stop()
+            background.join()
 
     def __aiter__(self) -> AsyncGenerator[Result, None]:
-        relay = Relay(self._source)
-        results = _awaited(relay)
-        weakref.finalize(results, relay.stop)  # After a `break`, the event loop closes a generator only later.
+        background = BackgroundRun(self._source)
+        results = _iterate_async(background)
+        weakref.finalize(results, background.stop)  # After a `break`, the event loop closes a generator only later.
         return results
 
 
-async def _awaited(relay: Relay) -> AsyncGenerator[Result, None]:
-    coming = relay.start()
+async def _iterate_async(background: BackgroundRun) -> AsyncGenerator[Result, None]:
+    pending = background.start()
     try:
-        while handover := await asyncio.wrap_future(coming):
-            for result in handover.batch:
+        while delivery := await asyncio.wrap_future(pending):
+            for result in delivery.batch:
                 yield result
-            handover.used.set_result(None)
-            coming = handover.following
+            delivery.consumed.set_result(None)
+            pending = delivery.next
     finally:
-        relay.stop()
-        await asyncio.wrap_future(relay.ended)
+        background.stop()
+        await asyncio.wrap_future(background.ended)
 
 
-def _promise() -> "Future[Any]":
-    """A future that no waiter can cancel."""
+def _new_future() -> "Future[Any]":
     future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
+    future.set_running_or_notify_cancel()  # So that no waiter can cancel it.
     return future
 
 
-_live: set[Relay] = set()
+_running: set[BackgroundRun] = set()
 
 
 @atexit.register
 def _stop_all() -> None:
-    for relay in _live.copy():
-        relay.stop()
-        relay.join()
+    for background in _running.copy():
+        background.stop()
+        background.join()

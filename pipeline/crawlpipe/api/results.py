@@ -14,7 +14,7 @@ from crawlpipe.parsing.links import Link
 
 
 class Hop(str):
-    """A URL in a redirect series. It is the string that the JSON holds, and it also knows its neighbours."""
+    """A URL in a redirect series. It is the string that the JSON holds, with its neighbours as attributes."""
 
     status: int | None
     priority: float
@@ -78,24 +78,26 @@ class Result:
 
     @classmethod
     def parse(cls, value: bytes | bytearray | memoryview | str | Mapping[str, Any]) -> Self:
-        """Reads a message's value, a line of an export, or the dict that either decodes to.
+        """Parses a message's value, a line of an export, or the dict that either decodes to.
 
-        Fields that this release does not know are kept for `to_dict`. Raises CrawlpipeError if it is no result.
+        Fields that this release does not know are kept for `to_dict`. Raises CrawlpipeError if it is not a result.
         """
-        given = _decoded(value)
+        decoded = _decode(value)
         try:
-            checked = msgspec.convert(given, _format())
+            checked = msgspec.convert(decoded, _result_struct())
         except msgspec.ValidationError as error:
             raise CrawlpipeError(f"This is not a result: {error}.") from None
-        known = {name: getattr(checked, name) for name in _NAMES if name in given}
-        return cls(**known | _series(known) | _links(known), _json=given)
+        known = {name: getattr(checked, name) for name in _NAMES if name in decoded}
+        if links := known.get("links"):
+            known["links"] = [Link(each["url"], each["kind"], each.get("text"), each.get("rel")) for each in links]
+        return cls(**known | _hops_of(known), _json=decoded)
 
     def header(self, name: str) -> str | None:
-        """The first response header of this name, in any letter case."""
+        """Returns the first response header of this name, in any letter case."""
         return next((value for key, value in self.headers or () if key.lower() == name.lower()), None)
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON that it was read from, as for a data frame."""
+        """Returns the JSON object that it was parsed from, as a row for a data frame."""
         return dict(self._json)
 
     def __hash__(self) -> int:
@@ -110,14 +112,14 @@ _REQUIRED = ("id", "crawl", "url", "group", "reason")
 
 
 @cache
-def _format() -> type[msgspec.Struct]:
-    """The format, with most fields optional: an older release wrote fewer of them."""
+def _result_struct() -> type[msgspec.Struct]:
+    """Returns a struct that validates a result. Most fields are optional, since older releases wrote fewer."""
     hints = get_type_hints(ResultFields).items()
     described = [(name, hint) if name in _REQUIRED else (name, hint, None) for name, hint in hints]
     return msgspec.defstruct("Result", described, kw_only=True)
 
 
-def _decoded(value: object) -> Any:
+def _decode(value: object) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     if not isinstance(value, bytes | bytearray | memoryview | str):
@@ -129,7 +131,7 @@ def _decoded(value: object) -> Any:
         raise CrawlpipeError(f"This is not a result: {error}.") from None
 
 
-def _series(known: Mapping[str, Any]) -> dict[str, Any]:
+def _hops_of(known: Mapping[str, Any]) -> dict[str, Any]:
     own = {"url": known["url"], "status": known.get("status"), "priority": known.get("priority", 1.0)}
     steps = [*known.get("chain", ()), own]
     hops = [Hop(step["url"]) for step in steps]
@@ -139,8 +141,3 @@ def _series(known: Mapping[str, Any]) -> dict[str, Any]:
         hop.referent = hops[-1] if known.get("referent") else None
     *chain, end = hops
     return {"chain": chain, "last": end.last, "referer": end.referer, "referent": end.referent}
-
-
-def _links(known: Mapping[str, Any]) -> dict[str, Any]:
-    links = known.get("links")
-    return {"links": links and [Link(each["url"], each["kind"], each.get("text"), each.get("rel")) for each in links]}

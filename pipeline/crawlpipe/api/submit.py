@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.api.arguments import checked, seeds_of
-from crawlpipe.api.event_loop import one_kind_of_error, run
-from crawlpipe.api.iteration import Relay, Results
+from crawlpipe.api.arguments import parse_argument, seeds_of
+from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
+from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
 from crawlpipe.runtime.control.steer import store_crawl, with_changes
@@ -17,23 +17,23 @@ from crawlpipe.runtime.services import Services, Target, services
 
 
 @contextmanager
-def submitting(
+def prepare_submit(
     target: Target, changes: Mapping[str, Any], seeds: object, name: str | None
 ) -> Iterator[tuple[Results, int]]:
-    """The work, which gives no results, and the number of seeds. All are checked before any is sent."""
-    name = None if name is None else checked("name", check_crawl_name, name)
+    """Checks every seed. Then yields an empty `Results` that sends them when iterated, and their number."""
+    name = None if name is None else parse_argument("name", check_crawl_name, name)
     with SeedSpool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in seeds_of(seeds)) as spool:
 
-        def source(relay: Relay) -> None:
+        def source(background: BackgroundRun) -> None:
             if spool.count:
-                with one_kind_of_error(), services(target, "seed", create=True) as found:
-                    run(relay, _connect(found, spool, changes))
+                with as_crawlpipe_error(), services(target, "seed", create=True) as started:
+                    run_event_loop(background, _connect(started, spool, changes))
 
         yield Results(source), spool.count
 
 
-async def _connect(found: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
-    async with found.pipeline(create=True) as (pipeline, tasks):
+async def _connect(started: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
+    async with started.pipeline(create=True) as (pipeline, tasks):
         await tasks.watch(_submit(pipeline, seeds, changes))
 
 

@@ -1,47 +1,45 @@
-"""Where a call works. What the caller leaves out comes from the environment, as it does for a command."""
+"""Resolves a call's broker, data folder and settings. What is left out comes from the environment."""
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.api.arguments import checked, config_of
+from crawlpipe.api.arguments import config_of, parse_argument
 from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.flag_values import read_broker, read_prefix
 from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
 
 
-class Connection(NamedTuple):
-    broker: str | None
-    data: str | os.PathLike[str] | None
-    prefix: str | None
-    config: str | os.PathLike[str] | None
-
-
-def target_of(
-    given: Connection, settings: Mapping[str, Any] | None, allow_network: str | Iterable[str] | None = None
+def resolve_target(
+    broker: str | None,
+    data: str | os.PathLike[str] | None,
+    prefix: str | None,
+    config_file: str | os.PathLike[str] | None,
+    settings: Mapping[str, Any] | None,
+    allow_network: str | Iterable[str] | None = None,
 ) -> tuple[Target, dict[str, Any]]:
-    """The target, and the changes to a crawl's settings."""
-    config = config_of(_or_twin(given.config, "CONFIG"), settings)
-    broker, prefix = _or_twin(given.broker, "BROKER"), _or_twin(given.prefix, "PREFIX")
+    """Returns the target, and the changes to a crawl's settings."""
+    config = config_of(_or_env(config_file, "CONFIG"), settings)
+    broker, prefix = _or_env(broker, "BROKER"), _or_env(prefix, "PREFIX")
     network = config.worker.network
-    network = replace(network, allow=(*network.allow, *_ranges(_or_twin(allow_network, "ALLOW_NETWORK") or ())))
-    AddressGuard(network.allow)
+    network = replace(network, allow=(*network.allow, *_ranges(_or_env(allow_network, "ALLOW_NETWORK") or ())))
+    AddressGuard(network.allow)  # Raises for a malformed range.
     target = Target(
-        None if broker is None else checked("broker", read_broker, broker),
-        Path(_or_twin(given.data, "DATA") or DEFAULT_DATA).expanduser().absolute(),
-        DEFAULT_PREFIX if prefix is None else checked("prefix", read_prefix, prefix),
+        None if broker is None else parse_argument("broker", read_broker, broker),
+        Path(_or_env(data, "DATA") or DEFAULT_DATA).expanduser().absolute(),
+        DEFAULT_PREFIX if prefix is None else parse_argument("prefix", read_prefix, prefix),
         replace(config.worker, network=network),
     )
     return target, config.crawl
 
 
-def _or_twin(value: Any, name: str) -> Any:
+def _or_env(value: Any, name: str) -> Any:
     return (os.environ.get(f"CRAWLPIPE_{name}") or None) if value is None else value
 
 
-def _ranges(given: str | Iterable[str]) -> list[str]:
-    texts = [given] if isinstance(given, str) else given
-    return [block for text in texts for block in checked("allow_network", str, text).replace(",", " ").split()]
+def _ranges(value: str | Iterable[str]) -> list[str]:
+    texts = [value] if isinstance(value, str) else value
+    return [block for text in texts for block in parse_argument("allow_network", str, text).replace(",", " ").split()]

@@ -1,17 +1,17 @@
-"""Why a crawl has no successful page, in the words of its latest results."""
+"""Tells the user why a crawl has no successful page, with examples from its latest results."""
 
 import time
 from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from crawlpipe.cli.terminal import say
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.consume.topic_reader import open_reader, read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record, rfc3339
 from crawlpipe.monitoring.crawl_status import CrawlStatus
+from crawlpipe.runtime.logs import tell_user
 
 MAX_CAUSES = 3
 MAX_RECORDS_BACK = 100  # On each partition, so that the cost does not grow with the cluster's other crawls.
@@ -27,46 +27,44 @@ class _Cause(msgspec.Struct, frozen=True):
         return f"{self.url}: {self.reason}. {self.detail or ''}".rstrip()
 
 
-async def tell_setbacks(pipeline: Pipeline, name: str) -> None:
-    """Until a page succeeds, names what is put off. No count shows a robots.txt that is, though all pages wait."""
-    topic, told = Group.RETRY_LATER.topic, set[str]()
-    starts, _ = await _latest(pipeline, topic)
+async def report_retry_causes(pipeline: Pipeline, name: str) -> None:
+    """Reports delayed retries until a page succeeds. No count shows that of a robots.txt, though all pages wait."""
+    topic, reported = Group.RETRY_LATER.topic, set[str]()
+    starts, _ = await _latest_offsets(pipeline, topic)
     async with open_reader(pipeline.cluster, topic, starts, wait=0.5) as reader:
-        while len(told) < MAX_CAUSES and not _has_success(pipeline, name):
+        while len(reported) < MAX_CAUSES:
+            if pipeline.progress.summary(pipeline.crawls.named(name).id).totals[Group.SUCCESSFUL]:
+                return
             for cause in _causes(await reader.read(1.0), name):
-                if cause.reason not in told and (cause.retry_at or "") > rfc3339(time.time()):
-                    told.add(cause.reason)
-                    say(f"{cause} It will be tried again.")
+                if cause.reason not in reported and (cause.retry_at or "") > rfc3339(time.time()):
+                    reported.add(cause.reason)
+                    tell_user(f"{cause} It will be tried again.")
 
 
-async def tell_why_none_succeeded(pipeline: Pipeline, status: CrawlStatus) -> None:
-    """Gives an example of each of the commonest reasons."""
+async def report_failure_causes(pipeline: Pipeline, status: CrawlStatus) -> None:
+    """If no page succeeded, reports an example of each of the commonest reasons."""
     if status.totals[Group.SUCCESSFUL] or not status.done:
         return
     counts = status.totals[Group.FAILURE] | status.totals[Group.DISREGARD]
     examples = await _examples(pipeline, status.name)
     reasons = sorted(counts.keys() & examples.keys() - {"redirected"}, key=lambda reason: (-counts[reason], reason))
-    say(f"No page was successful. `crawlpipe explain URL --name {status.name}` says more of any one.")
+    tell_user(f"No page was successful. `crawlpipe explain URL --name {status.name}` says more of any one.")
     for reason in reasons[:MAX_CAUSES]:
-        say(f"  {examples[reason]}")
-
-
-def _has_success(pipeline: Pipeline, name: str) -> bool:
-    return bool(pipeline.progress.summary(pipeline.crawls.named(name).id).totals[Group.SUCCESSFUL])
+        tell_user(f"  {examples[reason]}")
 
 
 async def _examples(pipeline: Pipeline, name: str) -> dict[str, _Cause]:
     examples: dict[str, _Cause] = {}
     for topic in (Group.DISREGARD.topic, Group.FAILURE.topic):
-        async for records in read_range(pipeline.cluster, topic, *await _latest(pipeline, topic)):
+        async for records in read_range(pipeline.cluster, topic, *await _latest_offsets(pipeline, topic)):
             pages = (record for record in records if record.header("purpose") == b"page")
             examples.update((cause.reason, cause) for cause in _causes(pages, name))
     return examples
 
 
-async def _latest(pipeline: Pipeline, topic: str) -> tuple[ByPartition, ByPartition]:
+async def _latest_offsets(pipeline: Pipeline, topic: str) -> tuple[ByPartition, ByPartition]:
     starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.ends(topic)
-    return {number: max(starts[number], end - MAX_RECORDS_BACK) for number, end in ends.items()}, ends
+    return {partition: max(starts[partition], end - MAX_RECORDS_BACK) for partition, end in ends.items()}, ends
 
 
 def _causes(records: Iterable[Record], name: str) -> Iterator[_Cause]:

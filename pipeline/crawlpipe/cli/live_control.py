@@ -1,42 +1,38 @@
-"""What the commands of live control share: make a change, wait for the workers, and say how it went."""
+"""Changes a crawl's state or settings, waits for the workers to confirm the change, and reports it."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from crawlpipe.cli.terminal import show, show_json
-from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.cli.context import CommandContext, run_command
+from crawlpipe.cli.output import print_report
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.steer import existing_crawl, store_crawl
+from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl
 from crawlpipe.runtime.control.wait import confirm_crawl
-from crawlpipe.runtime.exits import run_until_signal
-from crawlpipe.runtime.services import Services, Target, services
-
-Change = Callable[[Pipeline], Awaitable[Crawl]]
+from crawlpipe.runtime.services import Target
 
 
 def change_state(target: Target, name: str, state: CrawlState, as_json: bool) -> None:
-    async def change(pipeline: Pipeline) -> Crawl:
-        crawl = await existing_crawl(pipeline, name)
+    async def change(context: CommandContext) -> tuple[Crawl, bool]:
+        crawl = await existing_crawl(context.pipeline, name)
         if (crawl.state, state) == ("cancelled", "paused"):
             raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
-        return replace(crawl, state=state)
+        changed = forgotten(crawl) if state == "forgotten" else replace(crawl, state=state)
+        return await store_and_confirm(context, changed)
 
-    with services(target, "control") as found:
-        _, confirmed = run_until_signal(steer(found, change))
-    report({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
-
-
-async def steer(found: Services, change: Change, create: bool = False) -> tuple[Crawl, bool]:
-    """The crawl as stored, and whether running workers have confirmed it."""
-    async with found.pipeline(create) as (pipeline, tasks):
-        await tasks.watch(pipeline.progress.start_following(tasks))
-        crawl = await tasks.watch(store_crawl(pipeline, await tasks.watch(change(pipeline))))
-        return crawl, not found.alone and await tasks.watch(confirm_crawl(pipeline, crawl))
+    _, confirmed = run_command(target, "control", change)
+    report_change({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
 
 
-def report(fields: dict[str, object], lines: Iterable[str], confirmed: bool, as_json: bool) -> None:
+async def store_and_confirm(context: CommandContext, crawl: Crawl) -> tuple[Crawl, bool]:
+    """Returns the crawl as stored, and whether running workers have confirmed it."""
+    await context.pipeline.progress.start_following(context.tasks)
+    crawl = await store_crawl(context.pipeline, crawl)
+    return crawl, not context.started.alone and await confirm_crawl(context.pipeline, crawl)
+
+
+def report_change(fields: Mapping[str, object], lines: Iterable[str], confirmed: bool, as_json: bool) -> None:
     stored = "No worker is running: this is stored, and will apply when one starts."
     closing = "The workers have confirmed it." if confirmed else stored
-    show_json(fields | {"confirmed": confirmed}) if as_json else show([*lines, closing])
+    print_report({**fields, "confirmed": confirmed}, [*lines, closing], as_json)

@@ -1,4 +1,4 @@
-"""The `crawlpipe` command."""
+"""The entry point: finds the subcommand, runs it and exits."""
 
 import importlib
 import logging
@@ -17,8 +17,8 @@ from crawlpipe.runtime.logs import set_up_logs
 from crawlpipe.version import VERSION
 
 
-class _Commands(click.Group):
-    """Each file in `commands` holds the command of its name, and is imported only when that is wanted."""
+class _LazyGroup(click.Group):
+    """The files of `commands` as subcommands. Each holds the command of its name, and is imported when needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
@@ -33,18 +33,18 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         word, names = args[0], self.list_commands(ctx)
-        near = [f"crawl {word}"] if "://" in word else get_close_matches(word, names, n=1)
-        if near and word not in names and not ctx.resilient_parsing:
-            ctx.fail(f"No such command {word!r}; did you mean `crawlpipe {near[0]}`?")
+        suggestions = [f"crawl {word}"] if "://" in word else get_close_matches(word, names, n=1)
+        if suggestions and word not in names and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {word!r}; did you mean `crawlpipe {suggestions[0]}`?")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
-        with suppress(BrokenPipeError):  # A reader such as `head` has had enough. Click would call that a failure.
+        with suppress(BrokenPipeError):  # A reader such as `head` closed the pipe. Click would call that a failure.
             return super().invoke(ctx)
         return 0
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(VERSION, prog_name="crawlpipe")
 def crawlpipe() -> None:
     """A polite, durable web crawler that runs on Kafka.

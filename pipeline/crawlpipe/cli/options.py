@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 from msgspec.structs import replace
 
-from crawlpipe.cli.terminal import say
 from crawlpipe.history.log.positions import read_position
 from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import load_config
@@ -19,17 +17,18 @@ from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.inputs.text_files import file_label
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
+from crawlpipe.model.urls import host_named
 from crawlpipe.monitoring.dashboard.addresses import read_address
-from crawlpipe.runtime.logs import FORMATS, use_log_format
+from crawlpipe.runtime.logs import FORMATS, tell_user, use_log_format
 from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
 
 MAX_BAD_LINES_SHOWN = 50
 
-Command = Callable[..., Any]
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
-    """A value that a function reads, raising ValueError if it cannot."""
+class ParsedType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A parameter type that a function parses. The function's ValueError becomes a usage error."""
 
     def __init__(self, name: str, read: Callable[[str], object]) -> None:
         self.name, self._read = name, read
@@ -41,33 +40,40 @@ class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
             self.fail(f"{error}.", param, ctx)
 
 
-ADDRESS = Parsed("ADDRESS", read_address)
-GROUP = Parsed("GROUP", read_group)
-NAME = Parsed("NAME", check_crawl_name)
-WHERE = Parsed("WHERE", read_position)
+def _read_host(text: str) -> str:
+    if not (name := host_named(text)):
+        raise ValueError(f"{text!r} is no hostname, IP address or http URL")
+    return name
 
 
-def twinned(flag: str, *names: str, **details: Any) -> Callable[[Command], Command]:
-    """An option with its twin in the environment."""
+ADDRESS = ParsedType("ADDRESS", read_address)
+GROUP = ParsedType("GROUP", read_group)
+HOST = ParsedType("HOST", _read_host)
+NAME = ParsedType("NAME", check_crawl_name)
+POSITION = ParsedType("WHERE", read_position)
+
+
+def env_option(flag: str, *names: str, **details: Any) -> Decorator:
+    """Returns an option that can also be set in the environment: `--log-format` as CRAWLPIPE_LOG_FORMAT."""
     variable = "CRAWLPIPE_" + flag.removeprefix("--").upper().replace("-", "_")
     return click.option(flag, *names, envvar=variable, show_envvar=True, **details)
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def option_group(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting. Repeatable.")
-workers_option = twinned("--workers", type=click.IntRange(0, 256), metavar="N", help="Worker processes to start.")
-network_option = twinned("--allow-network", multiple=True, metavar="CIDR", help="Open a non-public range. Repeatable.")
-http_option = together(  # For the commands that run for long, and so are watched.
-    twinned(
-        "--http",
-        type=ADDRESS,
-        help="Serve the status page, /metrics and /healthz at PORT (on loopback) or HOST:PORT.",
+workers_option = env_option("--workers", type=click.IntRange(0, 256), metavar="N", help="Worker processes to start.")
+network_option = env_option(
+    "--allow-network", multiple=True, metavar="CIDR", help="Open a non-public range. Repeatable."
+)
+monitoring_options = option_group(  # For long-running commands.
+    env_option(
+        "--http", type=ADDRESS, help="Serve the status page, /metrics and /healthz at PORT (on loopback) or HOST:PORT."
     ),
-    twinned(
+    env_option(
         "--log-format",
         type=click.Choice(list(FORMATS)),
         default="plain",
@@ -77,7 +83,15 @@ http_option = together(  # For the commands that run for long, and so are watche
         help="How standard error is written. Default: plain.",
     ),
 )
-seed_options = together(
+partial_option = click.option("--partial", is_flag=True, help="Go on even if needed records have expired.")
+filter_options = option_group(
+    click.option("--group", "groups", type=GROUP, multiple=True, help="Only this group. Repeatable."),
+    click.option(
+        "--reason", "reasons", multiple=True, metavar="REASON", help="Such as http_404 or http_4xx. Repeatable."
+    ),
+    click.option("--host", "hosts", type=HOST, multiple=True, help="Only this host, or this URL's. Repeatable."),
+)
+seed_options = option_group(
     click.argument("urls", nargs=-1, metavar="[URL]..."),
     click.option("--seeds", "seeds_file", metavar="FILE", help="URLs, JSON seeds or a table; - is standard input."),
     click.option("--url-column", metavar="COLUMN", help="The table's URL column, by name or number."),
@@ -89,40 +103,38 @@ seed_options = together(
 )
 
 
-@dataclass(frozen=True)
-class Given:
-    """What the shared options come to."""
-
+class CommonOptions(NamedTuple):
     target: Target
     changes: dict[str, Any]  # To a crawl's settings.
 
 
-def connected(command: Command) -> Command:
-    """Adds the options of every command, and passes them as `given`, with --set, --depth and --allow-network."""
+def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the options of every command, and passes them as `common`, with --set, --depth and --allow-network."""
 
-    @together(
-        twinned("--broker", type=Parsed("HOST:PORT", read_broker), help="An existing Kafka cluster."),
-        twinned("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
-        twinned("--prefix", type=Parsed("TEXT", read_prefix), default=DEFAULT_PREFIX, help="Starts each topic's name."),
-        twinned("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
+    @option_group(
+        env_option("--broker", type=ParsedType("HOST:PORT", read_broker), help="An existing Kafka cluster."),
+        env_option("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
+        env_option(
+            "--prefix", type=ParsedType("TEXT", read_prefix), default=DEFAULT_PREFIX, help="Prefix of topic names."
+        ),
+        env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
     )
     @functools.wraps(command)
-    def with_given(broker: str | None, data: Path, prefix: str, config: Path | None, **own: Any) -> Any:
-        depth = own.pop("depth", None)
-        flags = [*own.pop("assignments", ()), *([] if depth is None else [f"scope.max_depth={depth}"])]
+    def wrapper(broker: str | None, data: Path, prefix: str, config: Path | None, **others: Any) -> Any:
+        depth = others.pop("depth", None)
+        flags = [*others.pop("assignments", ()), *([] if depth is None else [f"scope.max_depth={depth}"])]
         loaded = load_config(config, flags)
-        opened = [block for flag in own.pop("allow_network", ()) for block in flag.split(",")]
-        network = replace(loaded.worker.network, allow=(*loaded.worker.network.allow, *opened))
-        AddressGuard(network.allow)
-        target = Target(
-            broker, data.expanduser(), prefix, replace(loaded.worker, network=network), own.pop("http", None)
-        )
-        return command(given=Given(target, loaded.crawl), **own)
+        ranges = [block for flag in others.pop("allow_network", ()) for block in flag.split(",")]
+        network = replace(loaded.worker.network, allow=(*loaded.worker.network.allow, *ranges))
+        AddressGuard(network.allow)  # Raises for a malformed range.
+        settings = replace(loaded.worker, network=network)
+        target = Target(broker, data.expanduser(), prefix, settings, others.pop("http", None))
+        return command(common=CommonOptions(target, loaded.crawl), **others)
 
-    return with_given
+    return wrapper
 
 
-def typed_urls(arguments: Sequence[str]) -> list[str]:
+def read_url_arguments(arguments: Sequence[str]) -> list[str]:
     urls = [typed_url(argument) for argument in arguments]
     for argument, url in zip(arguments, urls, strict=True):
         if Path(argument[:200]).is_file():
@@ -132,24 +144,24 @@ def typed_urls(arguments: Sequence[str]) -> list[str]:
     return [url for url in urls if url]
 
 
-def given_seeds(urls: Sequence[str], seeds_file: str | None, url_column: str | None) -> Iterator[Seed]:
-    """Each gets an id, so that the same command again adds nothing."""
+def read_seed_arguments(urls: Sequence[str], seeds_file: str | None, url_column: str | None) -> Iterator[Seed]:
+    """Yields the seeds of the arguments and the file. Each has an id, so that the same command again adds nothing."""
     bad_lines = 0
 
     def report(number: int, why: str) -> None:
         nonlocal bad_lines
         bad_lines += 1
         if bad_lines <= MAX_BAD_LINES_SHOWN:
-            say(f"{file_label(seeds_file or '')}, line {number}: {why}")
+            tell_user(f"{file_label(seeds_file or '')}, line {number}: {why}")
 
     yield from (Seed(url, id=f"arg-{number}") for number, url in enumerate(urls, 1))
     if seeds_file is not None:
         yield from read_seeds(seeds_file, url_column, report)
     if bad_lines > MAX_BAD_LINES_SHOWN:
-        say(f"{bad_lines - MAX_BAD_LINES_SHOWN:,} more lines have faults.")
+        tell_user(f"{bad_lines - MAX_BAD_LINES_SHOWN:,} more lines have errors.")
 
 
-def note_unused_settings(given: Given) -> None:
-    """For commands that run workers, and no one crawl."""
-    if given.changes:
-        say(f"Settings under {', '.join(given.changes)} belong to a crawl: `crawl`, `seed` and `set` apply them.")
+def warn_of_crawl_settings(common: CommonOptions) -> None:
+    """Warns that a command which only runs workers does not apply a crawl's settings."""
+    if sections := ", ".join(common.changes):
+        tell_user(f"Settings under {sections} belong to a crawl: `crawl`, `seed` and `set` apply them.")

@@ -1,32 +1,29 @@
-"""What `replay` and `requeue` share: they hand orders to the workers, and start some where none run."""
+"""What `replay` and `requeue` share: running the orders that they send."""
 
 import asyncio
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.crawl_progress import with_progress
-from crawlpipe.cli.failure_causes import tell_why_none_succeeded
+from crawlpipe.cli.context import CommandContext
+from crawlpipe.cli.failure_causes import report_failure_causes
+from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import status_lines
-from crawlpipe.cli.terminal import say
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition, reaches
 from crawlpipe.kafka.pipeline import Pipeline, is_finished
-from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.runtime.control.steer import pause_others
-from crawlpipe.runtime.services import Services
+from crawlpipe.runtime.logs import tell_user
 from crawlpipe.topology import FETCH
 
 RECHECK_SECONDS = 1.0
 
-running_options = options.together(
+runner_options = options.option_group(
     click.option("--wait", is_flag=True, help="Wait for the end even if other workers do the work."),
     options.workers_option,
     options.network_option,
@@ -34,79 +31,70 @@ running_options = options.together(
 
 
 @dataclass
-class Handing:
-    found: Services
-    pipeline: Pipeline
-    tasks: TaskGroup
+class OrderRunner:
+    """Gets the orders that a command has sent carried out: starts workers if none run, and waits for them."""
+
+    context: CommandContext
     workers: int | None  # None starts one, unless workers are running.
     wait: bool
-    _attended: bool | None = None  # Whether there are workers, once that has been seen to.
+    _has_workers: bool | None = None  # None until `ensure_workers` has run.
 
-    async def provide_workers(self, name: str) -> bool:
-        """On a broker that this command started, they work on that crawl alone. Returns whether there are any."""
-        if self._attended is None:
-            running = not self.found.alone and await self._any_fetches()
+    async def ensure_workers(self, name: str) -> bool:
+        """Starts workers if need be, and returns whether there are any."""
+        started, pipeline, _ = self.context
+        if self._has_workers is None:
+            running = not started.alone and bool(await live_workers(pipeline.cluster, [FETCH]))
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
                 await self._start_workers(name, count)
-            self._attended = running or count > 0
-        return self._attended
+            self._has_workers = running or count > 0
+        return self._has_workers
 
-    async def see_through(self, crawl: Crawl, finish: Callable[[], Awaitable[None]]) -> None:
-        """Workers that this command started end with it, so then it waits, as `crawl` does."""
+    async def run(self, crawl: Crawl, wait_for_end: Callable[[], Awaitable[None]]) -> None:
+        """Follows the crawl to its end if told to wait, or if the workers end with this command. Else says why not."""
+        name = crawl.name
         if crawl.state == "paused":
-            say(f"The crawl is paused. `crawlpipe crawl --name {crawl.name}` or `crawlpipe resume` goes on with it.")
-        elif not await self.provide_workers(crawl.name):
-            say(f"No workers are running. `crawlpipe crawl --name {crawl.name}` or `crawlpipe up` does the work.")
-        elif self.wait or self.found.workers:
-            await self._follow(crawl, finish())
+            tell_user(f"The crawl is paused. `crawlpipe crawl --name {name}` or `crawlpipe resume` goes on with it.")
+        elif not await self.ensure_workers(name):
+            tell_user(f"No workers are running. `crawlpipe crawl --name {name}` or `crawlpipe up` does the work.")
+        elif self.wait or self.context.started.workers:
+            await self._follow(name, wait_for_end())
         else:
-            say(f"Running workers do the work, with their own processors: see `crawlpipe status {crawl.name}`.")
+            tell_user(f"Running workers do the work, with their own processors: see `crawlpipe status {name}`.")
 
-    async def finished(self, crawl: Crawl, orders: ByPartition) -> None:
-        """Orders that are only repeated cause no new `finished` event, so the last one may stand."""
-        progress = self.pipeline.progress
-
-        def done() -> bool:
-            return reaches(progress.checkpointed, orders) and is_finished(self.pipeline, crawl)
-
-        while not done():
-            if self.pipeline.crawls.named(crawl.name).id != crawl.id:
-                raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(progress.until(done), RECHECK_SECONDS)
-
-    async def _follow(self, crawl: Crawl, finishing: Awaitable[None]) -> None:
+    async def _follow(self, name: str, end: Awaitable[None]) -> None:
         try:
-            await with_progress(self.pipeline, self.tasks, crawl.name, finishing)
+            status = await with_progress(self.context.pipeline, self.context.tasks, name, end)
         except asyncio.CancelledError:
-            say(f"Stopped. Nothing is lost: `crawlpipe crawl --name {crawl.name}` goes on.")
+            tell_user(f"Stopped. Nothing is lost: `crawlpipe crawl --name {name}` goes on.")
             raise
-        status = crawl_status(self.pipeline, crawl, time.time())
         for line in status_lines(status):
-            say(line)
-        await self.tasks.watch(tell_why_none_succeeded(self.pipeline, status))
-
-    async def _any_fetches(self) -> bool:
-        return bool(await live_workers(self.pipeline.cluster, [FETCH]))
+            tell_user(line)
+        await report_failure_causes(self.context.pipeline, status)
 
     async def _start_workers(self, name: str, count: int) -> None:
-        if self.found.alone:
-            for other in await pause_others(self.pipeline, name):
-                say(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
-        self.found.start_workers(count)
-        self.found.open_up()
+        started, pipeline, _ = self.context
+        if started.alone:  # On a broker that this command started, they work on this crawl only.
+            for other in await pause_others(pipeline, name):
+                tell_user(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
+        started.start_workers(count)
+        started.open_up()
 
 
-@asynccontextmanager
-async def open_handing(found: Services, workers: int | None, wait: bool) -> AsyncIterator[Handing]:
-    async with found.pipeline() as (pipeline, tasks):
-        await tasks.watch(pipeline.crawls.start_following(tasks))
-        await tasks.watch(pipeline.progress.start_following(tasks))
-        yield Handing(found, pipeline, tasks, workers, wait)
+async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -> None:
+    """Waits until checkpoints reach these offsets of `orders`, and the crawl is finished."""
+
+    def done() -> bool:  # Orders that are only repeated cause no new `finished` event, so the last one may count.
+        return reaches(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
+
+    while not done():
+        if pipeline.crawls.named(crawl.name).id != crawl.id:
+            raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(pipeline.progress.until(done), RECHECK_SECONDS)
 
 
-def require_open(crawl: Crawl) -> None:
+def refuse_if_cancelled(crawl: Crawl) -> None:
     if crawl.state == "cancelled":
         raise CrawlpipeError(
             f"The crawl {crawl.name} is cancelled: `crawlpipe resume {crawl.name}` lets it take orders."

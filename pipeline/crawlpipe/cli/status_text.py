@@ -1,4 +1,4 @@
-"""A crawl's status, as lines for people."""
+"""Formats the status of crawls, workers and hosts as lines of text."""
 
 from collections.abc import Iterator, Mapping
 
@@ -33,12 +33,12 @@ def headline(status: CrawlStatus) -> str:
 
 
 def group_rows(status: CrawlStatus) -> list[tuple[str, int, str]]:
-    """Each group, with its count and its commonest reasons. The retry groups count tries, and the others pages."""
+    """Returns each group with its count and commonest reasons. The retry groups count tries, and the others pages."""
     groups = status.totals | status.retries
     return [(group, sum(reasons.values()), _commonest(reasons)) for group, reasons in groups.items()]
 
 
-def waiting_for(status: CrawlStatus) -> str:
+def current_wait(status: CrawlStatus) -> str:
     if status.state == "paused":
         return f"`crawlpipe resume {status.name}`"
     if status.hosts:
@@ -72,11 +72,11 @@ def overview_lines(overview: Overview) -> Iterator[str]:
 
 def _disk_line(disk: DiskUsage) -> str:
     parts = [(disk.topic_bytes, "in topics"), (disk.folder_bytes, "in the data folder"), (disk.free_bytes, "free")]
-    known = ", ".join(f"{_size(count)} {where}" for count, where in parts if count is not None)
+    known = ", ".join(f"{_format_size(count)} {where}" for count, where in parts if count is not None)
     return f"Disk: {known or 'unknown, since the brokers do not say'}"
 
 
-def _size(count: int) -> str:
+def _format_size(count: int) -> str:
     unit, length = next((each for each in _SIZES if count >= each[1]), _SIZES[-1])
     return f"{count / length:,.1f} {unit}"
 
@@ -86,9 +86,9 @@ def host_lines(status: HostStatus) -> Iterator[str]:
     if status.delay is None or status.delay_source is None:
         yield "  No crawl has had work here. Each brings its own delay."
     else:
-        pace = DELAY_SOURCES[status.delay_source].format(format_duration(status.delay))
-        yield f"  Keeps {pace}, on {plural(status.connections, 'connection')}."
-    yield from _restraints(status)
+        delay = DELAY_SOURCES[status.delay_source].format(format_duration(status.delay))
+        yield f"  Keeps {delay}, on {plural(status.connections, 'connection')}."
+    yield from _hold_lines(status)
     queues = [f"  {each.crawl}: {each.open:,} queued, {each.waiting:,} of them put aside." for each in status.queues]
     yield from queues or ["  Nothing is queued."]
     yield from ["Latest requests"] if status.requests else []
@@ -97,13 +97,13 @@ def host_lines(status: HostStatus) -> Iterator[str]:
         yield f"  {each.fetched_at}  {each.status or '---'}  {took}  {each.reason:<14}  {each.crawl}  {each.url}"
 
 
-def _restraints(status: HostStatus) -> Iterator[str]:
+def _hold_lines(status: HostStatus) -> Iterator[str]:
     if status.blocked:
         yield "  Blocked by an operator, until --clear."
     if until := status.operator_hold_until:
         yield f"  Held by an operator, until {'--clear' if until == rfc3339(UNTIL_CLEARED) else until}."
     if status.held_until:
-        yield f"  Held at the wish of the server or a processor, until {status.held_until}."
+        yield f"  Held by the server or a processor, until {status.held_until}."
 
 
 def _commonest(counts: Mapping[str, int]) -> str:

@@ -1,37 +1,26 @@
 """`crawlpipe crawl`"""
 
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.crawl_progress import with_progress
-from crawlpipe.cli.export_output import view_option, write_export
-from crawlpipe.cli.failure_causes import tell_why_none_succeeded
+from crawlpipe.cli.commands.export import view_option, write_export
+from crawlpipe.cli.failure_causes import report_failure_causes
+from crawlpipe.cli.output import print_report
+from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import describe_crawl, status_lines
-from crawlpipe.cli.terminal import say, show, show_json
 from crawlpipe.history.export.destinations import is_stdout
 from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.monitoring.crawl_status import crawl_status
-from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, allow_seed_hosts, crawl_services, start_crawl
+from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.exits import MATCHED, run_until_signal
+from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, Target
-
-
-@dataclass(frozen=True)
-class Closing:
-    """What is done when the crawl has finished."""
-
-    export: ExportPlan | None = None
-    fail_on: Sequence[Group] = ()
-    as_json: bool = False
 
 
 @click.command()
@@ -42,11 +31,11 @@ class Closing:
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if this group is not empty. Repeatable.")
 @options.workers_option
 @options.network_option
-@options.http_option
+@options.monitoring_options
 @options.json_option
-@options.connected
+@options.common_options
 def crawl(
-    given: options.Given,
+    common: options.CommonOptions,
     urls: Sequence[str],
     seeds_file: str | None,
     url_column: str | None,
@@ -66,40 +55,38 @@ def crawl(
     Example:
       crawlpipe crawl https://a.example/ --depth 2 --out pages.jsonl
     """
-    typed = options.typed_urls(urls)
+    seed_urls = options.read_url_arguments(urls)
     if view and out is None:
         raise UsageError("--view chooses what --out writes: give --out FILE too.")
     plan = None if out is None else plan_export(out, view or "pages")
-    with SeedSpool(options.given_seeds(typed, seeds_file, url_column)) as seeds:
+    with SeedSpool(options.read_seed_arguments(seed_urls, seeds_file, url_column)) as seeds:
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
-        job = CrawlJob(name or seeds.name, seeds, given.changes, fresh, workers)
-        return run_job(allow_seed_hosts(given.target, typed), job, Closing(plan, fail_on, as_json))
+        job = CrawlJob(name or seeds.name, seeds, common.changes, fresh, workers)
+        return run_job(allow_seed_hosts(common.target, seed_urls), job, plan, fail_on, as_json)
 
 
-def run_job(target: Target, job: CrawlJob, closing: Closing) -> int:
+def run_job(target: Target, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool) -> int:
+    """Runs a crawl to its end, exports it if there is a plan, reports, and returns the exit code."""
     try:
-        with crawl_services(target, job) as found:
-            return run_until_signal(_crawl(found, job, closing))
+        with crawl_services(target, job) as started:
+            return run_until_signal(_crawl(started, job, plan, fail_on, as_json))
     except KeyboardInterrupt:
-        say("Stopped. Nothing is lost: the same command" + (", without --fresh," if job.fresh else "") + " resumes.")
+        tell_user(f"Stopped. Nothing is lost: the same command{', without --fresh,' if job.fresh else ''} resumes.")
         raise
 
 
-async def _crawl(found: Services, job: CrawlJob, closing: Closing) -> int:
-    async with start_crawl(found, job, say) as running:
-        say(describe_crawl(running.crawl, job.seeds.count))
-        await with_progress(running.pipeline, running.tasks, job.name, running.complete())
+async def _crawl(
+    started: Services, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
+) -> int:
+    async with start_crawl(started, job, tell_user) as running:
+        tell_user(describe_crawl(running.crawl, job.seeds.count))
+        status = await with_progress(running.pipeline, running.tasks, job.name, running.complete())
         if running.had_nothing_to_do:
-            say("This crawl had already finished. --fresh crawls it anew.")
-        if closing.export:
-            await running.tasks.watch(write_export(running.pipeline, running.crawl, closing.export))
-        return await _report(running, closing)
-
-
-async def _report(running: CrawlRun, closing: Closing) -> int:
-    status = crawl_status(running.pipeline, running.pipeline.crawls.named(running.crawl.name), time.time())
-    with redirect_stdout(sys.stderr if closing.export and is_stdout(closing.export.out) else sys.stdout):
-        show_json(status) if closing.as_json else show(status_lines(status))
-    await running.tasks.watch(tell_why_none_succeeded(running.pipeline, status))
-    return MATCHED if any((status.totals | status.retries)[group] for group in closing.fail_on) else 0
+            tell_user("This crawl had already finished. --fresh crawls it anew.")
+        if plan:
+            await running.tasks.watch(write_export(running.pipeline, running.crawl, plan))
+        with redirect_stdout(sys.stderr if plan and is_stdout(plan.out) else sys.stdout):
+            print_report(status, status_lines(status), as_json)
+        await running.tasks.watch(report_failure_causes(running.pipeline, status))
+        return MATCHED if any((status.totals | status.retries)[group] for group in fail_on) else 0

@@ -5,32 +5,37 @@ from collections.abc import Sequence
 
 import click
 
-from crawlpipe.cli import filter_options as selecting
 from crawlpipe.cli import options
-from crawlpipe.cli.export_output import view_option, write_export
-from crawlpipe.cli.terminal import say
-from crawlpipe.history.export.plan import ExportPlan, plan_export
+from crawlpipe.cli.context import CommandContext, run_command
+from crawlpipe.cli.progress import reader_with_progress
+from crawlpipe.history.export.destinations import is_stdout
+from crawlpipe.history.export.exporter import export_crawl
+from crawlpipe.history.export.plan import VIEWS, ExportPlan, plan_export
 from crawlpipe.history.log.filters import Filter, require_final
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import MATCHED, run_until_signal
-from crawlpipe.runtime.services import Services, services
+from crawlpipe.runtime.exits import MATCHED
+from crawlpipe.runtime.logs import tell_user
+
+view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
 
 
 @click.command()
 @click.argument("name", type=options.NAME)
 @click.option("--out", default="-", metavar="FILE", help=".jsonl, .csv or .warc.gz. Default: standard output.")
 @view_option
-@selecting.filter_options
-@click.option("--fields", metavar="A,B", help="Only these fields. data.KEY and meta.KEY reach inside.")
+@options.filter_options
+@click.option("--fields", metavar="A,B", help="Only these fields. data.KEY and meta.KEY select nested ones.")
 @click.option("--latest", is_flag=True, help="Only the latest visit to each URL.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if a row is in this group. Repeatable.")
-@selecting.partial_option
-@options.connected
+@options.partial_option
+@options.common_options
 def export(
-    given: options.Given,
+    common: options.CommonOptions,
     name: str,
     out: str,
     view: str | None,
@@ -52,14 +57,24 @@ def export(
     require_final(fail_on)
     if fail_on and plan.format.startswith("warc"):
         raise UsageError("--fail-on looks at rows, and a WARC file has none.")
-    with services(given.target, "export") as found:
-        counts = run_until_signal(_export(found, name, plan, partial))
+
+    async def write(context: CommandContext) -> Counter[str | None]:
+        crawl = await existing_crawl(context.pipeline, name)
+        if unfinished := context.pipeline.progress.summary(crawl.id).open:
+            tell_user(f"The crawl {name} has not finished, with {plural(unfinished, 'order')} still open.")
+        return await write_export(context.pipeline, crawl, plan, partial)
+
+    counts = run_command(common.target, "export", write)
     return MATCHED if any(counts[group] for group in fail_on) else 0
 
 
-async def _export(found: Services, name: str, plan: ExportPlan, partial: bool) -> Counter[str | None]:
-    async with found.pipeline() as (pipeline, tasks):
-        crawl = await tasks.watch(existing_crawl(pipeline, name))
-        if unfinished := pipeline.progress.summary(crawl.id).open:
-            say(f"The crawl {name} has not finished, with {plural(unfinished, 'order')} still open.")
-        return await tasks.watch(write_export(pipeline, crawl, plan, partial))
+async def write_export(
+    pipeline: Pipeline, crawl: Crawl, plan: ExportPlan, partial: bool = False
+) -> Counter[str | None]:
+    """Exports the crawl, showing progress, and returns the number of rows in each group."""
+    with reader_with_progress(pipeline, partial, is_stdout(plan.out)) as reader:
+        counts = await export_crawl(reader, crawl, plan)
+    if not is_stdout(plan.out):
+        unit = "response" if plan.format.startswith("warc") else "row"
+        tell_user(f"Wrote {plural(counts.total(), unit)} to {plan.out}.")
+    return counts

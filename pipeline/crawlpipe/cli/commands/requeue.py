@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import click
 
-from crawlpipe.cli import filter_options as selecting
 from crawlpipe.cli import options
-from crawlpipe.cli.read_progress import metered
-from crawlpipe.cli.run_orders import Handing, open_handing, require_open, running_options
-from crawlpipe.cli.streamed_report import Listing
+from crawlpipe.cli.context import run_command
+from crawlpipe.cli.output import StreamedReport
+from crawlpipe.cli.progress import reader_with_progress
+from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options, wait_for_orders
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.filters import Filter
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
@@ -21,8 +21,6 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import run_until_signal
-from crawlpipe.runtime.services import Services, services
 
 
 @dataclass
@@ -32,22 +30,22 @@ class _Requeue:
     since: LogPosition
     conditional: bool
     dry_run: bool
-    listing: Listing
+    report: StreamedReport
     requeued: int = 0
     still_open: int = 0
 
 
 @click.command()
 @click.argument("name", type=options.NAME)
-@selecting.filter_options
-@click.option("--from", "since", type=options.WHERE, default="start", help="Only what ended here or later.")
+@options.filter_options
+@click.option("--from", "since", type=options.POSITION, default="start", help="Only what ended here or later.")
 @click.option("--conditional", is_flag=True, help="Send If-None-Match and If-Modified-Since.")
 @click.option("--dry-run", is_flag=True, help="List the URLs, and change nothing.")
-@running_options
+@runner_options
 @options.json_option
-@options.connected
+@options.common_options
 def requeue(
-    given: options.Given,
+    common: options.CommonOptions,
     name: str,
     groups: Sequence[Group],
     reasons: Sequence[str],
@@ -69,34 +67,30 @@ def requeue(
     """
     if since.names_offsets and len(set(groups)) != 1:
         raise UsageError("Offsets belong to one group's topic: give one --group with them, or give a time.")
-    job = _Requeue(name, Filter(groups, reasons, hosts), since, conditional, dry_run, Listing(as_json))
-    with services(given.target, "export" if dry_run else "requeue") as found:
-        run_until_signal(_run(found, job, workers, wait))
+    job = _Requeue(name, Filter(groups, reasons, hosts), since, conditional, dry_run, StreamedReport(as_json))
+    role = "export" if dry_run else "requeue"
+    run_command(common.target, role, lambda context: _requeue(OrderRunner(context, workers, wait), job))
 
 
-async def _run(found: Services, job: _Requeue, workers: int | None, wait: bool) -> None:
-    async with open_handing(found, workers, wait) as handing:
-        await handing.tasks.watch(_requeue(handing, job))
-
-
-async def _requeue(handing: Handing, job: _Requeue) -> None:
-    pipeline = handing.pipeline
+async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
+    await runner.context.follow_tables()
+    pipeline = runner.context.pipeline
     crawl = await existing_crawl(pipeline, job.name)
     since = await ended_from(pipeline, job.since, job.wanted)
-    with metered(pipeline) as reading, open_entries(reading, crawl) as entries:
+    with reader_with_progress(pipeline) as reader, open_entries(reader, crawl) as entries:
         await entries.load()
         chosen = _not_open(matching(entries, job.wanted, since), entries, job)
         if job.dry_run:
-            _list(chosen, job)
-            return _report(job, crawl)
-        require_open(crawl)
-        ends = await send(
-            pipeline, (orders_message(order_again(entries, each, crawl, job.conditional)) for each in chosen)
-        )
-    _report(job, crawl)
-    if job.requeued or job.still_open:
-        await handing.see_through(crawl, lambda: handing.finished(crawl, ends))
-    return None
+            job.report.begin_list("urls")
+            for entry in chosen:
+                job.report.add(entry.order.url, [entry.order.url])
+        else:
+            refuse_if_cancelled(crawl)
+            orders = (order_again(entries, entry, crawl, job.conditional) for entry in chosen)
+            ends = await send(pipeline, map(orders_message, orders))
+    _report_totals(job, crawl)
+    if not job.dry_run and (job.requeued or job.still_open):
+        await runner.run(crawl, lambda: wait_for_orders(pipeline, crawl, ends))
 
 
 def _not_open(matches: Iterator[Entry], entries: FrontierEntries, job: _Requeue) -> Iterator[Entry]:
@@ -108,14 +102,8 @@ def _not_open(matches: Iterator[Entry], entries: FrontierEntries, job: _Requeue)
             yield entry
 
 
-def _list(chosen: Iterator[Entry], job: _Requeue) -> None:
-    job.listing.begin("urls")
-    for entry in chosen:
-        job.listing.add(entry.order.url, [entry.order.url])
-
-
-def _report(job: _Requeue, crawl: Crawl) -> None:
+def _report_totals(job: _Requeue, crawl: Crawl) -> None:
     fields = {"crawl": crawl.name, "requeued": job.requeued, "already_queued": job.still_open, "dry_run": job.dry_run}
     others = f", besides {job.still_open:,} already queued" if job.still_open else ""
-    sentence = f"{'Would requeue' if job.dry_run else 'Requeued'} {plural(job.requeued, 'URL')}{others}."
-    job.listing.end(fields, sentence)
+    summary = f"{'Would requeue' if job.dry_run else 'Requeued'} {plural(job.requeued, 'URL')}{others}."
+    job.report.end(fields, summary)

@@ -17,10 +17,10 @@ def _read_kind(text: str) -> str:
 
 
 @click.command()
-@click.argument("kind", type=options.Parsed("KIND", _read_kind), required=False)
-@click.option("--json", is_flag=True, expose_value=False, help="Accepted, and always so.")
-@options.connected
-def schema(given: options.Given, kind: str | None) -> None:
+@click.argument("kind", type=options.ParsedType("KIND", _read_kind), required=False)
+@click.option("--json", is_flag=True, expose_value=False, help="Has no effect: the output is always JSON.")
+@options.common_options
+def schema(common: options.CommonOptions, kind: str | None) -> None:
     """Print the JSON Schemas of the public messages. It needs no broker.
 
     KIND is seed, result, event or rejection. Without one, all four come in one object, under those keys.

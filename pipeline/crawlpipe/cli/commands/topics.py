@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.terminal import show, show_json
+from crawlpipe.cli.output import print_report
 from crawlpipe.kafka.admin.requirements import Requirements, requirements_of
 from crawlpipe.kafka.admin.topic_layout import TopicLayout, apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
@@ -27,62 +27,60 @@ def topics() -> None:
 
 @topics.command()
 @options.json_option
-@options.connected
-def apply(given: options.Given, as_json: bool) -> None:
+@options.common_options
+def apply(common: options.CommonOptions, as_json: bool) -> None:
     """Create the topics that are missing, and verify the others.
 
     \b
     Example:
       crawlpipe topics apply --broker kafka:9092
     """
-    with services(given.target, "topics", create=True) as found:
-        _report(found.cluster, *run_until_signal(apply_topics(found.cluster)), as_json)
+    with services(common.target, "topics", create=True) as started:
+        _report(started.cluster, *run_until_signal(apply_topics(started.cluster)), as_json)
 
 
 @topics.command()
 @options.json_option
-@options.connected
-def check(given: options.Given, as_json: bool) -> None:
+@options.common_options
+def check(common: options.CommonOptions, as_json: bool) -> None:
     """Verify the topics, and change nothing.
 
     \b
     Example:
       crawlpipe topics check --broker kafka:9092
     """
-    with services(given.target, "topics") as found:
-        _report(found.cluster, run_until_signal(check_topics(found.cluster)), [], as_json)
+    with services(common.target, "topics") as started:
+        _report(started.cluster, run_until_signal(check_topics(started.cluster)), [], as_json)
 
 
 @topics.command("print")
 @options.json_option
-@options.connected
-def print_(given: options.Given, as_json: bool) -> None:
+@options.common_options
+def print_(common: options.CommonOptions, as_json: bool) -> None:
     """List the topics, groups, transactional ids and ACLs that a cluster's owner must provide. It needs no broker.
 
     \b
     Example:
       crawlpipe topics print --prefix acme.crawl.
     """
-    needs = requirements_of(Cluster("", given.target.prefix, given.target.settings.kafka), STAGES)
-    show_json(needs) if as_json else show(_needs_lines(needs))
+    required = requirements_of(Cluster("", common.target.prefix, common.target.settings.kafka), STAGES)
+    print_report(required, _requirement_lines(required), as_json)
 
 
-def _needs_lines(needs: Requirements) -> Iterator[str]:
-    width = max(len(acl.name) for acl in needs.acls)
+def _requirement_lines(required: Requirements) -> Iterator[str]:
+    width = max(len(acl.name) for acl in required.acls)
     yield "Topics, with their partitions. Those marked * need the same count, and it can never change."
-    for topic in needs.topics:
+    for topic in required.topics:
         config = " ".join(f"{key}={value}" for key, value in topic.config.items())
         yield f"  {topic.name:{width}} {topic.partitions:4}{'*' if topic.aligned else ' '} {config}"
-    yield from ("", "Consumer groups", *(f"  {group}" for group in needs.groups))
-    yield from ("", "Transactional ids", *(f"  {name}" for name in needs.transactional_ids))
+    yield from ("", "Consumer groups", *(f"  {group}" for group in required.groups))
+    yield from ("", "Transactional ids", *(f"  {name}" for name in required.transactional_ids))
     yield from ("", "ACLs. `crawlpipe prune` also needs Delete on the topics.")
-    for acl in needs.acls:
+    for acl in required.acls:
         yield f"  {acl.resource:16} {acl.name:{width}}  {acl.pattern:8}  {', '.join(acl.operations)}"
 
 
 def _report(cluster: Cluster, layout: TopicLayout, created: list[str], as_json: bool) -> None:
     partitions = {cluster.topic(name): count for name, count in layout.partitions.items()}
-    if as_json:
-        show_json({"partitions": partitions, "created": created, "max_value_bytes": layout.limit})
-    else:
-        show([*(f"Created {name}." for name in created), f"All {plural(len(partitions), 'topic')} are as declared."])
+    lines = [*(f"Created {name}." for name in created), f"All {plural(len(partitions), 'topic')} are as declared."]
+    print_report({"partitions": partitions, "created": created, "max_value_bytes": layout.limit}, lines, as_json)

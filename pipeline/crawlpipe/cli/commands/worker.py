@@ -22,17 +22,17 @@ def _read_stages(text: str) -> list[str]:
 
 
 @click.command()
-@options.twinned(
+@options.env_option(
     "--stages",
-    type=options.Parsed("A,B", _read_stages),
+    type=options.ParsedType("A,B", _read_stages),
     multiple=True,
     help=f"Some of {', '.join(STAGE_NAMES)}. Default: all.",
 )
 @options.network_option
-@options.http_option
+@options.monitoring_options
 @options.set_option
-@options.connected
-def worker(given: options.Given, stages: Sequence[list[str]]) -> None:
+@options.common_options
+def worker(common: options.CommonOptions, stages: Sequence[list[str]]) -> None:
     """Run one worker process until stopped. Its local store is under --data.
 
     \b
@@ -41,9 +41,9 @@ def worker(given: options.Given, stages: Sequence[list[str]]) -> None:
     """
     from crawlpipe.runtime.worker import check_settings, run_worker  # Faust takes a second to import.
 
-    options.note_unused_settings(given)
+    options.warn_of_crawl_settings(common)
     logging.getLogger("crawlpipe").setLevel(logging.INFO)
-    run_until_signal(check_settings(given.target.settings))
+    run_until_signal(check_settings(common.target.settings))
     wanted = {name for listed in stages for name in listed} or STAGE_NAMES
-    with suppress(Terminated), services(given.target, "worker", create=True) as found:
-        run_until_signal(run_worker(found, [stage for stage in STAGES if stage.name in wanted]))
+    with suppress(Terminated), services(common.target, "worker", create=True) as started:
+        run_until_signal(run_worker(started, [stage for stage in STAGES if stage.name in wanted]))

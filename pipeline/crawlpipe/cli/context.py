@@ -1,0 +1,33 @@
+"""Runs a command's coroutine, with a broker and open connections to it."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, TypeVar
+
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.runtime.exits import run_until_signal
+from crawlpipe.runtime.services import Services, Target, services
+
+_T = TypeVar("_T")
+
+
+class CommandContext(NamedTuple):
+    started: Services
+    pipeline: Pipeline
+    tasks: TaskGroup
+
+    async def follow_tables(self) -> None:
+        """Reads the `crawls` and `progress` tables, and keeps them up to date from then on."""
+        await self.pipeline.crawls.start_following(self.tasks)
+        await self.pipeline.progress.start_following(self.tasks)
+
+
+def run_command(target: Target, role: str, work: Callable[[CommandContext], Awaitable[_T]], create: bool = False) -> _T:
+    """Returns the result of `work`, which a signal or a failed background task cancels. See `services` for the rest."""
+
+    async def connect_and_work(started: Services) -> _T:
+        async with started.pipeline(create) as (pipeline, tasks):
+            return await tasks.watch(work(CommandContext(started, pipeline, tasks)))
+
+    with services(target, role, create=create) as started:
+        return run_until_signal(connect_and_work(started))
