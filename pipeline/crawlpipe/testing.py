@@ -3,28 +3,25 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import seed_order
 from crawlpipe.agents.classify.classifier import Classifier
+from crawlpipe.agents.disposition.build import Disposition
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
-from crawlpipe.agents.redirect.agent import classify_redirect
 from crawlpipe.api.arguments import config_of, processors_of, seeds_of
 from crawlpipe.api.results import Result
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
-from crawlpipe.model.messages import Message, PartitionOffset, Record
-from crawlpipe.model.orders import Links, Order, Role
-from crawlpipe.model.orders_topic import read_frontier_message
-from crawlpipe.model.responses import PendingRedirect
+from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.orders import Order, Role
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
@@ -69,10 +66,10 @@ def try_processors(
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)
     turn = Turn(order, "", "", number=attempt - 1, attempts=attempt - 1)
     with ThreadPoolExecutor(1) as thread:  # The caller's thread may already be running a loop.
-        return thread.submit(asyncio.run, _try(turn, crawl, chains, _Server(status, headers, body))).result()
+        return thread.submit(asyncio.run, _try(turn, crawl, chains, _FakeServer(status, headers, body))).result()
 
 
-class _Server:
+class _FakeServer:
     """Stands in for both the HTTP client and the host's slot."""
 
     def __init__(self, status: int, headers: Mapping[str, str] | Iterable[tuple[str, str]], body: str | bytes) -> None:
@@ -81,10 +78,10 @@ class _Server:
         self._headers = [(name, str(value).encode().decode("latin-1")) for name, value in pairs]
         if isinstance(body, str) and not any(name.lower() == "content-type" for name, _ in self._headers):
             self._headers.append(("Content-Type", "text/html; charset=utf-8"))
-        self.heard: dict[str, str] | None = None
+        self.request_headers: dict[str, str] | None = None
 
     async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
-        self.heard, now = dict(request.headers), time.time()
+        self.request_headers, now = dict(request.headers), time.time()
         return Exchange(request.url, now, now, status=self._status, headers=self._headers), self._body
 
     def sending(self) -> None:
@@ -94,28 +91,20 @@ class _Server:
         return False
 
 
-async def _try(turn: Turn, settings: CrawlSettings, chains: Processors, server: _Server) -> Trial:
-    allowing = RobotsResult(turn.order.host, "", 1, math.inf)
-    response, body = await TurnRunner(server, chains, time.time)(turn, settings, allowing, server)
-    disposition = await Classifier(chains.on_response, MAX_MESSAGE_BYTES)(response, body, _NOWHERE, settings)
-    if disposition.verdict is None:
-        redirection = msgspec.json.decode(disposition.messages[0].value or b"", type=PendingRedirect)
-        disposition = await classify_redirect(redirection, settings, chains.on_redirect, MAX_MESSAGE_BYTES)
-    (result, *orders), verdict = disposition.messages, disposition.verdict
-    assert verdict is not None
-    awaited = {verdict.prerequisite.url: verdict.prerequisite.priority} if verdict.prerequisite else {}
+async def _try(turn: Turn, settings: CrawlSettings, processors: Processors, server: _FakeServer) -> Trial:
+    allow_all = RobotsResult(turn.order.host, "", 1, math.inf)
+    response, body = await TurnRunner(server, processors, time.time)(turn, settings, allow_all, server)
+    classifier = Classifier(processors, MAX_MESSAGE_BYTES)
+    disposition, outgoing = await classifier.with_redirect(response, body, _NOWHERE, settings)
     return Trial(
-        result=Result.parse(result.value or b""),
-        request_headers=server.heard,
-        queued=dict(_queued(orders)) | awaited,
-        hold_host=round(max(0.0, verdict.hold_until - response.at), 3),
+        result=Result.parse(outgoing.messages[0].value or b""),
+        request_headers=server.request_headers,
+        queued=_queued(disposition),
+        hold_host=round(max(0.0, disposition.verdict.hold_until - response.at), 3),
     )
 
 
-def _queued(messages: Sequence[Message]) -> Iterator[tuple[str, float]]:
-    for message in messages:
-        match read_frontier_message(Record(message.topic, _NOWHERE, None, message.value)):
-            case Order() as order:
-                yield order.url, order.priority
-            case Links() as links:
-                yield from ((url, links.template.priority) for url in links.urls)
+def _queued(disposition: Disposition) -> dict[str, float]:
+    linked = {url: links.template.priority for links in disposition.links for url in links.urls}
+    orders = disposition.follow_up, disposition.verdict.prerequisite
+    return linked | {order.url: order.priority for order in orders if isinstance(order, Order)}

@@ -22,7 +22,7 @@ def test_a_page_goes_through_the_built_in_processors_too():
     assert (len(trial.result.links), trial.queued, trial.hold_host) == (2, {f"{A}/in": 0.5}, 0)
 
 
-def test_an_outcome_is_judged_under_the_settings_and_the_attempt():
+def test_an_outcome_is_classified_under_the_settings_and_the_attempt():
     def tried(**options):
         trial = try_processors([captcha], "Verify you are human", **options)
         return trial.result.reason, trial.result.group, trial.result.exhausted, trial.hold_host

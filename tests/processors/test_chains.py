@@ -17,7 +17,7 @@ def cancel(subject):
 
 @pytest.mark.parametrize("point", [before_fetch, on_response, on_redirect])
 @pytest.mark.parametrize(
-    "misdeed",
+    "mistake",
     [
         lambda _: 1 / 0,
         lambda _: sys.exit(),
@@ -27,14 +27,14 @@ def cancel(subject):
         lambda _: int("\ud800"),
     ],
 )
-async def test_a_processor_that_goes_wrong_fails_that_order_alone(point, misdeed):
+async def test_a_processor_that_goes_wrong_fails_that_order_alone(point, mistake):
     @point
-    def faulty(subject):
-        return misdeed(subject) if subject.url.endswith("/bad") else None
+    def failing(subject):
+        return mistake(subject) if subject.url.endswith("/bad") else None
 
-    world = await World(SITE, processors=[faulty]).seed(f"{A}/").run()
+    world = await World(SITE, processors=[failing]).seed(f"{A}/").run()
     assert (world.ending(f"{A}/bad"), world.ending(f"{A}/good")[0]) == (("failure", "processor_error"), "successful")
-    assert ":faulty raised " in world.final(f"{A}/bad")["detail"]
+    assert ":failing raised " in world.final(f"{A}/bad")["detail"]
 
 
 @pytest.mark.parametrize("point", [on_response, on_redirect])
@@ -152,3 +152,37 @@ async def test_headers_too_large_to_record_fail_their_order_before_any_request()
 
     world = await World(SITE, processors=[accept]).seed(f"{A}/good").run()
     assert (world.ending(f"{A}/good"), world.urls) == (("failure", "processor_error"), [])
+
+
+async def test_data_is_captured_for_each_page_when_a_processor_shares_one_dict():
+    shared = {}
+
+    @on_response
+    def share(page):
+        shared["url"], page.data = page.url, shared
+
+    urls = [f"http://{name}.example/" for name in "abc"]
+    world = World({urls[0]: moved(302, "/to")}, processors=[share])
+    for url in urls:
+        world.seed(url)
+    await world.run()
+    assert [world.final(url)["data"]["url"] for url in urls] == urls
+
+
+async def test_what_a_processor_assigns_reaches_the_next_one_and_the_result():
+    assigned = {"title": "T", "canonical": "C", "noindex": True, "truncated": True, "content_type": "text/plain"}
+
+    @on_response
+    def assign(page):
+        for name, value in assigned.items():
+            setattr(page, name, value)
+        page.status, page.nofollow, page.own = 203, True, "kept"
+
+    @on_response
+    def read(page):
+        page.data["own"] = page.own
+
+    world = await World(SITE, processors=[assign, read]).seed(f"{A}/").run()
+    result = world.final(f"{A}/")
+    assert {name: result[name] for name in assigned} == assigned
+    assert (result["reason"], result["data"], world.urls) == ("http_203", {"own": "kept"}, [f"{A}/"])

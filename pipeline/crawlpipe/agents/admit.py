@@ -32,14 +32,14 @@ class AdmitAgent:
 
 
 def seed_order(seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int) -> Order:
-    """An unusable URL gets an order too, with no host, since every seed ends in a result."""
+    """Returns the seed's order. An unusable URL gets one too, with no host, since every seed ends in a result."""
     usable = normalize(seed.url)
     if usable is not None and len(usable) > MAX_URL_LENGTH:
         usable = None
     url = usable or seed.url[: MAX_URL_LENGTH + 1]
     id = derive_id(crawl.id, "seed", *(("at", *place) if seed.id is None else ("id", seed.id, url)))
     priority = 1.0 if seed.priority is None else seed.priority
-    again = seed.refetch or seed.every is not None
+    refetch = seed.refetch or seed.every is not None
     return Order(
         id,
         crawl.name,
@@ -51,7 +51,7 @@ def seed_order(seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int) 
         role=Role.SEED,
         priority=priority,
         answers_seed=True,
-        refetch=again,
-        conditional=again,
+        refetch=refetch,
+        conditional=refetch,
         repeat=None if seed.every is None else Repeat(seed.every, id),
     )

@@ -1,32 +1,27 @@
-"""What a processor is given at each of the three points.
-
-Names that start with an underscore are for the built-in processors, and may change in any release.
-"""
+"""What a user's processor is given at each of the three points: a public view of the chain's context."""
 
 from collections.abc import Callable
 from copy import deepcopy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
-from crawlpipe.model.exchanges import Exchange
-from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.orders import Order
-from crawlpipe.model.responses import Response
-from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.model.turns import Turn
-from crawlpipe.model.urls import normalize
-from crawlpipe.parsing.body.charsets import decode_text, is_text
 from crawlpipe.parsing.html.tree import parse_tree
 from crawlpipe.parsing.links import Link
-from crawlpipe.parsing.sitemaps.listing import Listing
+from crawlpipe.processors.contexts import ExchangeContext, RequestContext, ResponseContext
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 
-class _Subject:
-    def __init__(self, order: Order, settings: CrawlSettings, attempt: int) -> None:
-        self._order, self._settings = order, settings
+def _context_field(name: str) -> property:
+    """Returns a property that reads and writes the context's field of this name."""
+    return property(lambda self: getattr(self._context, name), lambda self, value: setattr(self._context, name, value))
+
+
+class _OrderView:
+    def __init__(self, order: Order, attempt: int) -> None:
+        self._order = order
         self.url: str = order.url
         self.crawl: str = order.crawl
         self.depth: int = order.depth
@@ -40,111 +35,92 @@ class _Subject:
         return deepcopy(self._order.lineage.meta)
 
 
-class Visit(_Subject):
+class Visit(_OrderView):
     """A request that is about to be made. A processor may change its `headers`."""
 
-    def __init__(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, now: float) -> None:
-        super().__init__(turn.order, settings, turn.attempts + 1)
-        self._turn, self._robots, self._now = turn, robots, now
-        self._asked_delay: float | None = None
-        self._sitemaps: tuple[str, ...] = ()
-        self.headers: dict[str, str] = {}
+    headers = cast(dict[str, str], _context_field("headers"))
+
+    def __init__(self, context: RequestContext) -> None:
+        self._context = context
+        super().__init__(context.order, context.turn.attempts + 1)
 
 
-class _Answer(_Subject):
-    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
-        super().__init__(response.order, settings, response.attempt)
-        self._exchange = exchange
-        self.status: int = exchange.status or 0
-        self._data = data
+class _ExchangeView(_OrderView):
+    url = cast(str, _context_field("url"))
+    status = cast(int, _context_field("status"))
+
+    def __init__(self, context: ExchangeContext) -> None:
+        self._context = context
+        super().__init__(context.order, context.attempt)
 
     @property
     def data(self) -> dict[str, Any]:
-        return self._data
+        return self._context.data
 
     @data.setter
     def data(self, data: dict[str, Any]) -> None:
         if not isinstance(data, dict):
             raise TypeError(f"data is a dict, not {type(data).__name__}")
-        self._data = data
+        self._context.data = data
 
     @property
     def headers(self) -> list[tuple[str, str]]:
         """The response's headers, as sent."""
-        return list(self._exchange.headers)
+        return list(self._context.exchange.headers)
 
     def header(self, name: str) -> str | None:
-        """The first response header of this name, in any letter case."""
-        return next(iter(self._exchange.values(name.lower())), None)
+        """Returns the first response header of this name, in any letter case."""
+        return next(iter(self._context.exchange.values(name.lower())), None)
 
 
-class Page(_Answer):
+class Page(_ExchangeView):
     """A response. What a processor puts in `data` comes out in the result."""
 
-    def __init__(self, response: Response, exchange: Exchange, body: bytes, settings: CrawlSettings) -> None:
-        super().__init__(response, exchange, settings, {})
-        self.body: bytes = body
-        self.truncated: bool = exchange.truncated
-        self.content_type: str | None = None
-        self.title: str | None = None
-        self.canonical: str | None = None
-        self.noindex = self.nofollow = False
-        self._links: list[Link] = []
-        self._declared_charset: str | None = None
-        self._listing: Listing | None = None
-        self._refresh: str | None = None  # Where an immediate refresh leads.
-        self._excess = 0  # Links over the limit for one page.
-
-    @cached_property
-    def _decoded(self) -> tuple[str, str | None]:
-        textual = is_text(self.content_type)
-        return decode_text(self.body, self.content_type, self._declared_charset) if textual else ("", None)
+    _context: ResponseContext
+    body = cast(bytes, _context_field("body"))
+    truncated = cast(bool, _context_field("truncated"))
+    content_type = cast(str | None, _context_field("content_type"))
+    title = cast(str | None, _context_field("title"))
+    canonical = cast(str | None, _context_field("canonical"))
+    noindex = cast(bool, _context_field("noindex"))
+    nofollow = cast(bool, _context_field("nofollow"))
 
     @property
     def text(self) -> str:
         """The body as text, markup included. Empty if the body is not text."""
-        return self._decoded[0]
+        return self._context.text
 
     @property
     def charset(self) -> str | None:
-        return self._decoded[1]
+        return self._context.charset
 
     @cached_property
     def _tree(self) -> "LexborHTMLParser":
         return parse_tree(self.text)
 
     def css(self, selector: str) -> "list[LexborNode]":
-        """The elements that match, as selectolax nodes. The tree is built on the first call."""
+        """Returns the elements that match, as selectolax nodes. The tree is built on the first call."""
         return self._tree.css(selector)
 
     @property
     def links(self) -> tuple[Link, ...]:
-        return tuple(self._links)
+        return tuple(self._context.links)
 
     def add_link(self, url: str, kind: Literal["page", "asset"] = "page") -> None:
-        """Adds a link, which may be relative. The scope still applies. What is no http(s) URL is passed over."""
+        """Adds a link, which may be relative. The scope still applies. What is no http(s) URL is skipped."""
         if kind not in ("page", "asset"):
             raise ValueError(f"a link's kind is page or asset, not {kind!r}")
-        if (resolved := normalize(url, self.url)) and resolved not in self._linked:
-            self._linked.add(resolved)
-            self._links.append(Link(resolved, kind))
+        self._context.add_link(url, kind)
 
     def drop_links(self, unwanted: Callable[[Link], object]) -> None:
         """Removes each link for which the function is true."""
-        self._links = [link for link in self._links if not unwanted(link)]
-        self._linked = {link.url for link in self._links}
-
-    @cached_property
-    def _linked(self) -> set[str]:
-        return {link.url for link in self._links}
+        self._context.links = [link for link in self._context.links if not unwanted(link)]
+        self._context.link_urls = {link.url for link in self._context.links}
 
 
-class Redirect(_Answer):
+class Redirect(_ExchangeView):
     """A redirect. A processor may change the revisit order's `location` and `priority`."""
 
-    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
-        super().__init__(response, exchange, settings, data)
-        self.location: str = ""
-        self.priority: float = self._order.priority + settings.redirect.boost
-        self.chain: tuple[str, ...] = tuple(hop.url for hop in self._order.chain)
-        self._revisit: Order | None = None
+    location = cast(str, _context_field("location"))
+    priority = cast(float, _context_field("priority"))
+    chain = cast(tuple[str, ...], _context_field("chain"))

@@ -12,19 +12,19 @@ from types import ModuleType
 from crawlpipe.model.errors import UsageError
 from crawlpipe.processors.chains import POINT, Processor, Processors
 
-_MARKS = "@before_fetch, @on_response or @on_redirect"
-
 
 def load_processors(paths: Sequence[str]) -> Processors:
-    """Each path is a module or a `.py` file, perhaps with `:function`. Without one, it stands for all in it."""
-    found = list(dict.fromkeys(processor for path in paths for processor in _named(path)))
-    return Processors(*(tuple(each for each in found if getattr(each, POINT) == point) for point in Processors._fields))
+    """Imports the processors. A path is a module or a `.py` file, which stands for all in it, or adds `:function`."""
+    loaded = list(dict.fromkeys(processor for path in paths for processor in _load(path)))
+    return Processors(
+        *(tuple(each for each in loaded if getattr(each, POINT) == point) for point in Processors._fields)
+    )
 
 
-def _named(path: str) -> list[Processor]:
+def _load(path: str) -> list[Processor]:
     source, _, name = path.rpartition(":") if ":" in path and not path.endswith(".py") else (path, "", "")
     try:
-        module, name = (_from_file(source), name) if source.endswith(".py") else _imported(source, name)
+        module, name = (_import_file(source), name) if source.endswith(".py") else _import_module(source, name)
     except (Exception, SystemExit) as error:
         raise UsageError(f"The processor {path} cannot be loaded: {type(error).__name__}: {error}.") from None
     if name and not hasattr(module, name):
@@ -32,11 +32,11 @@ def _named(path: str) -> list[Processor]:
     candidates = [getattr(module, name)] if name else list(vars(module).values())
     if marked := [each for each in candidates if callable(each) and getattr(each, POINT, None) in Processors._fields]:
         return marked
-    raise UsageError(f"{path} is no processor: mark a function with {_MARKS}.")
+    raise UsageError(f"{path} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")
 
 
-def _imported(source: str, name: str) -> tuple[ModuleType, str]:
-    """A module may lie in the working folder, and `module.function` is read as `module:function`."""
+def _import_module(source: str, name: str) -> tuple[ModuleType, str]:
+    """Imports a module, which may lie in the working folder. `module.function` is read as `module:function`."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
@@ -49,7 +49,7 @@ def _imported(source: str, name: str) -> tuple[ModuleType, str]:
 
 
 @cache
-def _from_file(source: str) -> ModuleType:
+def _import_file(source: str) -> ModuleType:
     path = Path(source).resolve()
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec and spec.loader  # True of any name that ends in .py.

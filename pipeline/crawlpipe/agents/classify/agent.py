@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 
 from crawlpipe.agents.classify.classifier import Classifier
-from crawlpipe.agents.disposition.publish import Disposition, publish_dispositions
+from crawlpipe.agents.disposition.publish import Outgoing, publish
 from crawlpipe.model.messages import CrawlLookup, Producer, Record, rejection_message
 from crawlpipe.model.responses import decode_response
-from crawlpipe.processors.chains import Chain, run_each
+from crawlpipe.processors.chains import Processor, Processors, run_each
 
 
 class ClassifyAgent:
-    def __init__(self, producer: Producer, crawls: CrawlLookup, processors: Chain) -> None:
+    def __init__(self, producer: Producer, crawls: CrawlLookup, processors: Sequence[Processor]) -> None:
         self._producer, self._crawls, self._processors = producer, crawls, processors
-        self._judge = Classifier(processors, producer.limit)
+        self._classifier = Classifier(Processors(on_response=processors), producer.limit)
 
     async def __call__(self, records: Sequence[Record]) -> None:
-        await publish_dispositions(self._producer, await run_each(self._handle, records, self._processors))
+        await publish(self._producer, await run_each(self._handle, records, self._processors))
 
-    async def _handle(self, record: Record) -> Disposition:
+    async def _handle(self, record: Record) -> Outgoing:
         try:
             response, body = decode_response(record.value or b"")
         except ValueError as error:
-            return Disposition([rejection_message(record, error)])
+            return Outgoing([rejection_message(record, error)])
         crawl = await self._crawls.get(response.order.crawl, response.order.revision)
-        return await self._judge(response, body, record.place, crawl.settings)
+        _, outgoing = await self._classifier(response, body, record.place, crawl.settings)
+        return outgoing

@@ -10,7 +10,7 @@ from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import host_of
 from crawlpipe.parsing.sitemaps.listing import Listing
-from crawlpipe.processors.arguments import Page
+from crawlpipe.processors.contexts import ResponseContext
 
 MAX_NESTING = 5  # Of sitemaps in sitemaps, and of style sheets in style sheets.
 MAX_URLS_PER_MESSAGE = 500
@@ -24,52 +24,52 @@ class SentLinks:
     """The links that this worker has lately sent, with their depths. The frontier would only drop them again."""
 
     def __init__(self) -> None:
-        self._lanes: dict[str, dict[str, int]] = {}
+        self._depths_by_crawl: dict[str, dict[str, int]] = {}
         self._size = 0
 
     def depths(self, crawl_id: str) -> Mapping[str, int]:
-        return self._lanes.get(crawl_id, {})
+        return self._depths_by_crawl.get(crawl_id, {})
 
     def add(self, links: Links) -> None:
         if self._size > MAX_REMEMBERED_CHARACTERS:
-            self._lanes, self._size = {}, 0
-        template = links.template
+            self._depths_by_crawl, self._size = {}, 0
+        template, urls = links.template, links.urls
         depth = template.depth if template.leads_to_pages else NOT_AS_A_LINK
-        self._lanes.setdefault(template.crawl_id, {}).update(dict.fromkeys(links.urls, depth))
-        self._size += sum(map(len, links.urls)) + ENTRY_COST * len(links.urls)
+        self._depths_by_crawl.setdefault(template.crawl_id, {}).update(dict.fromkeys(urls, depth))
+        self._size += sum(map(len, urls)) + ENTRY_COST * len(urls)
 
 
 class LinkFilter:
-    """Gathers what one order leads to."""
+    """Gathers the links of one response that are to be queued, and counts the others by cause."""
 
     def __init__(self, order: Order, scope: ScopeSettings, sent: Mapping[str, int]) -> None:
         self._order, self._scope, self._sent = order, scope, sent
-        self._fence = seed_scope(order.lineage, scope)
+        self._seed_scope = seed_scope(order.lineage, scope)
         self.links: list[Links] = []
         self.dropped: Counter[str] = Counter()
         self.links_unfollowed = False
 
-    def follow(self, page: Page) -> None:
-        if page._excess:
-            self.dropped["too_many_links"] += page._excess
-        if page._listing:
-            self._follow_listing(page._listing)
+    def follow(self, context: ResponseContext) -> None:
+        if context.excess_links:
+            self.dropped["too_many_links"] += context.excess_links
+        if context.listing:
+            self._follow_listing(context.listing)
             return
-        pages = [link.url for link in page._links if link.kind == "page"]
+        pages = [link.url for link in context.links if link.kind == "page"]
         if not self._order.leads_to_pages:
             self.links_unfollowed = bool(pages)
-        elif not page.nofollow:
+        elif not context.nofollow:
             self._follow_pages(pages)
         elif pages:
             self.dropped["nofollow"] += len(pages)
-        if self._scope.assets and self._leads_to_assets(page):
-            self._follow_nested([link.url for link in page._links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
+        if self._scope.assets and self._leads_to_assets(context):
+            self._follow_nested([link.url for link in context.links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
 
     def follow_sitemaps(self, urls: Iterable[str]) -> None:
         self._follow_nested(list(urls), Role.LINK, Purpose.SITEMAP)
 
-    def _leads_to_assets(self, page: Page) -> bool:
-        return self._order.leads_to_pages or (self._order.role is Role.ASSET and page.content_type == "text/css")
+    def _leads_to_assets(self, context: ResponseContext) -> bool:
+        return self._order.leads_to_pages or (self._order.role is Role.ASSET and context.content_type == "text/css")
 
     def _follow_pages(self, urls: list[str]) -> None:
         depth = self._order.depth + 1
@@ -85,7 +85,7 @@ class LinkFilter:
             self.dropped["out_of_scope"] += len(outside)
 
     def _follow_listing(self, listing: Listing) -> None:
-        """To seed a sitemap or a feed is to ask for its entries, so no depth limit bars them."""
+        """Follows the entries of a sitemap or a feed. No depth limit applies: to seed one is to ask for them."""
         inside, outside = self._split(listing.pages, 1)
         self._add(inside, self._template(Role.LINK, 1))
         if outside:
@@ -101,10 +101,10 @@ class LinkFilter:
             self.dropped["too_deep"] += len(urls)
 
     def _split(self, urls: list[str], depth: int) -> tuple[list[str], list[str]]:
-        """Those inside the scope and those outside, less the ones already sent at this depth or a smaller one."""
+        """Returns the URLs inside the scope and those outside, less any already sent at this depth or a smaller one."""
         inside: list[str] = []
         outside: list[str] = []
-        sent, encloses = self._sent.get, self._fence.encloses
+        sent, encloses = self._sent.get, self._seed_scope.encloses
         for url in urls:
             if sent(url, NOT_AS_A_LINK) > depth:
                 (inside if encloses(url) else outside).append(url)
@@ -114,10 +114,10 @@ class LinkFilter:
         return self._order.child("", "", "", role, self._order.lineage.priority / (1 + depth), depth)
 
     def _add(self, urls: list[str], template: Order) -> None:
-        """One page's links for one host travel as one message, or as a few if they are many."""
+        """Adds the URLs that are neither denied nor traps: one message for each host, or a few if they are many."""
         by_host: defaultdict[str, list[str]] = defaultdict(list)
         for url in urls:
-            if cause := self._fence.refusal(url):
+            if cause := self._seed_scope.refusal(url):
                 self.dropped[cause] += 1
             else:
                 by_host[host_of(url)].append(url)

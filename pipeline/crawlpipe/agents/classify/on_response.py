@@ -1,4 +1,4 @@
-"""The `on_response` chain: what a response holds, and what its status means."""
+"""The `on_response` chain: what a response holds, and what its status means. Results show these functions' names."""
 
 from crawlpipe.model.exchanges import REDIRECT_STATUSES
 from crawlpipe.model.groups import Group
@@ -12,105 +12,108 @@ from crawlpipe.parsing.html.css_urls import css_links
 from crawlpipe.parsing.html.link_extractor import extract_links
 from crawlpipe.parsing.links import Link
 from crawlpipe.parsing.robots.meta_directives import robots_directives
+from crawlpipe.parsing.robots.robots_txt import condense
 from crawlpipe.parsing.sitemaps.listing import read_listing
 from crawlpipe.processors.arguments import Page
 from crawlpipe.processors.chains import Chain
+from crawlpipe.processors.contexts import ResponseContext
 
 
-def fault(page: Page) -> Outcome | None:
-    exchange = page._exchange
+def fault(context: ResponseContext) -> Outcome | None:
+    exchange = context.exchange
     if exchange.fault is None:
         return None
-    page.body = b""
+    context.body = b""
     return Outcome(exchange.fault, detail=exchange.detail)
 
 
-def decoding(page: Page) -> Outcome | None:
-    """Only a success needs its body: any other status says enough without it."""
-    exchange = page._exchange
+def decoding(context: ResponseContext) -> Outcome | None:
+    """Decompresses the body and finds its media type. A broken body fails only a success: no other status needs it."""
+    exchange, limit = context.exchange, body_limit(context.order, context.settings)
     try:
-        limit = body_limit(page._order, page._settings)
-        page.body, cut = decode_body(page.body, exchange.values("content-encoding"), limit, exchange.truncated)
-        page.truncated |= cut
+        context.body, cut = decode_body(context.body, exchange.values("content-encoding"), limit, exchange.truncated)
+        context.truncated |= cut
     except BadEncoding as error:
-        page.body = b""
-        if _succeeded(page):
+        context.body = b""
+        if _succeeded(context):
             return Outcome("bad_encoding", detail=str(error))
-    page.content_type, page._declared_charset = media_type(exchange.values("content-type"), page.body)
+    context.content_type, context.declared_charset = media_type(exchange.values("content-type"), context.body)
     return None
 
 
-def listing(page: Page) -> Outcome | None:
-    """A seed is read as a sitemap or a feed if that is what it holds."""
-    order = page._order
-    if _succeeded(page) and (order.role is Role.SEED or order.purpose is Purpose.SITEMAP):
-        page._listing = read_listing(page.body, page.url, order.expects_listing)
-    most = page._settings.fetch.max_bytes
-    if len(page.body) > most:
-        page.body, page.truncated = page.body[:most], True
-    if (found := page._listing) is None:
+def listing(context: ResponseContext) -> Outcome | None:
+    """Reads a sitemap, or a seed that turns out to hold a sitemap or a feed."""
+    order = context.order
+    if _succeeded(context) and (order.role is Role.SEED or order.purpose is Purpose.SITEMAP):
+        context.listing = read_listing(context.body, context.url, order.expects_listing)
+    max_bytes = context.settings.fetch.max_bytes
+    if len(context.body) > max_bytes:
+        context.body, context.truncated = context.body[:max_bytes], True
+    if (found := context.listing) is None:
         return None
-    page._links, page._excess = [Link(url) for url in (*found.pages, *found.sitemaps)], found.excess
+    context.links, context.excess_links = [Link(url) for url in (*found.pages, *found.sitemaps)], found.excess
     return Outcome("sitemap_read", detail=f"It lists {len(found.pages)} pages and {len(found.sitemaps)} sitemaps.")
 
 
-def links(page: Page) -> None:
+def links(context: ResponseContext) -> None:
+    """Finds the links, the title, the canonical URL, a meta refresh and the robots directives."""
     metas: list[tuple[str, str]] = []
-    if is_html(page.content_type):
-        markup = extract_links(page.text, page.url, page.charset or "utf-8", page._settings.output.link_text)
-        page._links, page._excess, page._refresh, metas = markup.links, markup.excess, markup.redirect, markup.metas
-        page.title, page.canonical = markup.title, markup.canonical
-    elif page.content_type == "text/css":
-        page._links = css_links(page.text, page.url)
-    tags = page._exchange.values("x-robots-tag")
+    if is_html(context.content_type):
+        markup = extract_links(context.text, context.url, context.charset or "utf-8", context.settings.output.link_text)
+        context.links, context.excess_links, metas = markup.links, markup.excess, markup.metas
+        context.title, context.canonical, context.refresh_url = markup.title, markup.canonical, markup.redirect
+    elif context.content_type == "text/css":
+        context.links = css_links(context.text, context.url)
+    tags = context.exchange.values("x-robots-tag")
     if metas or tags:
-        directives = robots_directives(metas, tags, page._settings.fetch.user_agent)
-        page.noindex, page.nofollow = directives.noindex, directives.nofollow
+        directives = robots_directives(metas, tags, context.settings.fetch.user_agent)
+        context.noindex, context.nofollow = directives.noindex, directives.nofollow
 
 
-def refresh(page: Page) -> None:
-    """A Refresh header that names another URL is a redirect when it is immediate, and a link otherwise."""
-    found = header_refresh(page._exchange.values("refresh"), page.url)
-    if found and found.url and found.url != page.url:
+def refresh(context: ResponseContext) -> None:
+    """Reads a Refresh header. One that names another URL is a redirect when it is immediate, and a link otherwise."""
+    found = header_refresh(context.exchange.values("refresh"), context.url)
+    if found and found.url and found.url != context.url:
         if found.seconds:
-            page.add_link(found.url)
+            context.add_link(found.url, "page")
         else:
-            page._refresh = found.url
+            context.refresh_url = found.url
 
 
-def redirect(page: Page) -> Outcome | None:
-    """This outcome hands the response to the redirect agent."""
-    if page.status in REDIRECT_STATUSES:
-        page._refresh = None
-    elif not (page._refresh and _succeeded(page)):
+def redirect(context: ResponseContext) -> Outcome | None:
+    """Hands a redirect status or an immediate refresh to the redirect agent."""
+    if context.status in REDIRECT_STATUSES:
+        context.refresh_url = None
+    elif not (context.refresh_url and _succeeded(context)):
         return None
+    context.is_redirect = True
     return Outcome("redirected")
 
 
-def robots_file(page: Page) -> Outcome | None:
-    """RFC 9309, section 2.3.1: a file that is unavailable allows all. A busy server has not said so."""
-    if _succeeded(page):
+def robots_file(context: ResponseContext) -> Outcome | None:
+    """Reads robots.txt. One that is unavailable allows all (RFC 9309, section 2.3.1), unless the server is busy."""
+    if _succeeded(context):
+        context.robots_rules = condense(context.body, context.truncated)
         return Outcome("robots_read")
-    if page.status < 500 and page.status not in (408, 429):
+    if context.status < 500 and context.status not in (408, 429):
         return Outcome("robots_read", detail="There is no robots.txt, so all is allowed.")
     return None
 
 
-def not_a_listing(page: Page) -> Outcome | None:
-    return Outcome("sitemap_read", Group.DISREGARD, "It is no sitemap or feed.") if _succeeded(page) else None
+def not_a_listing(context: ResponseContext) -> Outcome | None:
+    return Outcome("sitemap_read", Group.DISREGARD, "It is no sitemap or feed.") if _succeeded(context) else None
 
 
-def status(page: Page) -> Outcome:
-    return Outcome("not_modified" if page.status == 304 else f"http_{page.status}")
+def status(context: ResponseContext) -> Outcome:
+    return Outcome("not_modified" if context.status == 304 else f"http_{context.status}")
 
 
-def on_response_chains(processors: Chain) -> dict[Purpose, Chain]:
-    return {
-        Purpose.PAGE: [fault, decoding, listing, links, refresh, *processors, redirect, status],
-        Purpose.SITEMAP: [fault, decoding, listing, redirect, not_a_listing, status],
-        Purpose.ROBOTS: [fault, decoding, redirect, robots_file, status],
-    }
+def _succeeded(context: ResponseContext) -> bool:
+    return 200 <= context.status < 300
 
 
-def _succeeded(page: Page) -> bool:
-    return 200 <= page.status < 300
+ON_RESPONSE: dict[Purpose, Chain[ResponseContext]] = {
+    Purpose.PAGE: Chain([fault, decoding, listing, links, refresh], user_view=Page, last=[redirect, status]),
+    Purpose.SITEMAP: Chain([fault, decoding, listing, redirect, not_a_listing, status]),
+    Purpose.ROBOTS: Chain([fault, decoding, redirect, robots_file, status]),
+}

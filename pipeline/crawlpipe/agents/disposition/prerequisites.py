@@ -20,7 +20,7 @@ _NO_SERVER = {"no_such_host", "connect_error", "tls_error", "host_unreachable", 
 
 
 def prerequisite_of(response: Response, outcome: Outcome) -> Order:
-    """Raises ValueError, saying why, if the order may not wait for what the outcome names."""
+    """Returns the order to wait for. Raises ValueError, saying why, if this order may not wait for it."""
     order = response.order
     if outcome.reason == "robots_needed":
         return _robots_order(order, response.turn.generation + 1)
@@ -55,16 +55,16 @@ def _robots_order(waiter: Order, generation: int) -> Order:
 def robots_result(
     response: Response, reason: str, detail: str | None, rules: str, settings: CrawlSettings
 ) -> RobotsResult:
-    """What the origin that asked is told, when a robots.txt series ends for this reason."""
+    """Returns what the origin that asked is told, when a robots.txt series ends for this reason."""
     robots_target, order = response.order.robots_target, response.order
     assert robots_target is not None
-    known = robots_target.host, robots_target.origin, robots_target.generation
+    identity = robots_target.host, robots_target.origin, robots_target.generation
     if reason in _UNAVAILABLE:
         delay = RobotsTxt(rules).delay(settings.fetch.user_agent)
-        endured = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
-        return RobotsResult(*known, response.at + RULES_SECONDS, rules, endured)
+        applied = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
+        return RobotsResult(*identity, response.at + RULES_SECONDS, rules, applied)
     if reason in _NO_SERVER and origin_of(order.url) == robots_target.origin:
         expires = response.at + (REFUSAL_SECONDS if reason in _REFUSALS else FAILURE_SECONDS)
-        return RobotsResult(*known, expires, failure=reason, detail=detail)
+        return RobotsResult(*identity, expires, failure=reason, detail=detail)
     detail = f"{order.url} ended as {reason}, so nothing on the site may be fetched."
-    return RobotsResult(*known, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)
+    return RobotsResult(*identity, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)

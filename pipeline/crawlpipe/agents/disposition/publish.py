@@ -1,122 +1,81 @@
-"""All that follows from one response, and the order in which it is written."""
+"""Encodes dispositions as messages, and writes them in a safe order."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar, cast
 
+import msgspec
+import orjson
 from msgspec.structs import replace
 
-from crawlpipe.agents.disposition.build_result import Findings, describe, result_message
-from crawlpipe.agents.disposition.decision import Decision
-from crawlpipe.agents.disposition.prerequisites import robots_result
-from crawlpipe.model.frontier_messages import LastVisit, Verdict
-from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Message, PartitionOffset, Producer
-from crawlpipe.model.orders import Order, Purpose, Role, derive_id
+from crawlpipe.agents.disposition.build import Disposition, error_disposition
+from crawlpipe.model.frontier_messages import Verdict
+from crawlpipe.model.messages import Message, Producer
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.model.responses import Response
+from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.model.urls import host_of
 
-MAX_VALIDATOR_LENGTH = 512
-
-_SILENCES = {"timeout", "connect_error", "connection_lost", "dns_error", "no_such_host"}
-_END_OF_REPEATS = {"cancelled", "invalid_url", "over_budget", "blocked_host"}
+_CUT_TO_FIT = ("body", "body_base64", "links", "headers")  # In this order, when a result is too large for a message.
+_T = TypeVar("_T", bound=Disposition | PendingRedirect)
 
 
-class Disposition(NamedTuple):
-    """With a verdict, the first message is its result."""
+class Outgoing(NamedTuple):
+    """What is written for one record. With a verdict, the first message is its result."""
 
     messages: Sequence[Message]
     verdict: Verdict | None = None
 
 
-async def publish_dispositions(producer: Producer, dispositions: Sequence[Disposition]) -> None:
-    """Children are acknowledged before their parent's verdict, which makes the end of a crawl exact."""
-    places = await producer.publish([message for disposition in dispositions for message in disposition.messages])
+async def publish(producer: Producer, batch: Sequence[Outgoing]) -> None:
+    """Writes the messages, and once they are acknowledged the verdicts. That makes the end of a crawl exact."""
+    offsets = await producer.publish([message for outgoing in batch for message in outgoing.messages])
     verdicts, index = [], 0
-    for disposition in dispositions:
-        if disposition.verdict:
-            verdicts.append(orders_message(replace(disposition.verdict, result=places[index])))
-        index += len(disposition.messages)
+    for outgoing in batch:
+        if outgoing.verdict:
+            verdicts.append(orders_message(replace(outgoing.verdict, result=offsets[index])))
+        index += len(outgoing.messages)
     await producer.publish(verdicts)
 
 
-def build_disposition(
-    response: Response,
-    source: PartitionOffset,
-    decision: Decision,
-    findings: Findings,
-    settings: CrawlSettings,
-    limit: int,
-) -> Disposition:
-    fields = describe(response, source, decision, findings)
-    result = result_message(fields, findings.content, response.order.host, limit)
-    messages = [result, *findings.children, *_sequels(response, decision, findings, settings)]
-    label = decision.reason if fields["purpose"] is Purpose.PAGE else None
-    return Disposition(messages, _verdict(response, decision, findings, label))
+def encode(classified: _T, settings: CrawlSettings, limit: int) -> tuple[_T | Disposition, Outgoing]:
+    """Returns what will be published, typed and encoded: a failure if a processor's `data` is no JSON or too large.
+
+    Call it before any other processor runs, since a processor may share one `data` dict between pages.
+    """
+    try:
+        return classified, _outgoing(classified, limit)
+    except Exception as error:
+        failure = error_disposition(classified.response, classified.source, error, settings)
+        return failure, _outgoing(failure, limit)
 
 
-def _sequels(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> Iterator[Message]:
-    order = response.order
-    if findings.revisit:
-        yield orders_message(findings.revisit)
-    elif decision.group.final and order.robots_target:
-        yield orders_message(robots_result(response, decision.reason, decision.detail, findings.rules, settings))
-    elif decision.group.final and order.repeat and decision.reason not in _END_OF_REPEATS:
-        yield orders_message(_next_round(order, response.at))
+def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing:
+    host = classified.response.order.host
+    if isinstance(classified, PendingRedirect):
+        value = msgspec.json.encode(classified)
+        if len(value) > limit:
+            raise ValueError(f"the data makes a message of {len(value)} bytes, and the limit is {limit}")
+        return Outgoing([Message("redirects", host, value, host)])
+    result = cast(dict[str, Any], classified.result)
+    headers = [(name, result[name].encode()) for name in ("crawl", "reason", "purpose")]
+    message = Message(result["group"].topic, result["url"], _fit(result, limit), host, headers)
+    follow_up = [orders_message(classified.follow_up)] if classified.follow_up else []
+    return Outgoing([message, *map(orders_message, classified.links), *follow_up], classified.verdict)
 
 
-def _next_round(order: Order, now: float) -> Order:
-    assert order.repeat is not None
-    repeat, lineage = replace(order.repeat, round=order.repeat.round + 1), replace(order.lineage, moved_to=None)
-    id, url = derive_id(repeat.first_id, repeat.round), lineage.seed
-    again = order.child(id, url, host_of(url), Role.SEED, lineage.priority, 0)
-    due = now + repeat.every
-    return replace(again, lineage=lineage, via=None, refetch=True, conditional=True, not_before=due, repeat=repeat)
+def _fit(result: dict[str, Any], limit: int) -> bytes:
+    """Cuts the result, in place, until its JSON is within the limit. Returns that JSON."""
+    value = _json(result)
+    for name in _CUT_TO_FIT:
+        while len(value) > limit and (whole := result[name]):
+            share = 1 - (len(value) - limit) / len(orjson.dumps(whole))
+            result[name], result["truncated"] = whole[: max(0, int(len(whole) * share * 0.99) // 4 * 4)], True
+            value = _json(result)
+    if len(value) > limit:
+        raise ValueError(f"the data makes a result of {len(value)} bytes, and the limit is {limit}")
+    return value
 
 
-def _verdict(response: Response, decision: Decision, findings: Findings, label: str | None) -> Verdict:
-    turn, exchange = response.turn, response.exchange
-    return Verdict(
-        turn.order.host,
-        turn.key,
-        turn.number,
-        turn.dispatch_id,
-        decision.group,
-        label=label,
-        ended=response.at if response.requested else None,
-        silent=exchange is not None and exchange.status is None and exchange.fault in _SILENCES,
-        retry_at=decision.retry_at,
-        hold_until=decision.hold_until,
-        asked_delay=response.asked_delay,
-        prerequisite=decision.prerequisite,
-        last_visit=_note(response, decision, findings) if decision.group.final else None,
-        dropped=findings.dropped or {},
-    )
-
-
-def _note(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
-    """A visit that made no request leaves the note of an earlier one standing."""
-    exchange, earlier = response.exchange, response.turn.earlier
-    if earlier and not response.requested:
-        return None
-    if earlier and decision.reason == "not_modified":
-        return replace(earlier, id=response.order.id)
-    whole = (decision.group is Group.SUCCESSFUL or findings.listing) and not response.hops
-    return LastVisit(
-        response.order.id,
-        decision.group,
-        decision.reason,
-        status=exchange.status if exchange else None,
-        digest=findings.content["digest"],
-        requested=response.requested,
-        redirected=bool(findings.location or response.hops),
-        links_unfollowed=findings.links_unfollowed,
-        etag=_validator(response, "etag") if whole else None,
-        last_modified=_validator(response, "last-modified") if whole else None,
-    )
-
-
-def _validator(response: Response, header: str) -> str | None:
-    values = response.exchange.values(header) if response.exchange else []
-    return values[0] if values and len(values[0]) <= MAX_VALIDATOR_LENGTH else None
+def _json(result: dict[str, Any]) -> bytes:
+    # A seed may hold integers that are too large for orjson, and msgspec escapes markup in under half of its time.
+    fragments = {name: orjson.Fragment(msgspec.json.encode(result[name])) for name in ("seed_id", "meta", "body")}
+    return orjson.dumps(result | fragments, option=orjson.OPT_NON_STR_KEYS)

@@ -1,10 +1,10 @@
-"""The `before_fetch` chain: whether a request is made, and with which headers."""
+"""The `before_fetch` chain: whether a request is made, and with which headers. Results show these functions' names."""
 
 from collections.abc import Mapping
 from functools import lru_cache
 
 from crawlpipe.model.groups import Group
-from crawlpipe.model.orders import Purpose, Role
+from crawlpipe.model.orders import Order, Purpose, Role
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group
 from crawlpipe.model.scope import max_depth_of, seed_scope
@@ -15,11 +15,12 @@ from crawlpipe.parsing.headers.cookies import cookie_header
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 from crawlpipe.processors.arguments import Visit
 from crawlpipe.processors.chains import Chain
+from crawlpipe.processors.contexts import RequestContext
 
 MAX_SMALL_ROBOTS = 8192
 MAX_SITEMAP_CHARACTERS = 100_000  # Of the sitemap URLs in one robots.txt.
 
-_BARS: Mapping[SkipCause, Outcome] = {
+_SKIP_OUTCOMES: Mapping[SkipCause, Outcome] = {
     SkipCause.NO_HOST: Outcome(
         "invalid_url", detail=f"The seed is no http(s) URL of up to {MAX_URL_LENGTH} characters."
     ),
@@ -34,93 +35,96 @@ _BARS: Mapping[SkipCause, Outcome] = {
 _small_rules, _large_rules = lru_cache(1024)(RobotsTxt), lru_cache(8)(RobotsTxt)
 
 
-def bar(visit: Visit) -> Outcome | None:
-    return _BARS[visit._turn.skip_cause] if visit._turn.skip_cause else None
+def bar(context: RequestContext) -> Outcome | None:
+    """Stops a turn that the frontier has marked to be skipped."""
+    return _SKIP_OUTCOMES[context.turn.skip_cause] if context.turn.skip_cause else None
 
 
-def scope(visit: Visit) -> Outcome | None:
-    """Links were filtered when they were found, but the settings may have changed since."""
-    order, settings = visit._order, visit._settings.scope
-    fence = seed_scope(order.lineage, settings)
-    if settings.deny and (pattern := fence.denial(order.url)) is not None:
+def scope(context: RequestContext) -> Outcome | None:
+    """Checks the scope again, since the settings may have changed after the link was found."""
+    order, settings = context.order, context.settings.scope
+    boundary = seed_scope(order.lineage, settings)
+    if settings.deny and (pattern := boundary.denial(order.url)) is not None:
         return Outcome("out_of_scope", detail=f"The URL matches scope.deny: {pattern}")
     if order.role is not Role.LINK or order.purpose is not Purpose.PAGE:
         return None
-    if order.depth > max(1, max_depth_of(order.lineage, settings)) or not fence.encloses(order.url):
+    if order.depth > max(1, max_depth_of(order.lineage, settings)) or not boundary.encloses(order.url):
         return Outcome("out_of_scope", detail="The scope has narrowed since the URL was queued.")
     return None
 
 
-def known_url(visit: Visit) -> Outcome | None:
-    """An earlier redirect is fetched again, so that each series reaches its true end."""
-    earlier = visit._turn.earlier
-    if earlier is None or visit._order.refetch or visit._turn.attempts:
+def known_url(context: RequestContext) -> Outcome | None:
+    """Stops a URL that is done. One that redirected is fetched again, so that each series reaches its true end."""
+    earlier = context.turn.earlier
+    if earlier is None or context.order.refetch or context.turn.attempts:
         return None
-    if earlier.redirected or not earlier.requested or _reaches_further(visit):
+    if earlier.redirected or not earlier.requested or _follows_more_links(context):
         return None
     return Outcome("already_seen", detail=f"An earlier visit ended as {earlier.reason}.")
 
 
-def robots(visit: Visit) -> Outcome | None:
-    """An order that has waited for robots.txt takes the failure that it waited for, however old that is."""
-    known, settings = visit._robots, visit._settings
-    if not (settings.politeness.robots or (settings.scope.sitemaps and _is_entrance(visit))):
+def robots(context: RequestContext) -> Outcome | None:
+    """Asks for robots.txt, or applies it. An order that has waited for it takes its failure, however old that is."""
+    known, settings = context.robots, context.settings
+    wants_sitemaps = settings.scope.sitemaps and _is_seed_or_home_page(context.order)
+    if not (settings.politeness.robots or wants_sitemaps):
         return None
-    if known is None or (known.expires <= visit._now and not (known.failure and visit._turn.deferrals)):
-        return Outcome("robots_needed", prerequisite=f"{origin_of(visit.url)}/robots.txt")
+    if known is None or (known.expires <= context.now and not (known.failure and context.turn.deferrals)):
+        return Outcome("robots_needed", prerequisite=f"{origin_of(context.order.url)}/robots.txt")
     rules = (_small_rules if len(known.rules) <= MAX_SMALL_ROBOTS else _large_rules)(known.rules)
-    if settings.scope.sitemaps and _is_entrance(visit):
-        visit._sitemaps = _sitemaps(rules, f"{known.origin}/robots.txt")
+    if wants_sitemaps:
+        context.sitemaps = _sitemaps(rules, f"{known.origin}/robots.txt")
     if not settings.politeness.robots:
         return None
     if known.failure:
         group = default_group(known.failure)
         return Outcome(known.failure, None if group.final else Group.FAILURE, known.detail)
-    return _obey(visit, rules)
+    return _apply_rules(context, rules)
 
 
-def headers(visit: Visit) -> None:
-    fetch = visit._settings.fetch
-    visit.headers["User-Agent"] = f"{fetch.user_agent} (+{fetch.contact})" if fetch.contact else fetch.user_agent
-    visit.headers.update(fetch.headers)
-    if cookies := cookie_header(visit._order.cookies, visit.url):
-        visit.headers["Cookie"] = cookies
+def headers(context: RequestContext) -> None:
+    fetch = context.settings.fetch
+    context.headers["User-Agent"] = f"{fetch.user_agent} (+{fetch.contact})" if fetch.contact else fetch.user_agent
+    context.headers.update(fetch.headers)
+    if cookies := cookie_header(context.order.cookies, context.order.url):
+        context.headers["Cookie"] = cookies
 
 
-def conditions(visit: Visit) -> None:
-    """A 304 has no links, so it cannot serve a visit that is to follow those that the earlier one could not."""
-    earlier = visit._turn.earlier
-    if earlier and visit._order.conditional and not _reaches_further(visit):
+def conditions(context: RequestContext) -> None:
+    """Makes a refetch conditional, unless it is to follow links that the earlier visit could not: a 304 has none."""
+    earlier = context.turn.earlier
+    if earlier and context.order.conditional and not _follows_more_links(context):
         validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
-        visit.headers.update({name: value for name, value in validators.items() if value})
+        context.headers.update({name: value for name, value in validators.items() if value})
 
 
-def before_fetch_chains(processors: Chain) -> dict[Purpose, Chain]:
-    built_in = [bar, scope, known_url, robots, headers, conditions]
-    return {Purpose.PAGE: [*built_in, *processors], Purpose.SITEMAP: built_in, Purpose.ROBOTS: [bar, headers]}
+BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
+    Purpose.PAGE: Chain([bar, scope, known_url, robots, headers, conditions], user_view=Visit),
+    Purpose.SITEMAP: Chain([bar, scope, known_url, robots, headers, conditions]),
+    Purpose.ROBOTS: Chain([bar, headers]),
+}
 
 
-def _obey(visit: Visit, rules: RobotsTxt) -> Outcome | None:
-    agent = visit._settings.fetch.user_agent
-    if rule := rules.forbidding(visit.url, agent):
+def _apply_rules(context: RequestContext, rules: RobotsTxt) -> Outcome | None:
+    agent = context.settings.fetch.user_agent
+    if rule := rules.forbidding(context.order.url, agent):
         return Outcome("robots_disallowed", detail=f"robots.txt says {rule}")
     delay = rules.delay(agent)
-    if delay > visit._settings.politeness.max_hold:
+    if delay > context.settings.politeness.max_hold:
         return Outcome("host_unreachable", detail=f"robots.txt asks for {delay:g} s, beyond politeness.max_hold.")
-    if delay > visit._turn.delay:  # The file was first read for another user agent.
-        visit._asked_delay = delay
+    if delay > context.turn.delay:  # The file was first read for another user agent.
+        context.asked_delay = delay
         return Outcome("robots_needed", Group.RETRY_IMMEDIATELY, f"robots.txt asks this agent to wait {delay:g} s.")
     return None
 
 
-def _reaches_further(visit: Visit) -> bool:
-    order, earlier = visit._order, visit._turn.earlier
-    follows = order.leads_to_pages and order.depth < max_depth_of(order.lineage, visit._settings.scope)
+def _follows_more_links(context: RequestContext) -> bool:
+    order, earlier = context.order, context.turn.earlier
+    follows = order.leads_to_pages and order.depth < max_depth_of(order.lineage, context.settings.scope)
     return follows and earlier is not None and earlier.links_unfollowed
 
 
-def _is_entrance(visit: Visit) -> bool:
-    order = visit._order
+def _is_seed_or_home_page(order: Order) -> bool:
     return order.role is Role.SEED or (order.role is Role.LINK and order.url == f"{origin_of(order.url)}/")
 
 

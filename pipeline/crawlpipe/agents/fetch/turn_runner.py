@@ -6,7 +6,7 @@ from typing import Protocol
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.agents.fetch.before_fetch import before_fetch_chains
+from crawlpipe.agents.fetch.before_fetch import BEFORE_FETCH
 from crawlpipe.agents.redirect.on_redirect import run_on_redirect
 from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
@@ -17,8 +17,8 @@ from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import origin_of
 from crawlpipe.parsing.body.size_limits import body_limit
-from crawlpipe.processors.arguments import Redirect, Visit
-from crawlpipe.processors.chains import Processors, processor_error, run_chain
+from crawlpipe.processors.chains import Processors, processor_error
+from crawlpipe.processors.contexts import RedirectContext, RequestContext
 
 MAX_HEADER_CHARACTERS = 32_768  # Of a request. They are recorded with its response.
 MAX_INTERNAL_BYTES = 200_000  # A turn's hops share one message, so a heavier one goes back to the queue.
@@ -43,8 +43,7 @@ class Slot(Protocol):
 
 class TurnRunner:
     def __init__(self, http: Http, processors: Processors, clock: Callable[[], float]) -> None:
-        self._http, self._clock = http, clock
-        self._chains, self._on_redirect = before_fetch_chains(processors.before_fetch), processors.on_redirect
+        self._http, self._processors, self._clock = http, processors, clock
 
     async def __call__(
         self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: Slot
@@ -61,19 +60,20 @@ class TurnRunner:
     async def _request(
         self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: Slot
     ) -> tuple[Response, bytes]:
-        visit, exchange, body = Visit(turn, settings, robots, self._clock()), None, b""
-        stop = await run_chain(self._chains[turn.order.purpose], visit) or _check_headers(visit)
+        context, exchange, body = RequestContext(turn, settings, robots, self._clock()), None, b""
+        stop = await BEFORE_FETCH[turn.order.purpose].run(context, self._processors.before_fetch)
+        stop = stop or _check_headers(context)
         if stop is None:
-            exchange, body = await self._http.get(_request_for(visit), slot.sending)
+            exchange, body = await self._http.get(_request_for(context), slot.sending)
             if exchange.fault in _REFUSALS:
                 stop, exchange = ChainOutcome(Outcome(exchange.fault, detail=exchange.detail), "guard"), None
             else:
                 exchange = _without_secrets(exchange, settings)
         now = self._clock()
-        return Response(turn, now, exchange, stop, asked_delay=visit._asked_delay, sitemaps=visit._sitemaps), body
+        return Response(turn, now, exchange, stop, asked_delay=context.asked_delay, sitemaps=context.sitemaps), body
 
     async def _internal_hop(self, response: Response, settings: CrawlSettings) -> Order | None:
-        """Under `redirect.mode: internal`, the next order if it stays on the origin. All else is left to the agents."""
+        """Returns the next order, if `redirect.mode` is `internal` and it stays on the origin."""
         order, exchange = response.order, response.exchange
         if settings.redirect.mode != "internal" or order.purpose is not Purpose.PAGE or exchange is None:
             return None
@@ -81,32 +81,33 @@ class TurnRunner:
             return None
         if len(msgspec.json.encode(response)) > MAX_INTERNAL_BYTES:
             return None
-        _, revisit = await run_on_redirect(Redirect(response, exchange, settings, {}), self._on_redirect)
+        context = RedirectContext(response, exchange, settings, {})
+        await run_on_redirect(context, self._processors.on_redirect)
+        revisit = context.revisit
         return replace(revisit, id=order.id) if revisit and origin_of(revisit.url) == origin_of(order.url) else None
 
 
-def _check_headers(visit: Visit) -> ChainOutcome | None:
-    """Leaves plain strings, since no message carries a subclass."""
+def _check_headers(context: RequestContext) -> ChainOutcome | None:
+    """Fails the order if its headers are unusable. Makes them plain strings, since no message carries a subclass."""
     try:
-        visit.headers = {name.encode().decode(): value.encode().decode() for name, value in visit.headers.items()}
+        context.headers = {name.encode().decode(): value.encode().decode() for name, value in context.headers.items()}
     except (AttributeError, UnicodeError):
         return processor_error("before_fetch", TypeError("the names and values of headers are strings"))
-    if sum(map(len, visit.headers)) + sum(map(len, visit.headers.values())) > MAX_HEADER_CHARACTERS:
-        return processor_error(
-            "before_fetch", ValueError(f"a request's headers pass {MAX_HEADER_CHARACTERS} characters")
-        )
+    if sum(map(len, context.headers)) + sum(map(len, context.headers.values())) > MAX_HEADER_CHARACTERS:
+        error = ValueError(f"a request's headers pass {MAX_HEADER_CHARACTERS} characters")
+        return processor_error("before_fetch", error)
     return None
 
 
-def _request_for(visit: Visit) -> HttpRequest:
-    order, fetch = visit._order, visit._settings.fetch
-    headers = {name.lower(): (name, value) for name, value in visit.headers.items()}
+def _request_for(context: RequestContext) -> HttpRequest:
+    order, fetch = context.order, context.settings.fetch
+    headers = {name.lower(): (name, value) for name, value in context.headers.items()}
     body = "all" if order.robots_target or order.expects_listing else fetch.body
-    return HttpRequest(order.url, list(headers.values()), fetch.timeout, body_limit(order, visit._settings), body)
+    return HttpRequest(order.url, list(headers.values()), fetch.timeout, body_limit(order, context.settings), body)
 
 
 def _without_secrets(exchange: Exchange, settings: CrawlSettings) -> Exchange:
-    """A header that a processor added may be a login's token, so its value does not go to Kafka."""
+    """Redacts the headers that a processor added. One may be a login's token, which must not go to Kafka."""
     sent, given = exchange.request_headers, settings.fetch.headers
     shown = [(name, value if name.lower() in _RECORDED_AS_GIVEN or name in given else "***") for name, value in sent]
     return exchange if shown == sent else replace(exchange, request_headers=shown)

@@ -1,6 +1,7 @@
-"""The `on_redirect` chain: where a redirect leads, and whether its series may go on."""
+"""The `on_redirect` chain: where a redirect leads, and whether its series may go on. Results show these names."""
 
 import math
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -15,40 +16,41 @@ from crawlpipe.model.urls import host_of, normalize
 from crawlpipe.parsing.headers.cookies import with_cookies
 from crawlpipe.parsing.headers.location import read_location
 from crawlpipe.processors.arguments import Redirect
-from crawlpipe.processors.chains import Chain, run_chain
+from crawlpipe.processors.chains import Chain, Processor
+from crawlpipe.processors.contexts import RedirectContext
 
 MIN_ROBOTS_HOPS = 5  # RFC 9309, section 2.3.1.2.
 MAX_SERIES_CHARACTERS = 100_000  # Of its URLs, which every revisit order carries.
 
 
-def location(redirect: Redirect) -> Outcome | None:
-    if redirect.location:  # A refresh has named it.
+def location(context: RedirectContext) -> Outcome | None:
+    if context.location:  # A refresh has named it.
         return None
-    values = redirect._exchange.values("location")
+    values = context.exchange.values("location")
     if not any(value.strip() for value in values):
         return Outcome("missing_location", detail="The redirect has no Location header.")
-    redirect.location = read_location(values, redirect.url) or ""
-    if not redirect.location:
+    context.location = read_location(values, context.url) or ""
+    if not context.location:
         return Outcome("invalid_location", detail=f"The Location names no single http(s) URL: {values!r:.200}.")
     return None
 
 
-def revisit(redirect: Redirect) -> Outcome | None:
+def revisit(context: RedirectContext) -> Outcome | None:
     """Clones the order. It runs after the user's processors, so it checks what they left."""
-    target = normalize(redirect.location, redirect.url)
+    target = normalize(context.location, context.url)
     if target is None or len(target) > MAX_URL_LENGTH:
-        redirect.location = ""
+        context.location = ""
         return Outcome("invalid_location", detail=f"The target is no http(s) URL of up to {MAX_URL_LENGTH} characters.")
-    if not math.isfinite(redirect.priority):
-        raise ValueError(f"the priority {redirect.priority} is no finite number")
-    redirect.location = target
-    redirect._revisit = _clone(redirect, redirect._order, target)
+    if not math.isfinite(context.priority):
+        raise ValueError(f"the priority {context.priority} is no finite number")
+    context.location = target
+    context.candidate = _clone(context, target)
     return None
 
 
-def loop(redirect: Redirect) -> Outcome | None:
-    """A series may return to one of its own URLs only with other cookies."""
-    order = redirect._revisit
+def loop(context: RedirectContext) -> Outcome | None:
+    """Ends a series that returns to one of its own URLs with the same cookies."""
+    order = context.candidate
     assert order is not None
     jar = _digest(order.cookies)
     if any(hop.url == order.url and hop.jar == jar for hop in order.chain):
@@ -56,50 +58,53 @@ def loop(redirect: Redirect) -> Outcome | None:
     return None
 
 
-def length(redirect: Redirect) -> Outcome | None:
-    most = max(redirect._settings.redirect.max_hops, MIN_ROBOTS_HOPS if redirect._order.robots_target else 0)
-    if len(redirect.chain) >= most:
-        return Outcome("too_many_redirects", detail=f"The series is longer than redirect.max_hops, {most}.")
-    if sum(map(len, redirect.chain)) + len(redirect.url) > MAX_SERIES_CHARACTERS:
+def length(context: RedirectContext) -> Outcome | None:
+    max_hops = max(context.settings.redirect.max_hops, MIN_ROBOTS_HOPS if context.order.robots_target else 0)
+    if len(context.chain) >= max_hops:
+        return Outcome("too_many_redirects", detail=f"The series is longer than redirect.max_hops, {max_hops}.")
+    if sum(map(len, context.chain)) + len(context.url) > MAX_SERIES_CHARACTERS:
         return Outcome("too_many_redirects", detail=f"The series' URLs pass {MAX_SERIES_CHARACTERS} characters.")
     return None
 
 
-def scope(redirect: Redirect) -> Outcome | None:
-    order = redirect._order
+def scope(context: RedirectContext) -> Outcome | None:
+    order = context.order
     if order.robots_target:
         return None
-    fence = seed_scope(order.lineage, redirect._settings.scope)
-    if (pattern := fence.denial(redirect.location)) is not None:
+    boundary = seed_scope(order.lineage, context.settings.scope)
+    if (pattern := boundary.denial(context.location)) is not None:
         return Outcome("out_of_scope", detail=f"The target matches scope.deny: {pattern}")
-    if order.role is Role.LINK and order.purpose is Purpose.PAGE and not fence.encloses(redirect.location):
+    if order.role is Role.LINK and order.purpose is Purpose.PAGE and not boundary.encloses(context.location):
         return Outcome("out_of_scope", detail="The redirect leaves the scope.")
     return None
 
 
-def redirected(redirect: Redirect) -> Outcome:
+def redirected(context: RedirectContext) -> Outcome:
+    """Accepts the revisit order, which has passed every check."""
+    context.revisit = None if context.order.role is Role.ALONE else context.candidate
     return Outcome("redirected")
 
 
-async def run_on_redirect(redirect: Redirect, processors: Chain) -> tuple[ChainOutcome, Order | None]:
-    """The outcome, and the revisit order unless something ended the series."""
-    order = redirect._order
-    theirs = processors if order.purpose is Purpose.PAGE else ()
-    stop = await run_chain([location, *theirs, revisit, loop, length, scope, redirected], redirect)
+ON_REDIRECT = Chain[RedirectContext]([location], user_view=Redirect, last=[revisit, loop, length, scope, redirected])
+
+
+async def run_on_redirect(context: RedirectContext, processors: Sequence[Processor]) -> ChainOutcome:
+    """Returns the chain's outcome. Unless something ended the series, the context then holds a `revisit`."""
+    stop = await ON_REDIRECT.run(context, processors if context.order.purpose is Purpose.PAGE else ())
     assert stop is not None
-    return stop, redirect._revisit if stop.processor == "redirected" and order.role is not Role.ALONE else None
+    return stop
 
 
-def _clone(redirect: Redirect, order: Order, target: str) -> Order:
-    exchange = redirect._exchange
+def _clone(context: RedirectContext, target: str) -> Order:
+    order, exchange = context.order, context.exchange
     return replace(
         order,
         id=derive_id(order.id, "revisit", target),
         url=target,
         host=host_of(target),
         lineage=replace(order.lineage, moved_to=target) if order.role is Role.SEED else order.lineage,
-        priority=max(-MAX_PRIORITY, min(float(redirect.priority), MAX_PRIORITY)),
-        chain=(*order.chain, RedirectHop(order.url, redirect.status, order.priority, _digest(order.cookies))),
+        priority=max(-MAX_PRIORITY, min(float(context.priority), MAX_PRIORITY)),
+        chain=(*order.chain, RedirectHop(order.url, context.status, order.priority, _digest(order.cookies))),
         cookies=with_cookies(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
     )

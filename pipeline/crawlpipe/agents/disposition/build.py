@@ -1,0 +1,114 @@
+"""Builds a disposition: the result, the verdict and the new orders that follow from one response."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from crawlpipe.agents.disposition.decision import Decision, decide
+from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
+from crawlpipe.agents.disposition.prerequisites import robots_result
+from crawlpipe.model.frontier_messages import LastVisit, RobotsResult, Verdict
+from crawlpipe.model.groups import Group
+from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.orders import Links, Order, Purpose, Repeat, Role, derive_id
+from crawlpipe.model.responses import Response
+from crawlpipe.model.result_fields import ResultFields
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.urls import host_of
+from crawlpipe.processors.chains import processor_error
+
+MAX_VALIDATOR_LENGTH = 512
+
+_NO_ANSWER = {"timeout", "connect_error", "connection_lost", "dns_error", "no_such_host"}
+_END_OF_REPEATS = {"cancelled", "invalid_url", "over_budget", "blocked_host"}
+
+
+class Disposition(NamedTuple):
+    """All that follows from one response, not yet encoded."""
+
+    response: Response
+    source: PartitionOffset  # Where the response stands in `fetched`.
+    result: ResultFields
+    links: Sequence[Links]
+    follow_up: Order | RobotsResult | None  # A revisit, a repeating seed's next round, or how robots.txt ended.
+    verdict: Verdict
+
+
+def build_disposition(
+    response: Response, source: PartitionOffset, decision: Decision, findings: Findings, settings: CrawlSettings
+) -> Disposition:
+    order, result = response.order, result_fields(response, source, decision, findings)
+    follow_up: Order | RobotsResult | None = findings.revisit
+    if decision.group.final and not findings.revisit:
+        if order.robots_target:
+            follow_up = robots_result(response, decision.reason, decision.detail, findings.robots_rules, settings)
+        elif order.repeat and decision.reason not in _END_OF_REPEATS:
+            follow_up = _next_round(order, order.repeat, response.at)
+    label = decision.reason if result["purpose"] is Purpose.PAGE else None
+    return Disposition(
+        response, source, result, findings.links, follow_up, _verdict(response, decision, findings, label)
+    )
+
+
+def error_disposition(
+    response: Response, source: PartitionOffset, error: Exception, settings: CrawlSettings
+) -> Disposition:
+    """Returns the `processor_error` disposition of an order whose result could not be built or encoded."""
+    decision = decide(response, processor_error("result", error), settings)
+    return build_disposition(response, source, decision, Findings(), settings)
+
+
+def _next_round(order: Order, last: Repeat, now: float) -> Order:
+    repeat, lineage = replace(last, round=last.round + 1), replace(order.lineage, moved_to=None)
+    id, url = derive_id(repeat.first_id, repeat.round), lineage.seed
+    again = order.child(id, url, host_of(url), Role.SEED, lineage.priority, 0)
+    due = now + repeat.every
+    return replace(again, lineage=lineage, via=None, refetch=True, conditional=True, not_before=due, repeat=repeat)
+
+
+def _verdict(response: Response, decision: Decision, findings: Findings, label: str | None) -> Verdict:
+    turn, exchange = response.turn, response.exchange
+    return Verdict(
+        turn.order.host,
+        turn.key,
+        turn.number,
+        turn.dispatch_id,
+        decision.group,
+        label=label,
+        ended=response.at if response.requested else None,
+        silent=exchange is not None and exchange.status is None and exchange.fault in _NO_ANSWER,
+        retry_at=decision.retry_at,
+        hold_until=decision.hold_until,
+        asked_delay=response.asked_delay,
+        prerequisite=decision.prerequisite,
+        last_visit=_last_visit(response, decision, findings) if decision.group.final else None,
+        dropped=findings.dropped or {},
+    )
+
+
+def _last_visit(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
+    """Returns what the frontier is to remember of this visit, or None to keep the earlier one."""
+    exchange, earlier = response.exchange, response.turn.earlier
+    if earlier and not response.requested:
+        return None
+    if earlier and decision.reason == "not_modified":
+        return replace(earlier, id=response.order.id)
+    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_listing) and not response.hops
+    return LastVisit(
+        response.order.id,
+        decision.group,
+        decision.reason,
+        status=exchange.status if exchange else None,
+        digest=findings.content["digest"],
+        requested=response.requested,
+        redirected=bool(findings.location or response.hops),
+        links_unfollowed=findings.links_unfollowed,
+        etag=_validator(response, "etag") if revalidatable else None,
+        last_modified=_validator(response, "last-modified") if revalidatable else None,
+    )
+
+
+def _validator(response: Response, header: str) -> str | None:
+    values = response.exchange.values(header) if response.exchange else []
+    return values[0] if values and len(values[0]) <= MAX_VALIDATOR_LENGTH else None

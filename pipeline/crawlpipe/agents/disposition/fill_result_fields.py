@@ -1,0 +1,107 @@
+"""Fills in every field of a result. To add one, declare it in `model/result_fields.py` and give it its value here."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import NamedTuple, cast
+
+from crawlpipe.agents.disposition.decision import Decision
+from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.frontier_messages import LastVisit
+from crawlpipe.model.messages import PartitionOffset, rfc3339
+from crawlpipe.model.orders import Links, Order, Purpose
+from crawlpipe.model.responses import Response
+from crawlpipe.model.result_fields import ContentFields, EarlierFields, LinkFields, ResultFields
+from crawlpipe.parsing.headers.cookies import redacted
+from crawlpipe.processors.contexts import ResponseContext
+
+NO_CONTENT = cast(ContentFields, dict.fromkeys(ContentFields.__annotations__) | {"truncated": False})
+_COOKIE_HEADERS = ("set-cookie", "set-cookie2")
+
+
+class Findings(NamedTuple):
+    """What an agent learnt from a response, besides its outcome."""
+
+    content: ContentFields = NO_CONTENT
+    links: Sequence[Links] = ()
+    dropped: dict[str, int] | None = None  # Links that became no order, by cause.
+    links_unfollowed: bool = False
+    robots_rules: str = ""
+    is_listing: bool = False  # It turned out to be a sitemap or a feed.
+    location: str | None = None
+    revisit: Order | None = None
+
+
+def result_fields(response: Response, source: PartitionOffset, decision: Decision, findings: Findings) -> ResultFields:
+    order, exchange, earlier = response.order, response.exchange, response.turn.earlier
+    ends, chain = decision.group.final and findings.revisit is None, order.chain
+    repeated_status = earlier.status if earlier and decision.reason == "already_seen" else None
+    return {
+        "id": order.id,
+        "crawl": order.crawl,
+        "url": order.url,
+        "purpose": Purpose.SITEMAP if findings.is_listing else order.purpose,
+        "group": decision.group,
+        "reason": decision.reason,
+        "detail": decision.detail,
+        "processor": decision.processor,
+        "rule": decision.rule,
+        "status": exchange.status if exchange else repeated_status,
+        "attempt": response.attempt,
+        "exhausted": decision.exhausted,
+        "retry_at": rfc3339(decision.retry_at) if decision.retry_at else None,
+        "prerequisite": decision.prerequisite.url if decision.prerequisite else None,
+        "seed": order.lineage.seed,
+        "seed_id": order.lineage.seed_id,
+        "answers_seed": order.answers_seed and ends,
+        "meta": order.lineage.meta,
+        "via": order.via,
+        "depth": order.depth,
+        "priority": order.priority,
+        "location": findings.location,
+        "chain": [{"url": hop.url, "status": hop.status, "priority": hop.priority} for hop in chain],
+        "last": chain[-1].url if chain else None,
+        "referer": chain[0].url if chain else None,
+        "referent": order.url if chain and ends else None,
+        "earlier": _earlier(earlier) if earlier else None,
+        "fetched_at": rfc3339(exchange.began) if exchange else None,
+        "elapsed_seconds": round(exchange.ended - exchange.began, 6) if exchange else None,
+        "address": exchange.address if exchange else None,
+        "headers": _without_cookies(exchange) if exchange and exchange.status else None,
+        "source": {"partition": source.partition, "offset": source.offset},
+        **findings.content,
+    }
+
+
+def content_fields(context: ResponseContext) -> ContentFields:
+    """Returns the fields that come from the body."""
+    read = not (context.exchange.fault or context.exchange.unread)
+    shown = read and context.settings.output.body
+    textual = context.charset is not None or not context.body
+    return {
+        "content_type": context.content_type,
+        "charset": context.charset if read else None,
+        "truncated": context.truncated,
+        "digest": f"sha256:{sha256(context.body).hexdigest()}" if read else None,
+        "title": context.title,
+        "canonical": context.canonical,
+        "noindex": None if context.exchange.fault else context.noindex,
+        "data": context.data or None,
+        "links": _links(context) if read else None,
+        "body": context.text if shown and textual else None,
+        "body_base64": b64encode(context.body).decode() if shown and not textual else None,
+    }
+
+
+def _links(context: ResponseContext) -> list[LinkFields]:
+    if context.settings.output.link_text:
+        return [{"url": url, "kind": kind, "text": text, "rel": rel} for url, kind, text, rel in context.links]
+    return [{"url": url, "kind": kind} for url, kind, _, _ in context.links]
+
+
+def _earlier(visit: LastVisit) -> EarlierFields:
+    return {"id": visit.id, "group": visit.group, "reason": visit.reason, "digest": visit.digest}
+
+
+def _without_cookies(exchange: Exchange) -> list[tuple[str, str]]:
+    return [(name, redacted(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in exchange.headers]

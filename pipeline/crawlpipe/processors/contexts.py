@@ -1,0 +1,86 @@
+"""What the built-in processors read and write at each of the three points. None of it is public API."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.frontier_messages import RobotsResult
+from crawlpipe.model.orders import Order
+from crawlpipe.model.responses import Response
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.turns import Turn
+from crawlpipe.model.urls import normalize
+from crawlpipe.parsing.body.charsets import decode_text, is_text
+from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.sitemaps.listing import Listing
+
+
+class RequestContext:
+    """The state of a `before_fetch` chain."""
+
+    def __init__(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, now: float) -> None:
+        self.turn, self.order, self.settings, self.robots, self.now = turn, turn.order, settings, robots, now
+        self.headers: dict[str, str] = {}
+        self.asked_delay: float | None = None  # A Crawl-delay that the frontier does not know yet.
+        self.sitemaps: tuple[str, ...] = ()  # Those that robots.txt names.
+
+
+class ExchangeContext:
+    """What the two chains that run after a request have in common."""
+
+    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
+        self.order, self.attempt, self.exchange, self.settings = response.order, response.attempt, exchange, settings
+        self.url, self.status, self.data = self.order.url, exchange.status or 0, data
+
+
+class ResponseContext(ExchangeContext):
+    """The state of an `on_response` chain."""
+
+    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, body: bytes) -> None:
+        super().__init__(response, exchange, settings, {})
+        self.body, self.truncated = body, exchange.truncated
+        self.content_type: str | None = None
+        self.declared_charset: str | None = None
+        self.title: str | None = None
+        self.canonical: str | None = None
+        self.noindex = self.nofollow = False
+        self.links: list[Link] = []
+        self.excess_links = 0  # Those over the limit for one page.
+        self.listing: Listing | None = None  # Set if the body is a sitemap or a feed.
+        self.robots_rules = ""  # Set if the body is a robots.txt.
+        self.refresh_url: str | None = None  # Where an immediate refresh leads.
+        self.is_redirect = False  # The redirect agent is to finish this turn.
+
+    @cached_property
+    def _decoded(self) -> tuple[str, str | None]:
+        textual = is_text(self.content_type)
+        return decode_text(self.body, self.content_type, self.declared_charset) if textual else ("", None)
+
+    @property
+    def text(self) -> str:
+        return self._decoded[0]
+
+    @property
+    def charset(self) -> str | None:
+        return self._decoded[1]
+
+    @cached_property
+    def link_urls(self) -> set[str]:
+        return {link.url for link in self.links}
+
+    def add_link(self, url: str, kind: Literal["page", "asset"]) -> None:
+        if (resolved := normalize(url, self.url)) and resolved not in self.link_urls:
+            self.link_urls.add(resolved)
+            self.links.append(Link(resolved, kind))
+
+
+class RedirectContext(ExchangeContext):
+    """The state of an `on_redirect` chain."""
+
+    def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
+        super().__init__(response, exchange, settings, data)
+        self.location = ""
+        self.priority = self.order.priority + settings.redirect.boost
+        self.chain = tuple(hop.url for hop in self.order.chain)
+        self.candidate: Order | None = None  # The revisit order, while it is being checked,
+        self.revisit: Order | None = None  # and once it may be queued.
