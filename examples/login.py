@@ -28,7 +28,7 @@ LOGIN_URL = os.environ["LOGIN_URL"]
 FORM = {"user": os.environ["LOGIN_USER"], "password": os.environ["LOGIN_PASSWORD"]}
 SESSION_SECONDS = 900
 SITE = urljoin(LOGIN_URL, "/")
-ERRAND = f"{SITE}?crawlpipe-login="  # Never requested. The site's robots.txt must allow it.
+PREREQUISITE_PREFIX = f"{SITE}?crawlpipe-login="  # Never requested. The site's robots.txt must allow it.
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Session:
     expires: float = 0.0
     refusal: Outcome | None = None
     # A crawl visits one prerequisite URL only once, so each login needs a URL of its own.
-    errand: str = field(default_factory=lambda: ERRAND + secrets.token_hex(4))
+    prerequisite: str = field(default_factory=lambda: PREREQUISITE_PREFIX + secrets.token_hex(4))
 
 
 session = Session()
@@ -49,10 +49,10 @@ async def logged_in(visit: Visit) -> Outcome | None:
         return None
     if session.refusal:  # To try a wrong password again could lock the account.
         return session.refusal
-    if visit.url.startswith(ERRAND):
+    if visit.url.startswith(PREREQUISITE_PREFIX):
         return await log_in()
     if time.time() > session.expires:
-        return Outcome("login_needed", Group.RETRY_AFTER_PREREQUISITE, prerequisite=session.errand)
+        return Outcome("login_needed", Group.RETRY_AFTER_PREREQUISITE, prerequisite=session.prerequisite)
     visit.headers["Cookie"] = "; ".join(filter(None, (session.cookie, visit.headers.get("Cookie"))))
     return None
 
