@@ -41,16 +41,16 @@ MEASURED = {
 
 
 def page(number: int, pages: int) -> bytes:
-    chance = random.Random(number)
-    targets = [(number + 1) % pages, *(chance.randrange(pages) for _ in range(LINKS - 1))]
-    words = " ".join(f"{chance.getrandbits(16):x}" for _ in range(WORDS))
+    rng = random.Random(number)
+    targets = [(number + 1) % pages, *(rng.randrange(pages) for _ in range(LINKS - 1))]
+    words = " ".join(f"{rng.getrandbits(16):x}" for _ in range(WORDS))
     body = f"<title>{number}</title><p>{words}" + "".join(f'<a href="/{each}">{each}</a>' for each in targets)
     return f"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
 @contextmanager
 def sites(pages: int) -> Iterator[list[str]]:
-    """Their origins. Each has this many pages."""
+    """Serves sites of this many pages each, and yields their origins."""
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
@@ -71,7 +71,7 @@ def sites(pages: int) -> Iterator[list[str]]:
 
 
 def peak(arguments: str, folder: Path, broker: str) -> tuple[float, float]:
-    """The command's peak resident memory in MiB, and its seconds."""
+    """Runs a command, and returns its peak resident memory in MiB, and its seconds."""
     began, argv = time.monotonic(), [*CRAWLPIPE, *arguments.split(), "--broker", broker]
     with tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(argv, cwd=folder, stdout=subprocess.DEVNULL, stderr=errors)
@@ -84,7 +84,7 @@ def peak(arguments: str, folder: Path, broker: str) -> tuple[float, float]:
 
 
 def measure(pages: int) -> dict[str, tuple[float, float]]:
-    """One page in ten is a seed."""
+    """Crawls that many pages, one in ten a seed, and returns each command's figures."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with (

@@ -2,7 +2,7 @@ import orjson
 import pytest
 
 from crawlpipe.history.explain.explainer import explain_url
-from crawlpipe.history.log import reader as reading
+from crawlpipe.history.log import reader
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from tests.support.web import Web, page, redirect, status, text
 
@@ -27,26 +27,26 @@ def site(running):
         yield site
 
 
-def told(running, url, name=None):
+def explained(running, url, name=None):
     return running.using(lambda pipeline: explain_url(pipeline, url, name))
 
 
 def test_the_path_leads_from_the_seed_through_links_and_redirects_across_hosts(running, site):
-    path = told(running, site.other.url("/3"), "explained").path
+    path = explained(running, site.other.url("/3"), "explained").path
     urls = [site.url("/"), site.url("/list"), site.url("/1"), site.url("/2"), site.other.url("/3")]
     assert [step.url for step in path] == urls
     assert [step.how for step in path] == ["seed", "link", "link", "redirect", "redirect"]
 
 
 def test_a_series_is_shown_backwards_and_forwards_from_its_middle(running, site):
-    explanation = told(running, site.url("/2"))
+    explanation = explained(running, site.url("/2"))
     assert [(hop.status, hop.here) for hop in explanation.series] == [(302, False), (301, True), (200, False)]
     assert explanation.series[-1].url == site.other.url("/3")
     assert orjson.loads(orjson.dumps(explanation))["crawl"] == "explained"
 
 
 def test_each_try_names_its_wait_and_the_records_that_hold_it(running, site):
-    (visit,) = told(running, site.url("/flaky")).visits
+    (visit,) = explained(running, site.url("/flaky")).visits
     first, second = visit.tries
     assert (first.reason, first.group, second.reason) == ("http_503", "retry_later", "http_200")
     assert first.retry_at <= second.at and second.waited_seconds >= 0.09
@@ -70,23 +70,23 @@ def test_the_command_names_the_robots_rule_and_the_setting_that_chose_the_group(
     ],
 )
 def test_a_url_that_is_no_order_gets_the_rule_that_would_drop_it(running, site, url, rule):
-    explanation = told(running, url.format(site.origin), "explained")
+    explanation = explained(running, url.format(site.origin), "explained")
     assert (explanation.state, explanation.dropped_by, explanation.visits) == ("unknown", rule, [])
 
 
 def test_robots_txt_is_not_said_to_have_been_dropped(running, site):
-    assert "read for all crawls" in told(running, site.url("/robots.txt"), "explained").summary
+    assert "read for all crawls" in explained(running, site.url("/robots.txt"), "explained").summary
 
 
 def test_only_single_records_of_fetched_are_read(running, site, monkeypatch):
-    lengths, scan = [], reading.read_range
+    lengths, scan = [], reader.read_range
 
     def measured(cluster, topic, starts, ends, ahead):
         lengths.extend(ends[number] - start for number, start in starts.items() if topic == "fetched")
         return scan(cluster, topic, starts, ends, ahead)
 
-    monkeypatch.setattr(reading, "read_range", measured)
-    told(running, site.url("/flaky"))
+    monkeypatch.setattr(reader, "read_range", measured)
+    explained(running, site.url("/flaky"))
     assert lengths == [1, 1]
 
 
@@ -110,6 +110,6 @@ def test_an_open_order_says_what_it_waits_for(running, web):
 
 def test_a_bad_url_or_name_is_one_sentence(running, site):
     with pytest.raises(UsageError, match="not an http"):
-        told(running, "mailto:a@b.example")
+        explained(running, "mailto:a@b.example")
     with pytest.raises(CrawlpipeError, match="no crawl named nobody"):
-        told(running, site.url(), "nobody")
+        explained(running, site.url(), "nobody")

@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
-from crawlpipe.history.export.destinations import writing
+from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.exporter import export_crawl
 from crawlpipe.history.export.plan import plan_export
 from crawlpipe.history.log.filters import Filter
@@ -62,7 +62,7 @@ def exported(running, site, tmp_path):
     return rows
 
 
-def test_each_seed_has_one_row_with_its_true_end_whatever_answered_it(exported, site):
+def test_each_seed_has_one_row_with_its_final_url_whatever_answered_it(exported, site):
     rows = exported("seeds")
     assert [(row["seed_id"], row["final_url"], row["status"], row["hops"], row["reason"]) for row in rows] == [
         (0, site.url("/"), 200, 0, "http_200"),
@@ -77,7 +77,7 @@ def test_each_seed_has_one_row_with_its_true_end_whatever_answered_it(exported, 
     assert (rows[1]["title"], rows[1]["meta"]) == (TITLE, {"n": 2**70})
 
 
-def test_a_seed_that_is_still_open_has_a_row_without_an_ending(running, exported, web):
+def test_a_seed_that_is_still_open_has_a_row_without_a_final_url(running, exported, web):
     url = web.site({"/": status(503)}).url()
     running.run("seed", url, "--name", "export-open", "--set", "retry.backoff=600", "--set", "politeness.robots=false")
 
@@ -142,7 +142,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     received = []
     reader = threading.Thread(target=lambda: received.append(pipe.read_bytes()))
     reader.start()
-    with writing(plan_export(str(pipe)).out) as file:
+    with open_destination(plan_export(str(pipe)).out) as file:
         file.write(b"row\n")
     reader.join()
     assert received == [b"row\n"] and pipe.is_fifo()
@@ -152,11 +152,11 @@ def test_a_file_is_replaced_only_when_complete_and_through_its_link(tmp_path):
     (kept := tmp_path / "kept.csv").write_text("old")
     kept.chmod(0o600)
     (link := tmp_path / "link.csv").symlink_to(kept)
-    with pytest.raises(KeyboardInterrupt), writing(str(link)) as file:
+    with pytest.raises(KeyboardInterrupt), open_destination(str(link)) as file:
         file.write(b"half")
         raise KeyboardInterrupt
     assert (kept.read_text(), len(list(tmp_path.iterdir()))) == ("old", 2)
-    with writing(str(link)) as file:
+    with open_destination(str(link)) as file:
         file.write(b"new")
     assert (kept.read_text(), kept.stat().st_mode & 0o777, link.is_symlink()) == ("new", 0o600, True)
 

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
+from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.history.log.retention import require_whole
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.steer import existing_crawl
 from tests.cli.conftest import local  # noqa: F401
@@ -17,7 +17,7 @@ def lost_topics(installation, name):
         lost, crawl = [], await existing_crawl(pipeline, name)
         for topic in ("seeds", "orders", "fetched"):
             try:
-                await require_whole(LogReader(pipeline), crawl, topic)
+                await require_unexpired(LogReader(pipeline), crawl, topic)
             except CrawlpipeError:
                 lost.append(topic)
         return lost
@@ -29,14 +29,14 @@ def test_prune_keeps_what_agents_and_unfinished_crawls_need_and_the_rest_needs_p
     done = web.site({"/": page("/a"), "/a": page()})
     held = web.site({"/": page("/busy"), "/busy": status(429, "Retry-After: 600")})
 
-    async def put_aside(pipeline):
+    async def until_retry_is_scheduled(pipeline):
         while not pipeline.progress.summary("held 0").later:
             await pipeline.progress.refresh()
 
     with installation.started("worker"):
         installation.crawl("done", done.url())
         installation.run("seed", held.url(), "--name", "held", *BRISK)
-        installation.using(put_aside)
+        installation.using(until_retry_is_scheduled)
     installation.run("seed", done.url("/waiting"), "--name", "waiting")
 
     report = installation.json("prune", "--before", "end")

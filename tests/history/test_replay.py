@@ -55,13 +55,13 @@ def test_seeds_are_crawled_again_once_and_none_of_a_forgotten_incarnation(runnin
 def test_orders_between_offsets_are_fetched_once_and_lead_nowhere(running, site, requests):
     (visit,) = running.using(lambda pipeline: explain_url(pipeline, site.url("/moved"), "source")).visits
     start, end = (f"{visit.ordered.partition}:{visit.ordered.offset + step}" for step in (0, 1))
-    stretch = ["--from", start, "--to", end, "--set", "scope.max_depth=9"]
+    replay_range = ["--from", start, "--to", end, "--set", "scope.max_depth=9"]
     for _ in range(2):
-        running.run("replay", "source", "--topic", "orders", *stretch, "--as", "ordered", "--wait")
+        running.run("replay", "source", "--topic", "orders", *replay_range, "--as", "ordered", "--wait")
     assert requests() == ["/a", "/flaky", "/locked", "/moved"]
 
 
-def test_judging_again_leaves_a_whole_crawl_and_reports_what_the_settings_change(running, site, requests):
+def test_classifying_again_leaves_a_whole_crawl_and_reports_what_the_settings_change(running, site, requests):
     replay = ["replay", "source", "--topic", "fetched", "--as", "judged"]
     assert running.json(*replay) == {
         "changed": [],
@@ -81,7 +81,7 @@ def test_judging_again_leaves_a_whole_crawl_and_reports_what_the_settings_change
     assert (len(rows), {row["crawl"] for row in rows}, requests()) == (6, {"judged"}, [])
 
 
-def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_judged(running, site):
+def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_classified(running, site):
     records = [each for each in running.records("fetched") if each.header("crawl") == b"source"]
     response = next(
         found for each in records if (found := decode_response(each.value)[0]).order.url.endswith("/locked")
@@ -90,15 +90,15 @@ def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_judged(runnin
         response, turn=replace(response.turn, dispatch_id="1/1"), exchange=replace(response.exchange, status=200)
     )
 
-    async def judged_alone(pipeline):
+    async def replayed_alone(pipeline):
         (place,) = await pipeline.producer.publish([response_message(loser, b"", 0, 2**20)])
-        crawl, reading = await existing_crawl(pipeline, "source"), LogReader(pipeline)
-        span = await Stretch("fetched", read_position(f"0:{place.offset}")).locate(reading, crawl)
-        async with open_retrial(reading, crawl) as retrial:
-            await retrial.hold(span, Crawl("unused"), Processors())
-            return span.holds(place), retrial.judged
+        crawl, reader = await existing_crawl(pipeline, "source"), LogReader(pipeline)
+        span = await Stretch("fetched", read_position(f"0:{place.offset}")).locate(reader, crawl)
+        async with open_retrial(reader, crawl) as replay:
+            await replay.hold(span, Crawl("unused"), Processors())
+            return span.contains(place), replay.judged
 
-    assert running.using(judged_alone) == (True, 0)
+    assert running.using(replayed_alone) == (True, 0)
 
 
 def test_an_archive_has_nothing_of_a_forgotten_incarnation_but_the_robots_txt_that_it_obeyed(running, site):
@@ -126,7 +126,7 @@ def test_a_replay_overwrites_no_other_crawl_and_makes_no_empty_one(running, site
 
 
 @pytest.mark.parametrize(("start", "end"), [("1h", "2h"), ("0:5", "0:4")])
-def test_a_stretch_that_runs_backwards_is_refused(running, start, end):
-    stretch = Stretch("orders", read_position(start), read_position(end))
+def test_a_range_that_runs_backwards_is_refused(running, start, end):
+    replay_range = Stretch("orders", read_position(start), read_position(end))
     with pytest.raises(UsageError, match="lies after"):
-        running.using(lambda pipeline: stretch.locate(LogReader(pipeline), Crawl("source")))
+        running.using(lambda pipeline: replay_range.locate(LogReader(pipeline), Crawl("source")))

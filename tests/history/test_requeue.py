@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 from tests.support.web import html, page, redirect, status
 
 
-def test_only_what_matches_is_visited_again_and_what_is_mended_matches_no_more(running, web):
+def test_only_what_matches_is_visited_again_and_what_is_fixed_matches_no_more(running, web):
     early = web.site({"/": status(410)})
     site = web.site({"/": page("/gone", "/locked"), "/s": redirect(301, "/gone"), "/locked": status(403)})
     running.crawl("again", early.url())
@@ -46,6 +46,6 @@ def test_a_paused_crawl_takes_each_url_once_however_often_it_is_asked(running, w
     assert site.paths == ["/", "/"]
 
 
-def test_offsets_need_one_group_and_a_retry_is_no_ending(running):
+def test_offsets_need_one_group_and_a_retry_group_is_not_final(running):
     assert "one --group" in running.run("requeue", "any", "--from", "0:5", code=2).stderr
     assert "No order ends in retry_later" in running.run("requeue", "any", "--group", "retry-later", code=2).stderr

@@ -3,7 +3,7 @@ import io
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawlpipe.history.export.warc import Archive
+from crawlpipe.history.export.warc_records import WarcWriter
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange
 
@@ -11,7 +11,7 @@ from crawlpipe.model.exchanges import Exchange
 def written(body, **fields):
     file = io.BytesIO()
     exchange = Exchange("http://a.example/p?q", 1.5, 2.0, [("Host", "a.example")], **{"status": 200} | fields)
-    Archive(file, "a.warc", Crawl("c"), compressed=False).add(exchange, body)
+    WarcWriter(file, "a.warc", Crawl("c")).add(exchange, body)
     return file.getvalue()
 
 

@@ -1,1 +1,1 @@
-"""What can be read back from the log."""
+"""The commands that work on what the topics hold: export, explain, audit, replay and prune."""

@@ -1,4 +1,4 @@
-"""Deletes old records, short of any that an agent or an unfinished crawl still needs."""
+"""Deletes old records, but none that an agent or an unfinished crawl still needs."""
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -21,109 +21,109 @@ from crawlpipe.topology import FETCH, STAGES
 
 MAX_CLOCK_SKEW_SECONDS = 300.0
 
-Firsts = dict[int, tuple[int, str]]  # By partition, the first offset that an unfinished crawl needs, and its name.
+FirstNeeded = dict[int, tuple[int, str]]  # By partition: the first offset that an unfinished crawl needs, and its name.
 
 
 @dataclass(frozen=True)
 class Cuts:
-    spans: list[Span]  # What may go, on each topic.
-    kept_for: list[str]  # The agents and the crawls that keep more from going.
+    spans: list[Span]  # What may be deleted, on each topic.
+    kept_for: list[str]  # The agents and the crawls for which more is kept.
 
 
 def count(span: Span) -> int:
     return sum(span.ends[number] - start for number, start in span.starts.items())
 
 
-async def plan_cuts(reading: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> Cuts:
-    """The limits are noted in the order in which work flows, so nothing slips past them on its way.
+async def plan_cuts(reader: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> Cuts:
+    """Returns what may be deleted. The limits are read in the order in which work flows, so none slips past them.
 
     `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
     """
-    asked = await _asked(reading.pipeline, before)
-    passed = await _passed(reading.pipeline)
-    began, first_orders = await _beginnings(reading, unfinished())
+    requested = await _requested_spans(reader.pipeline, before)
+    consumed = await _consumed_offsets(reader.pipeline)
+    began, first_orders = await _crawl_starts(reader, unfinished())
     spans, kept_for = [], dict[str, None]()
-    for span in asked:
-        firsts = first_orders if span.topic == "orders" else await _first_records(reading, span, began)
-        for who, limit in _limits(span, firsts, passed):
-            if (shorter := _up_to(span, limit)) != span:
-                span, kept_for[who] = shorter, None
+    for span in requested:
+        firsts = first_orders if span.topic == "orders" else await _first_records(reader, span, began)
+        for needed_by, limit in _limits(span, firsts, consumed):
+            if (shorter := _clip(span, limit)) != span:
+                span, kept_for[needed_by] = shorter, None
         spans.append(span)
     return Cuts(spans, list(kept_for))
 
 
 async def cut(pipeline: Pipeline, spans: Collection[Span]) -> None:
-    doomed = {
+    deletions = {
         pipeline.cluster.partition(span.topic, number): RecordsToDelete(end)
         for span in spans
         for number, end in span.ends.items()
         if end > span.starts[number]
     }
     async with pipeline.cluster.admin() as admin:
-        await admin.delete_records(doomed)
+        await admin.delete_records(deletions)
 
 
-async def _asked(pipeline: Pipeline, before: LogPosition) -> list[Span]:
+async def _requested_spans(pipeline: Pipeline, before: LogPosition) -> list[Span]:
     offsets = pipeline.offsets
     names = [name for name, topic in declared_topics().items() if topic.config["cleanup.policy"] == "delete"]
     return [Span(name, await offsets.starts(name), await before.resolve(offsets, name, "start")) for name in names]
 
 
-async def _passed(pipeline: Pipeline) -> dict[Stage, ByPartition]:
-    """The fetch agent starts again from its checkpoints, whatever it has committed."""
-    passed = {stage: await pipeline.offsets.committed(stage) for stage in STAGES if stage != FETCH}
+async def _consumed_offsets(pipeline: Pipeline) -> dict[Stage, ByPartition]:
+    """Returns where each agent would restart. For fetch that is its checkpoints, whatever it has committed."""
+    consumed = {stage: await pipeline.offsets.committed(stage) for stage in STAGES if stage != FETCH}
     await pipeline.crawls.refresh()
     await pipeline.progress.refresh()
-    return {**passed, FETCH: pipeline.progress.checkpointed}
+    return {**consumed, FETCH: pipeline.progress.checkpointed}
 
 
-def _limits(span: Span, firsts: Firsts, passed: Mapping[Stage, ByPartition]) -> Iterator[tuple[str, ByPartition]]:
-    for number, (offset, name) in firsts.items():
+def _limits(span: Span, first: FirstNeeded, consumed: Mapping[Stage, ByPartition]) -> Iterator[tuple[str, ByPartition]]:
+    for number, (offset, name) in first.items():
         yield f"the unfinished crawl {name}", {number: offset}
-    for stage, offsets in passed.items():
+    for stage, offsets in consumed.items():
         if stage.reads == span.topic:
             yield f"the {stage.name} agent", {number: offsets.get(number, 0) for number in span.ends}
 
 
-def _up_to(span: Span, limit: ByPartition) -> Span:
+def _clip(span: Span, limit: ByPartition) -> Span:
     ends = {number: max(span.starts[number], min(end, limit.get(number, end))) for number, end in span.ends.items()}
     return span._replace(ends=ends)
 
 
-async def _beginnings(reading: LogReader, names: Collection[str]) -> tuple[dict[str, float], Firsts]:
-    """When each unfinished crawl began, and the first of their orders on each partition.
+async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict[str, float], FirstNeeded]:
+    """Returns when each unfinished crawl began, and the first of their orders on each partition.
 
-    A crawl is unfinished too if it has an order that the frontier has yet to see.
+    A crawl is unfinished too if it has an order that no checkpoint covers yet.
     """
-    crawls, folded = reading.pipeline.crawls, reading.pipeline.progress.checkpointed
+    crawls, checkpointed = reader.pipeline.crawls, reader.pipeline.progress.checkpointed
     unfinished, times, places = set(names), dict[str, float](), dict[tuple[str, int], int]()
 
-    def take(record: Record) -> None:
+    def collect(record: Record) -> None:
         message, (number, offset) = message_in(record), record.place
         order = message.order if isinstance(message, ReplayedOrder) else order_in(message) if message else None
         if order and order.crawl_id == crawls.named(order.crawl).id:
             times[order.crawl] = min(times.get(order.crawl, record.time), record.time)
             places.setdefault((order.crawl, number), offset)
-            if offset >= folded.get(number, 0):
+            if offset >= checkpointed.get(number, 0):
                 unfinished.add(order.crawl)
 
-    await reading.each(await reading.whole("orders"), take)
+    await reader.for_each(await reader.retained("orders"), collect)
     latest_first = sorted(((at, name, n) for (name, n), at in places.items() if name in unfinished), reverse=True)
     return {name: times.get(name, 0.0) for name in unfinished}, {n: (at, name) for at, name, n in latest_first}
 
 
-async def _first_records(reading: LogReader, span: Span, began: Mapping[str, float]) -> Firsts:
-    """What is older than a crawl belongs to an earlier incarnation, but seeds may be much older than their orders."""
+async def _first_records(reader: LogReader, span: Span, began: Mapping[str, float]) -> FirstNeeded:
     if not began:
         return {}
+    # What is older than a crawl belongs to an earlier incarnation, but seeds may be much older than their orders.
     since = {name: 0.0 if span.topic == "seeds" else at - MAX_CLOCK_SKEW_SECONDS for name, at in began.items()}
-    starts = await reading.pipeline.offsets.at_time(span.topic, min(since.values()))
-    found = [await _first_record(reading, span._replace(starts={n: start}), since) for n, start in starts.items()]
+    starts = await reader.pipeline.offsets.at_time(span.topic, min(since.values()))
+    found = [await _first_record(reader, span._replace(starts={n: start}), since) for n, start in starts.items()]
     return {each.place.partition: (each.place.offset, _crawl_of(each)) for each in found if each}
 
 
-async def _first_record(reading: LogReader, span: Span, since: Mapping[str, float]) -> Record | None:
-    async with reading.batches(span) as batches:
+async def _first_record(reader: LogReader, span: Span, since: Mapping[str, float]) -> Record | None:
+    async with reader.batches(span) as batches:
         async for records in batches:
             for record in records:
                 if record.time >= since.get(_crawl_of(record), math.inf):

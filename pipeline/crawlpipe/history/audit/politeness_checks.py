@@ -1,4 +1,4 @@
-"""Judges what happened on one host, in order of time. It shares no code with the frontier, which it checks."""
+"""Checks one host's events for breaches, in order of time. It shares no code with the frontier, which it checks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,37 +13,37 @@ MAX_BREACHES_SHOWN = 10
 MAX_CRAWLS_SHOWN = 20
 
 
-class Request(Struct, frozen=True, tag="request", array_like=True):
+class LoggedRequest(Struct, frozen=True, tag="request", array_like=True):
     began: float
     ended: float
     url: str
     crawl: str
     source: PartitionOffset
-    owner: float = 0.0  # When the worker that made it took the host's partition over.
+    assigned_at: float = 0.0  # When the worker that made it was assigned the host's partition.
     delay: float = 0.0
     connections: int = 1
-    obeys: bool = True  # robots.txt applies to it.
-    ignores: bool = False  # It would, but for `politeness.robots`.
+    robots_checked: bool = True  # robots.txt applies to it.
+    robots_ignored: bool = False  # It would apply, but for `politeness.robots`.
     forbidden: str | None = None  # Why robots.txt did not allow it.
     audited: bool = True  # Another crawl's request only sets the time for those that are.
 
 
-class Hold(Struct, frozen=True, tag="hold", array_like=True):
+class LoggedHold(Struct, frozen=True, tag="hold", array_like=True):
     since: float  # When the response that asked for it ended.
     until: float
-    known: float  # When the frontier must have known, whatever else it had under way.
+    known_at: float  # When the frontier must have known, whatever else it had under way.
     dispatch_id: str
-    owner: float = 0.0
+    assigned_at: float = 0.0
 
 
-class Command(Struct, frozen=True, tag="command", array_like=True):
-    """What an operator lifts is lifted at once. What one imposes binds from `known`."""
+class LoggedCommand(Struct, frozen=True, tag="command", array_like=True):
+    """An operator's command. What it lifts is lifted at once, and what it imposes binds from `known_at`."""
 
-    said: HostCommand
-    known: float
+    command: HostCommand
+    known_at: float
 
 
-Happening = Request | Hold | Command
+HostEvent = LoggedRequest | LoggedHold | LoggedCommand
 
 
 @dataclass(frozen=True)
@@ -73,99 +73,101 @@ class HostAudit:
     examples: list[Breach] = field(default_factory=list)
 
 
-class Conduct:
+class PolitenessChecker:
     def __init__(self, host: str) -> None:
         self.audit = HostAudit(host)
-        self._open: list[Request] = []  # Also the latest, even if it has ended.
-        self._holds: list[Hold] = []
-        self._commands = [Command(HostCommand(host), 0.0)]  # All that stood after each of the latest commands.
+        self._open: list[LoggedRequest] = []  # Also the latest, even if it has ended.
+        self._holds: list[LoggedHold] = []
+        self._commands = [LoggedCommand(HostCommand(host), 0.0)]  # What was in force after each of the latest.
 
-    def take(self, happening: Happening) -> None:
-        match happening:
-            case Request():
-                if happening.audited:
-                    self._examine(happening)
-                self._open = [*self._overlapping(happening), happening]
-            case Hold():
-                self._holds = [hold for hold in self._holds if hold.until > happening.since]
-                self.audit.holds += all(hold.dispatch_id != happening.dispatch_id for hold in self._holds)
-                self._holds.append(happening)
-            case Command(said=said):
-                self.audit.holds += said.block or said.hold_until is not None
-                self._commands.append(Command(_after(self._commands[-1].said, said), happening.known))
+    def add(self, event: HostEvent) -> None:
+        match event:
+            case LoggedRequest():
+                if event.audited:
+                    self._check(event)
+                self._open = [*self._overlapping(event), event]
+            case LoggedHold():
+                self._holds = [hold for hold in self._holds if hold.until > event.since]
+                self.audit.holds += all(hold.dispatch_id != event.dispatch_id for hold in self._holds)
+                self._holds.append(event)
+            case LoggedCommand(command=command):
+                self.audit.holds += command.block or command.hold_until is not None
+                self._commands.append(LoggedCommand(_combine(self._commands[-1].command, command), event.known_at))
 
-    def _imposed(self, now: float) -> HostCommand:
-        """The mildest of what the frontier may have known."""
-        while len(self._commands) > 1 and self._commands[1].known <= now:
+    def _operator_limits(self, now: float) -> HostCommand:
+        """Returns the operator's limits: the mildest that the frontier may have known at that time."""
+        while len(self._commands) > 1 and self._commands[1].known_at <= now:
             del self._commands[0]
-        said = [command.said for command in self._commands]
-        delay, until = min(each.delay or 0.0 for each in said), min(each.hold_until or 0.0 for each in said)
-        return HostCommand(self.audit.host, delay=delay, hold_until=until, block=all(each.block for each in said))
+        possible = [logged.command for logged in self._commands]
+        delay, until = min(each.delay or 0.0 for each in possible), min(each.hold_until or 0.0 for each in possible)
+        return HostCommand(self.audit.host, delay=delay, hold_until=until, block=all(each.block for each in possible))
 
-    def _examine(self, request: Request) -> None:
+    def _check(self, request: LoggedRequest) -> None:
         self._count(request)
-        imposed = self._imposed(request.began)
-        for kind, detail in (*self._pacing(request, imposed), *self._holding(request, imposed)):
-            self._breach(kind, request, detail)
+        limits = self._operator_limits(request.began)
+        for kind, detail in (*self._rate_breaches(request, limits), *self._hold_breaches(request, limits)):
+            self._add_breach(kind, request, detail)
         if request.forbidden:
-            self._breach("robots", request, request.forbidden)
+            self._add_breach("robots", request, request.forbidden)
 
-    def _count(self, request: Request) -> None:
+    def _count(self, request: LoggedRequest) -> None:
         audit = self.audit
         audit.requests += 1
-        audit.robots_checked += request.obeys
-        audit.robots_ignored += request.ignores
+        audit.robots_checked += request.robots_checked
+        audit.robots_ignored += request.robots_ignored
         audit.last = rfc3339(request.began)
         audit.first = audit.first or audit.last
         if request.crawl not in audit.crawls and len(audit.crawls) < MAX_CRAWLS_SHOWN:
             audit.crawls.append(request.crawl)
 
-    def _overlapping(self, request: Request) -> list[Request]:
+    def _overlapping(self, request: LoggedRequest) -> list[LoggedRequest]:
         return [each for each in self._open if _end_of(each, request) > request.began + TOLERANCE_SECONDS]
 
-    def _pacing(self, request: Request, imposed: HostCommand) -> Iterator[tuple[str, str]]:
-        """With several connections the gap runs from start to start: one can end just as another is dispatched."""
+    def _rate_breaches(self, request: LoggedRequest, limits: HostCommand) -> Iterator[tuple[str, str]]:
+        """Yields breaches of the connection limit and of the delay."""
         audit, at_once = self.audit, len(self._overlapping(request)) + 1
         audit.most_connections = max(audit.most_connections, at_once)
         if at_once > request.connections:
             yield "connections", f"{at_once} requests were open at once, and the limit was {request.connections}."
         if not self._open:
             return
+        # With several connections the gap runs from start to start: one can end just as another is dispatched.
         latest = max(_end_of(each, request) if request.connections == 1 else each.began for each in self._open)
-        gap, delay = max(0.0, request.began - latest), max(request.delay, imposed.delay or 0.0)
+        gap, delay = max(0.0, request.began - latest), max(request.delay, limits.delay or 0.0)
         if audit.shortest_gap is None or gap < audit.shortest_gap:
             audit.shortest_gap, audit.delay = round(gap, 4), delay
         if gap < delay - TOLERANCE_SECONDS:
             yield "delay", f"It began {gap:.3f} s after the request before, and the delay was {delay:g} s."
 
-    def _holding(self, request: Request, imposed: HostCommand) -> Iterator[tuple[str, str]]:
+    def _hold_breaches(self, request: LoggedRequest, limits: HostCommand) -> Iterator[tuple[str, str]]:
         began = request.began + TOLERANCE_SECONDS
         self._holds = [hold for hold in self._holds if hold.until > request.began]
-        if ends := [hold.until for hold in self._holds if hold.until > began and _binds(hold, request)]:
+        if ends := [hold.until for hold in self._holds if hold.until > began and _hold_applies(hold, request)]:
             yield "hold", f"The host was held until {rfc3339(max(ends))}."
-        elif imposed.block or (imposed.hold_until or 0.0) > began:
-            yield "hold", f"An operator had {'blocked' if imposed.block else 'held'} the host."
+        elif limits.block or (limits.hold_until or 0.0) > began:
+            yield "hold", f"An operator had {'blocked' if limits.block else 'held'} the host."
 
-    def _breach(self, kind: str, request: Request, detail: str) -> None:
+    def _add_breach(self, kind: str, request: LoggedRequest, detail: str) -> None:
         self.audit.breaches[kind] = self.audit.breaches.get(kind, 0) + 1
         if len(self.audit.examples) < MAX_BREACHES_SHOWN:
             at, source = rfc3339(request.began), request.source._asdict()
             self.audit.examples.append(Breach(kind, at, request.url, request.crawl, detail, source))
 
 
-def _end_of(earlier: Request, later: Request) -> float:
-    """A worker that was frozen notes an end only when it wakes, long after another has taken over."""
-    return max(earlier.began, min(earlier.ended, later.owner)) if later.owner > earlier.owner else earlier.ended
+def _end_of(earlier: LoggedRequest, later: LoggedRequest) -> float:
+    """Returns the earlier request's end, capped at a handover: a frozen worker records it only when it wakes."""
+    handed_over = later.assigned_at > earlier.assigned_at
+    return max(earlier.began, min(earlier.ended, later.assigned_at)) if handed_over else earlier.ended
 
 
-def _binds(hold: Hold, request: Request) -> bool:
-    """On one connection a hold binds the very next request, unless it came from a worker that had lost the host."""
-    at_once = request.connections == 1 and (hold.owner == request.owner or hold.since <= request.owner)
-    return at_once or hold.known <= request.began
+def _hold_applies(hold: LoggedHold, request: LoggedRequest) -> bool:
+    """Whether the hold applies. On one connection it does at once, unless its worker had lost the host."""
+    owned_host = hold.assigned_at == request.assigned_at or hold.since <= request.assigned_at
+    return (request.connections == 1 and owned_host) or hold.known_at <= request.began
 
 
-def _after(standing: HostCommand, command: HostCommand) -> HostCommand:
-    kept = HostCommand(command.host) if command.clear else standing
+def _combine(in_force: HostCommand, command: HostCommand) -> HostCommand:
+    kept = HostCommand(command.host) if command.clear else in_force
     return HostCommand(
         command.host,
         delay=kept.delay if command.delay is None else command.delay,

@@ -1,1 +1,1 @@
-"""Tells what happened to one URL."""
+"""Explains what happened to one URL."""

@@ -1,7 +1,7 @@
-"""Where an order came from, and where its redirects lead."""
+"""Finds the links that led to an order, and the redirect series that it is part of."""
 
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.explain.report import SeriesHop, Step
+from crawlpipe.history.explain.report import PathStep, SeriesHop
 from crawlpipe.history.explain.tries import result_at
 from crawlpipe.history.log.decode import ResultHead
 from crawlpipe.history.log.frontier_entries import FrontierEntries
@@ -16,66 +16,66 @@ MAX_STEPS = 1000
 
 
 def how_found(order: Order) -> str:
-    """Of the first order of its series."""
+    """Returns how the first URL of the order's redirect series was found."""
     return "sitemap" if order.purpose is Purpose.SITEMAP else order.role.value
 
 
-async def path_to(entries: FrontierEntries, last: Order) -> list[Step]:
-    """From the seed. A parent that no checkpoint holds yet ends the walk."""
-    steps: list[Step] = []
-    passed: set[str] = set()
+async def path_to(entries: FrontierEntries, last: Order) -> list[PathStep]:
+    """Returns the path from the seed. It is cut short at a parent that no checkpoint holds yet."""
+    steps: list[PathStep] = []
+    visited: set[str] = set()
     order: Order | None = last
     while order and len(steps) < MAX_STEPS:
-        passed.add(order.id)
+        visited.add(order.id)
         first, *rest = [*(hop.url for hop in order.chain), order.url]
-        steps[:0] = [Step(first, order.depth, how_found(order)), *(Step(url, order.depth, "redirect") for url in rest)]
-        order = await _parent(entries, order, passed)
+        redirects = [PathStep(url, order.depth, "redirect") for url in rest]
+        steps[:0] = [PathStep(first, order.depth, how_found(order)), *redirects]
+        order = await _parent(entries, order, visited)
     return steps
 
 
-async def series_of(reading: LogReader, entries: FrontierEntries, entry: Entry) -> list[SeriesHop]:
-    """The hops before the order, the order, and those after it."""
-    here, brief = len(entry.order.chain), await final_result(reading, entry)
-    while brief and brief.location and (revisit := await _revisit(entries, entry.order, brief)):
-        entry, brief = revisit, await final_result(reading, revisit)
-    order, ending = entry.order, entry.final_verdict
-    chain = brief.chain if brief else [HopFields(url=h.url, status=h.status, priority=h.priority) for h in order.chain]
+async def redirect_series(reader: LogReader, entries: FrontierEntries, entry: Entry) -> list[SeriesHop]:
+    """Returns the hops before the order, the order, and those after it."""
+    here, result = len(entry.order.chain), await _final_result(reader, entry)
+    while result and result.location and (revisit := await _revisit(entries, entry.order, result)):
+        entry, result = revisit, await _final_result(reader, revisit)
+    order, verdict = entry.order, entry.final_verdict
+    chain = (
+        result.chain if result else [HopFields(url=h.url, status=h.status, priority=h.priority) for h in order.chain]
+    )
     hops = [
         SeriesHop(hop["url"], hop["status"], hop["priority"], Group.DISREGARD, "redirected", number == here)
         for number, hop in enumerate(chain)
     ]
-    if brief:
-        end = SeriesHop(brief.url, brief.status, brief.priority, brief.group, brief.reason, len(hops) == here)
+    if result:
+        end = SeriesHop(result.url, result.status, result.priority, result.group, result.reason, len(hops) == here)
     else:
-        group, reason = (ending.group, ending.label) if ending else (None, None)
+        group, reason = (verdict.group, verdict.label) if verdict else (None, None)
         end = SeriesHop(order.url, None, order.priority, group, reason, len(hops) == here)
     return [*hops, end] if hops else []
 
 
-async def final_result(reading: LogReader, entry: Entry) -> ResultHead | None:
-    return (
-        await result_at(reading, entry.final_verdict.group, PartitionOffset(*entry.final_verdict.result))
-        if entry.final_verdict
-        else None
-    )
+async def _final_result(reader: LogReader, entry: Entry) -> ResultHead | None:
+    verdict = entry.final_verdict
+    return await result_at(reader, verdict.group, PartitionOffset(*verdict.result)) if verdict else None
 
 
-async def _parent(entries: FrontierEntries, order: Order, passed: set[str]) -> Order | None:
-    """The nearest order for the page that linked to it, from the same seed if there is one."""
+async def _parent(entries: FrontierEntries, order: Order, visited: set[str]) -> Order | None:
+    """Returns the shallowest order for the page that linked to it, from the same seed if there is one."""
     if order.via is None:
         return None
     await entries.load([host_of(order.via)])
-    others = (entry.order for _, entry in entries.of_url(order.via) if entry.order.id not in passed)
+    others = (entry.order for _, entry in entries.for_url(order.via) if entry.order.id not in visited)
     return min(others, key=lambda each: (each.lineage.seed != order.lineage.seed, each.depth), default=None)
 
 
-async def _revisit(entries: FrontierEntries, order: Order, brief: ResultHead) -> Entry | None:
-    """Many series can pass through one URL. Only this one's revisit has its hops and its seed."""
-    assert brief.location is not None
-    await entries.load([host_of(brief.location)])
-    hops, latest = [*(hop["url"] for hop in brief.chain), brief.url], None
-    for _, entry in entries.of_url(brief.location):
-        same_seed = (entry.order.lineage.seed_id, entry.order.lineage.seed) == (brief.seed_id, brief.seed)
+async def _revisit(entries: FrontierEntries, order: Order, result: ResultHead) -> Entry | None:
+    """Returns the series' next order. Many series can pass through one URL, so its hops and its seed must match."""
+    assert result.location is not None
+    await entries.load([host_of(result.location)])
+    hops, latest = [*(hop["url"] for hop in result.chain), result.url], None
+    for _, entry in entries.for_url(result.location):
+        same_seed = (entry.order.lineage.seed_id, entry.order.lineage.seed) == (result.seed_id, result.seed)
         if same_seed and entry.order.via == order.via and [hop.url for hop in entry.order.chain] == hops:
             latest = entry
     return latest

@@ -1,16 +1,16 @@
-"""All that the log says of one URL. It reads only the partitions of the hosts concerned, and single responses."""
+"""Builds the report on one URL. It reads only the partitions of the hosts concerned, and single responses."""
 
 from collections import deque
 from dataclasses import replace
 
 import msgspec
 
-from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState
-from crawlpipe.history.explain.discovery_path import how_found, path_to, series_of
+from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
+from crawlpipe.history.explain.discovery_path import how_found, path_to, redirect_series
 from crawlpipe.history.explain.report import Explanation, Offset, Visit
-from crawlpipe.history.explain.tries import Trail, find_trails, tries_of
-from crawlpipe.history.explain.why_not_fetched import Standing, dropping_rule, standing_of, waiting_for
-from crawlpipe.history.log.decode import ECHOES
+from crawlpipe.history.explain.tries import OrderHistory, read_histories, read_tries
+from crawlpipe.history.explain.why_not_fetched import describe_wait, dropping_rule, read_host
+from crawlpipe.history.log.decode import DUPLICATE_REASONS
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.inputs.pasted_urls import typed_url
@@ -25,90 +25,93 @@ MAX_VISITS = 10  # A feed, or the target of many short links, can have thousands
 
 
 async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> Explanation:
-    """Without a name, it takes the crawl that was last at work, of those that know the URL or else its host.
-
-    Raises UsageError if the text is no URL, and CrawlpipeError if there is no such crawl.
-    """
-    usable = normalize(typed_url(url) or "")
-    if usable is None:
+    """Explains the URL. Raises UsageError if it is no URL, and CrawlpipeError if there is no such crawl."""
+    normalized = normalize(typed_url(url) or "")
+    if normalized is None:
         raise UsageError(f"{url[:200]!r} is not an http or https URL.")
-    reading = LogReader(pipeline, partial=True)
-    crawl, others = await _choose_crawl(reading, usable, name)
-    standing = await standing_of(reading, crawl, usable)
-    bare = Explanation(usable, crawl.name, host_of(usable), "unknown", "", standing.robots, other_crawls=others)
-    with open_entries(reading, crawl) as entries:
-        await entries.load([bare.host])
-        if entries.knows(usable):
-            return await _with_visits(bare, reading, crawl, entries, standing)
-        if bare.robots and bare.robots.url == usable:
-            return replace(bare, summary="It is its origin's robots.txt, which is read for all crawls and is no page.")
+    reader = LogReader(pipeline, partial=True)
+    crawl, others = await _choose_crawl(reader, normalized, name)
+    host, robots = await read_host(reader, crawl, normalized)
+    report = Explanation(normalized, crawl.name, host_of(normalized), "unknown", "", robots, other_crawls=others)
+    with open_entries(reader, crawl) as entries:
+        await entries.load([report.host])
+        if entries.knows(normalized):
+            return await _with_visits(report, reader, crawl, entries, host)
+        if robots and robots.url == normalized:
+            summary = "It is its origin's robots.txt, which is read for all crawls and is no page."
+            return replace(report, summary=summary)
         await entries.load()
-        rule, why = dropping_rule(usable, crawl, entries)
-        return replace(bare, summary=f"It never became an order. {why}", dropped_by=rule)
+        rule, why = dropping_rule(normalized, crawl, entries)
+        return replace(report, summary=f"It never became an order. {why}", dropped_by=rule)
 
 
-async def _choose_crawl(reading: LogReader, url: str, name: str | None) -> tuple[Crawl, list[str]]:
-    """Also returns the other crawls that know the URL."""
-    crawls, progress = reading.pipeline.crawls, reading.pipeline.progress
+async def _choose_crawl(reader: LogReader, url: str, name: str | None) -> tuple[Crawl, list[str]]:
+    """Returns the crawl to explain, and the other crawls that have an order for the URL.
+
+    Without a name it is the one that was last at work, of those that know the URL or else its host.
+    """
+    crawls, progress = reader.pipeline.crawls, reader.pipeline.progress
     await crawls.refresh()
     await progress.refresh()
-    latest = {crawl_id: max(counts.at for counts in tallies.values()) for crawl_id, tallies in progress.counts.items()}
-    lanes = [crawl_id for crawl_id in latest if crawls.named(crawl_name_of(crawl_id)).id == crawl_id]
-    if name is not None and crawls.named(name).id not in lanes:
+    latest = {id: max(counts.at for counts in by_partition.values()) for id, by_partition in progress.counts.items()}
+    crawl_ids = [crawl_id for crawl_id in latest if crawls.named(crawl_name_of(crawl_id)).id == crawl_id]
+    if name is not None and crawls.named(name).id not in crawl_ids:
         raise CrawlpipeError(f"There is no crawl named {name} that has any order.")
-    if not lanes:
+    if not crawl_ids:
         raise CrawlpipeError("There is no crawl that has any order.")
-    knowing, near = await _lanes_around(reading, url)
-    lanes.sort(key=lambda crawl_id: (crawl_id in knowing, crawl_id in near, latest[crawl_id]), reverse=True)
-    crawl = crawls.named(name or crawl_name_of(lanes[0]))
-    return crawl, [crawl_name_of(crawl_id) for crawl_id in lanes if crawl_id in knowing and crawl_id != crawl.id]
+    with_url, with_host = await _crawls_with_orders(reader, url)
+    crawl_ids.sort(key=lambda crawl_id: (crawl_id in with_url, crawl_id in with_host, latest[crawl_id]), reverse=True)
+    crawl = crawls.named(name or crawl_name_of(crawl_ids[0]))
+    return crawl, [crawl_name_of(crawl_id) for crawl_id in crawl_ids if crawl_id in with_url and crawl_id != crawl.id]
 
 
-async def _lanes_around(reading: LogReader, url: str) -> tuple[set[str], set[str]]:
-    """Those that have an order for the URL, and those that have one on its host."""
-    knowing, near = set[str](), set[str]()
+async def _crawls_with_orders(reader: LogReader, url: str) -> tuple[set[str], set[str]]:
+    """Returns the ids of the crawls that have an order for the URL, and of those that have another on its host."""
+    with_url, with_host = set[str](), set[str]()
     order_key, on_host = f"url {seen_key(url)}", b'"host":' + msgspec.json.encode(host_of(url))
 
-    def take(record: Record) -> None:
+    def collect(record: Record) -> None:
         if record.key and record.value and on_host in record.value:
             name, incarnation, rest = record.key.decode().split(" ", 2)
-            (knowing if rest == order_key else near).add(f"{name} {incarnation}")
+            (with_url if rest == order_key else with_host).add(f"{name} {incarnation}")
 
-    await reading.each((await reading.whole("frontier")).only([reading.partition_of(host_of(url))]), take)
-    return knowing, near
+    await reader.for_each(await reader.retained("frontier", host_of(url)), collect)
+    return with_url, with_host
 
 
 async def _with_visits(
-    bare: Explanation, reading: LogReader, crawl: Crawl, entries: FrontierEntries, standing: Standing
+    report: Explanation, reader: LogReader, crawl: Crawl, entries: FrontierEntries, host: HostState
 ) -> Explanation:
-    main, shown, count = _pick_orders(entries, bare.url)
-    trails = await find_trails(reading, shown)
-    visits = [await _visit(reading, trail, crawl, entries, standing) for trail in trails]
+    main, shown, count = _pick_orders(entries, report.url)
+    histories = await read_histories(reader, shown)
+    visits = [await _explain_order(reader, history, crawl, entries, host) for history in histories]
     return replace(
-        bare,
+        report,
         state=main.state.value,
         summary=_summary(next(visit for visit in visits if visit.id == main.order.id)),
         path=await path_to(entries, main.order),
-        series=await series_of(reading, entries, main),
+        series=await redirect_series(reader, entries, main),
         visits=visits,
         visits_left_out=count - len(visits),
     )
 
 
 def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedEntry], int]:
-    """The latest order that says something of its own, the few that are shown with it, and how many there are."""
-    main, latest, count = next(entries.of_url(url)), deque[KeyedEntry](maxlen=MAX_VISITS - 1), 0
-    for stored in entries.of_url(url):
+    """Returns the main order (the first open one, else the last that is no duplicate), those to show, and a count."""
+    main, latest, count = next(entries.for_url(url)), deque[KeyedEntry](maxlen=MAX_VISITS - 1), 0
+    for stored in entries.for_url(url):
         latest.append(stored)
         count += 1
-        ending = stored.entry.final_verdict
-        if not (ending and ending.label in ECHOES) and main.entry.state is OrderState.DONE:
+        verdict = stored.entry.final_verdict
+        if not (verdict and verdict.label in DUPLICATE_REASONS) and main.entry.state is OrderState.DONE:
             main = stored
     return main.entry, list(latest) if main in latest else [main, *latest], count
 
 
-async def _visit(reading: LogReader, trail: Trail, crawl: Crawl, entries: FrontierEntries, standing: Standing) -> Visit:
-    entry, order = trail.stored.entry, trail.stored.entry.order
+async def _explain_order(
+    reader: LogReader, history: OrderHistory, crawl: Crawl, entries: FrontierEntries, host: HostState
+) -> Visit:
+    entry, order = history.stored.entry, history.stored.entry.order
     return Visit(
         order.id,
         entry.state.value,
@@ -116,9 +119,9 @@ async def _visit(reading: LogReader, trail: Trail, crawl: Crawl, entries: Fronti
         order.via,
         order.depth,
         order.priority,
-        Offset("orders", *trail.ordered.place) if trail.ordered else None,
-        await tries_of(reading, trail),
-        waiting_for(entry, crawl, standing.host, entries),
+        Offset("orders", *history.ordered.place) if history.ordered else None,
+        await read_tries(reader, history),
+        describe_wait(entry, crawl, host, entries),
     )
 
 

@@ -1,4 +1,4 @@
-"""What `explain` answers. Times are RFC 3339, and what has expired from the log is null."""
+"""The report of `explain`. Times are RFC 3339, and what has expired from the log is null."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ class Offset:
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """A URL on the way from the seed."""
 
     url: str
@@ -84,11 +84,11 @@ class Explanation:
     url: str
     crawl: str
     host: str
-    state: str  # As its visit's, or `unknown` if it never became an order.
+    state: str  # Its main order's, or `unknown` if it never became an order.
     summary: str
     robots: RobotsRule | None = None
     dropped_by: str | None = None  # The setting or trap that would drop a link to an unknown URL.
-    path: list[Step] = field(default_factory=list)  # From its seed to itself.
+    path: list[PathStep] = field(default_factory=list)  # From its seed to itself.
     series: list[SeriesHop] = field(default_factory=list)  # First to last. Empty without redirects.
     visits: list[Visit] = field(default_factory=list)  # The oldest first.
     visits_left_out: int = 0

@@ -1,7 +1,6 @@
-"""What stands between a URL and its request: robots.txt, its host, or a rule that drops links to it."""
+"""Says why a URL has not been requested: robots.txt, its host, or a rule that drops links to it."""
 
 import time
-from dataclasses import dataclass, field
 
 from crawlpipe.frontier.records import Entry, HostState, OrderState, decode_host_record
 from crawlpipe.history.explain.report import Offset, RobotsRule
@@ -17,29 +16,22 @@ from crawlpipe.model.urls import host_of, origin_of
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 
-@dataclass
-class Standing:
-    """What `hosts` holds for a URL."""
-
-    host: HostState = field(default_factory=HostState)
-    robots: RobotsRule | None = None
-
-
-async def standing_of(reading: LogReader, crawl: Crawl, url: str) -> Standing:
+async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostState, RobotsRule | None]:
+    """Returns what `hosts` holds for the URL: its host's state, and what its robots.txt says of it."""
     keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, Record]()
-    span = (await reading.whole("hosts")).only([reading.partition_of(host_of(url))])
-    await reading.each(span, lambda record: record.key in keys and latest.update({record.key: record}))
-    standing = Standing()
+    span = await reader.retained("hosts", host_of(url))
+    await reader.for_each(span, lambda record: record.key in keys and latest.update({record.key: record}))
+    host, rule = HostState(), None
     for record in latest.values():
         match decode_host_record(record.value) if record.value else None:
-            case HostState() as host:
-                standing.host = host
+            case HostState() as state:
+                host = state
             case RobotsResult() as robots:
-                standing.robots = _rule_for(url, robots, crawl, Offset("hosts", *record.place))
-    return standing
+                rule = _robots_rule(url, robots, crawl, Offset("hosts", *record.place))
+    return host, rule
 
 
-def waiting_for(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str | None:
+def describe_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str | None:
     if entry.state is OrderState.DONE:
         return None
     if crawl.state == "paused":
@@ -47,17 +39,17 @@ def waiting_for(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEn
     if entry.state is OrderState.LATER:
         return f"its {'next try' if entry.turn else 'next round'}, at {rfc3339(entry.rank)}"
     if entry.state is OrderState.PARKED:
-        awaited = entries.with_key(entry.awaits or "")
+        awaited = entries.by_key(entry.awaits or "")
         return f"the visit to {awaited.order.url}" if awaited else f"{entry.awaits}/robots.txt"
-    return _host_wait(entry, crawl, host, entries)
+    return _describe_host_wait(entry, crawl, host, entries)
 
 
 def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str | None, str]:
-    """The rule that would drop a link to the URL, if any, and a sentence. All entries must be loaded."""
+    """Returns the rule that would drop a link to the URL, if any, and a sentence. All entries must be loaded."""
     scope = crawl.settings.scope
-    own = seed_scope(Lineage(url), scope)
-    if (cause := own.refusal(url)) == "denied":
-        return "scope.deny", f"It matches scope.deny: {own.denial(url)}"
+    own_scope = seed_scope(Lineage(url), scope)
+    if (cause := own_scope.refusal(url)) == "denied":
+        return "scope.deny", f"It matches scope.deny: {own_scope.denial(url)}"
     if cause:
         return cause, f"It looks like a trap: {cause}."
     seeds = (entry.order.lineage for _, entry in entries if entry.order.role is Role.SEED)
@@ -70,14 +62,14 @@ def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str
     )
 
 
-def _rule_for(url: str, robots: RobotsResult, crawl: Crawl, stored: Offset) -> RobotsRule:
+def _robots_rule(url: str, robots: RobotsResult, crawl: Crawl, stored: Offset) -> RobotsRule:
     rules, settings = RobotsTxt(robots.rules), crawl.settings
     rule = (robots.detail or robots.failure) if robots.failure else rules.forbidding(url, settings.fetch.user_agent)
     delay = rules.delay(settings.fetch.user_agent)
     return RobotsRule(f"{robots.origin}/robots.txt", settings.politeness.robots, rule is None, rule, delay, stored)
 
 
-def _host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str:
+def _describe_host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str:
     name, now = entry.order.host, time.time()
     if host.operator_hold > now:
         return f"an operator's hold on {name} to be lifted: `crawlpipe host {name} --clear`"

@@ -1,131 +1,126 @@
-"""Writes a view of a crawl as JSON Lines or CSV, or its responses as WARC."""
+"""Runs an export: reads a view's rows, or the responses, and passes them to the format's writer."""
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
-from crawlpipe.history.export.csv_rows import MARK, csv_lines
-from crawlpipe.history.export.destinations import writing
-from crawlpipe.history.export.final_urls import open_endings
+from crawlpipe.history.export.destinations import open_destination
+from crawlpipe.history.export.final_urls import open_final_urls
+from crawlpipe.history.export.formats import FORMATS, ArchiveFormat, RowFormat
 from crawlpipe.history.export.plan import VIEWS, ExportPlan
-from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, Row, SeedRows, link_rows
-from crawlpipe.history.export.warc import Archive
+from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, ExportRow, SeedRows, link_rows
 from crawlpipe.history.export.warc_selection import archive_crawl
-from crawlpipe.history.log.final_results import chosen_pages, results_of
+from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults, page_verdicts
 from crawlpipe.history.log.frontier_entries import open_entries
-from crawlpipe.history.log.reader import LogReader, scratch
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import Record
 
 ROWS_PER_WRITE = 500
-
-# What fits in a spreadsheet's cells.
-PAGE_COLUMNS = (
+SHORT_PAGE_FIELDS = (  # Those that fit in a spreadsheet's cells.
     *("url", "group", "reason", "status", "title", "content_type", "location", "depth", "via"),
     *("seed", "seed_id", "fetched_at", "detail", "data"),
 )
 
 
-async def export_crawl(reading: LogReader, crawl: Crawl, plan: ExportPlan) -> Counter[str | None]:
-    """Returns the number of rows in each group. The responses of a WARC file count under None."""
-    with writing(plan.out) as file:
-        if plan.format.startswith("warc"):
-            return Counter({None: await _write_archive(reading, crawl, plan, file)})
-        table = _Table(file, plan)
-        await {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links}[plan.view](reading, crawl, table)
-        table.write_rows([])
-        return table.counts
+async def export_crawl(reader: LogReader, crawl: Crawl, plan: ExportPlan) -> Counter[str | None]:
+    """Writes the export, and returns the number of rows in each group. An archive's responses count under None."""
+    format = FORMATS[plan.format]
+    with open_destination(plan.out) as file:
+        if isinstance(format, ArchiveFormat):
+            _require_own_responses(crawl)
+            archive = format.writer(file, escape_controls(Path(plan.out).name), crawl)
+            await archive_crawl(reader, crawl, plan.wanted, archive)
+            return Counter({None: archive.responses})
+        output = _RowOutput(file, format, plan)
+        await _VIEW_WRITERS[plan.view](reader, crawl, plan, output)
+        output.write_rows([])  # An export without rows still has its header.
+        return output.counts
 
 
-class _Table:
-    """Rows on their way to a file. A CSV header goes out with the first, so a failure before that writes nothing."""
+class _RowOutput:
+    """Counts rows and writes their columns. The header waits for the first batch, so an early error writes nothing."""
 
-    def __init__(self, file: BinaryIO, plan: ExportPlan) -> None:
-        self._file, self.plan = file, plan
-        self.columns: Sequence[str] = plan.fields or (PAGE_COLUMNS if plan.view == "pages" else VIEWS[plan.view])
+    def __init__(self, file: BinaryIO, format: RowFormat, plan: ExportPlan) -> None:
+        self._file, self._format, self._write_header = file, format, format.write_header
+        self._copy_results = None if plan.fields else format.copy_results
+        self.flat = format.flat and not plan.fields
+        self.columns = SHORT_PAGE_FIELDS if self.flat and plan.view == "pages" else plan.fields or VIEWS[plan.view]
         self.counts: Counter[str | None] = Counter()
-        self._headed, self._terminal = False, file.isatty()
 
     def write_results(self, records: Sequence[Record]) -> None:
-        if self.plan.format == "jsonl" and not self.plan.fields:
+        if self._copy_results:
             self.counts.update(record.topic for record in records)
-            self._write_lines(record.value or b"" for record in records)
+            self._copy_results(self._file, (record.value or b"" for record in records))
         else:
             self.write_rows([msgspec.json.decode(record.value or b"") for record in records])
 
-    def write_rows(self, rows: Sequence[Row]) -> None:
+    def write_rows(self, rows: Sequence[ExportRow]) -> None:
+        if self._write_header:
+            self._write_header(self._file, self.columns)
+            self._write_header = None
         self.counts.update(row["group"] for row in rows)
-        if self.plan.format == "csv":
-            header = b"" if self._headed else MARK + csv_lines([self.columns])
-            self._headed = True
-            self._file.write(header + csv_lines([_field(row, name) for name in self.columns] for row in rows))
-        else:
-            self._write_lines(msgspec.json.encode({name: _field(row, name) for name in self.columns}) for row in rows)
+        values = ([_field(row, name) for name in self.columns] for row in rows)
+        self._format.write_rows(self._file, self.columns, values)
 
-    async def write_all(self, rows: Iterable[Row]) -> None:
+    async def write_in_batches(self, rows: Iterable[ExportRow]) -> None:
         remaining = iter(rows)
         while batch := list(islice(remaining, ROWS_PER_WRITE)):
             self.write_rows(batch)
-            await asyncio.sleep(0)  # So that Ctrl-C is heard.
-
-    def _write_lines(self, lines: Iterable[bytes]) -> None:
-        if self._terminal:
-            lines = (escape_controls(line.decode(errors="replace")).encode() for line in lines)
-        self._file.writelines(part for line in lines for part in (line, b"\n"))
+            await asyncio.sleep(0)  # Lets Ctrl-C through.
 
 
-def _field(row: Row, name: str) -> Any:
+def _field(row: ExportRow, name: str) -> Any:
     outer, _, inner = name.partition(".")
     value = row.get(outer)
     return value if not inner else value.get(inner) if isinstance(value, dict) else None
 
 
-async def _write_pages(reading: LogReader, crawl: Crawl, table: _Table) -> None:
-    with open_entries(reading, crawl) as entries:
-        wanted = table.plan.wanted
-        batches: AsyncGenerator[list[Record]] = chosen_pages(reading, crawl, wanted)
-        if table.plan.latest:
+async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+    """Writes the matching results. The frontier knows each group, reason and host, so filtering parses none."""
+    with temp_database(RESULTS_SCHEMA) as database, open_entries(reader, crawl) as entries:
+        results = FinalResults(database)
+        if plan.latest:
             await entries.load()
-            chosen = (each for each in entries.all_latest() if wanted.takes_ending(each.final_verdict, each.order.host))
-            batches = results_of(
-                reading, (each.final_verdict for each in chosen if each.final_verdict and each.final_verdict.label)
+            latest = ((entry.final_verdict, entry.order.host) for entry in entries.latest_visits())
+            results.add(
+                each for each, host in latest if each and each.label and plan.wanted.matches_verdict(each, host)
             )
-        async with aclosing(batches):
-            async for records in batches:
-                table.write_results(records)
+        else:
+            async with reader.batches(await reader.retained("frontier")) as batches:
+                async for records in batches:
+                    results.add(page_verdicts(records, crawl.id, plan.wanted))
+        await results.read(reader, output.write_results)
 
 
-async def _write_seeds(reading: LogReader, crawl: Crawl, table: _Table) -> None:
-    """In CSV, the columns of a seeds file come back as columns."""
-    with scratch(SEEDS_SCHEMA) as database:
-        rows = SeedRows(database)
-        async with open_endings(reading, crawl) as endings:
-            await rows.load(reading, crawl, endings, table.plan.wanted)
-        if table.plan.format == "csv" and not table.plan.fields and 0 < len(rows.meta_keys) <= MAX_META_COLUMNS:
-            table.columns = [
-                *(name for name in table.columns if name != "meta"),
-                *(f"meta.{key}" for key in rows.meta_keys),
-            ]
-        await table.write_all(rows)
+async def _write_seeds(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+    with temp_database(SEEDS_SCHEMA) as database:
+        rows = SeedRows(database, plan.wanted)
+        async with open_final_urls(reader, crawl) as final_urls:
+            await rows.load(reader, crawl, final_urls)
+        if output.flat and 0 < len(rows.meta_keys) <= MAX_META_COLUMNS:  # A seeds file's columns come back as columns.
+            meta_columns = [f"meta.{key}" for key in rows.meta_keys]
+            output.columns = [name for name in output.columns if name != "meta"] + meta_columns
+        await output.write_in_batches(rows)
 
 
-async def _write_links(reading: LogReader, crawl: Crawl, table: _Table) -> None:
-    async with open_endings(reading, crawl) as endings:
-        await table.write_all(link_rows(endings, table.plan.wanted))
+async def _write_links(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+    async with open_final_urls(reader, crawl) as final_urls:
+        await output.write_in_batches(link_rows(final_urls, plan.wanted))
 
 
-async def _write_archive(reading: LogReader, crawl: Crawl, plan: ExportPlan, file: BinaryIO) -> int:
+_VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links}
+
+
+def _require_own_responses(crawl: Crawl) -> None:
     if crawl.judged_only and crawl.replay_of:
         source = crawl.replay_of[0].partition(" ")[0]
         raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")
-    archive = Archive(file, escape_controls(Path(plan.out).name), crawl, compressed=plan.format == "warc.gz")
-    await archive_crawl(reading, crawl, plan.wanted, archive)
-    return archive.responses

@@ -1,83 +1,82 @@
-"""Where each URL of a crawl ended, through its redirects and its later visits."""
+"""Finds where each URL of a crawl ended, through its redirects and its later visits."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.history.log.decode import ECHOES, ResultHead, read_brief
-from crawlpipe.history.log.final_results import results_of
+from crawlpipe.history.log.decode import DUPLICATE_REASONS, ResultHead, decode_result_head
+from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
-from crawlpipe.history.log.reader import LogReader, scratch
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.messages import Record
 
 MAX_HOPS = 32
 
-_SCHEMA = "CREATE TABLE briefs (id TEXT PRIMARY KEY, value BLOB, links BLOB)"
+_SCHEMA = "CREATE TABLE results (id TEXT PRIMARY KEY, value BLOB, links BLOB)"
 _NO_LINKS = msgspec.Raw(b"null")
 
 
-class End(NamedTuple):
-    brief: ResultHead
+class FinalUrl(NamedTuple):
+    result: ResultHead
     hops: int
 
 
-class Endings:
+class FinalUrlIndex:
+    """A crawl's final results by order id. Their links are stored apart, since few look-ups need them."""
+
     def __init__(self, entries: FrontierEntries, database: sqlite3.Connection) -> None:
         self.entries, self._database = entries, database
 
-    def __iter__(self) -> Iterator[ResultHead]:
-        return (read_brief(value) for (value,) in self._database.execute("SELECT value FROM briefs"))
+    def results(self) -> Iterator[ResultHead]:
+        return (decode_result_head(value) for (value,) in self._database.execute("SELECT value FROM results"))
 
-    def add(self, brief: ResultHead) -> None:
-        row = (brief.id, msgspec.json.encode(replace(brief, links=_NO_LINKS)), bytes(brief.links))
-        self._database.execute("INSERT OR REPLACE INTO briefs VALUES (?, ?, ?)", row)
+    def add(self, records: list[Record]) -> None:
+        for result in (decode_result_head(record.value or b"") for record in records):
+            row = (result.id, msgspec.json.encode(replace(result, links=_NO_LINKS)), bytes(result.links))
+            self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", row)
 
-    def brief(self, id: str) -> ResultHead | None:
-        row = self._database.execute("SELECT value FROM briefs WHERE id = ?", (id,)).fetchone()
-        return read_brief(row[0]) if row else None
+    def result(self, id: str) -> ResultHead | None:
+        row = self._database.execute("SELECT value FROM results WHERE id = ?", (id,)).fetchone()
+        return decode_result_head(row[0]) if row else None
 
-    def links(self, id: str) -> bytes:
-        """As JSON."""
-        row = self._database.execute("SELECT links FROM briefs WHERE id = ?", (id,)).fetchone()
+    def links_json(self, id: str) -> bytes:
+        row = self._database.execute("SELECT links FROM results WHERE id = ?", (id,)).fetchone()
         return bytes(row[0] if row else _NO_LINKS)
 
-    def of_url(self, url: str) -> End | None:
-        """None if it has not ended. A series that returns to a URL ends where it turned."""
-        end, passed = None, set[str]()
-        while len(passed) < MAX_HOPS and (entry := self.entries.latest(url)) and entry.order.id not in passed:
-            if (brief := self.brief(entry.order.id)) is None:
+    def for_url(self, url: str) -> FinalUrl | None:
+        """Follows the URL's redirects. Returns None if it has not ended. A loop ends at the hop that turns back."""
+        final, visited = None, set[str]()
+        while len(visited) < MAX_HOPS and (entry := self.entries.latest_visit(url)) and entry.order.id not in visited:
+            if (result := self.result(entry.order.id)) is None:
                 break
-            passed.add(brief.id)
-            end = End(brief, (end.hops + 1 if end else 0) + len(brief.chain) - len(entry.order.chain))
-            if brief.reason != "redirected" or brief.location is None:
+            visited.add(result.id)
+            final = FinalUrl(result, (final.hops + 1 if final else 0) + len(result.chain) - len(entry.order.chain))
+            if result.reason != "redirected" or result.location is None:
                 break
-            url = brief.location
-        return end
+            url = result.location
+        return final
 
-    def of_answer(self, answer: ResultHead) -> End:
-        """A seed's own answer stands, unless it only echoes another visit or its URL was fetched again."""
-        own, latest = self.entries.with_id(answer.id), None
-        if own:
-            latest = self.entries.latest(own.order.url)
-        again = own and latest and latest.order.refetch and latest.arrival > own.arrival
-        if own and (again or answer.reason in ECHOES) and (end := self.of_url(own.order.url)):
-            return End(end.brief, len(own.order.chain) + end.hops)
-        return End(answer, len(answer.chain))
+    def for_seed(self, answer: ResultHead) -> FinalUrl:
+        """Returns the result that answered the seed, unless that is a duplicate or its URL was fetched again."""
+        if own := self.entries.by_id(answer.id):
+            latest = self.entries.latest_visit(own.order.url)
+            refetched = latest and latest.order.refetch and latest.arrival > own.arrival
+            if (refetched or answer.reason in DUPLICATE_REASONS) and (final := self.for_url(own.order.url)):
+                return FinalUrl(final.result, len(own.order.chain) + final.hops)
+        return FinalUrl(answer, len(answer.chain))
 
 
 @asynccontextmanager
-async def open_endings(reading: LogReader, crawl: Crawl) -> AsyncIterator[Endings]:
-    with open_entries(reading, crawl) as entries, scratch(_SCHEMA) as database:
+async def open_final_urls(reader: LogReader, crawl: Crawl) -> AsyncIterator[FinalUrlIndex]:
+    with open_entries(reader, crawl) as entries, temp_database(RESULTS_SCHEMA + _SCHEMA) as database:
         await entries.load()
-        endings = Endings(entries, database)
-        async with aclosing(
-            results_of(reading, (entry.final_verdict for _, entry in entries if entry.final_verdict))
-        ) as batches:
-            async for records in batches:
-                for record in records:
-                    endings.add(read_brief(record.value or b""))
-        yield endings
+        results, final_urls = FinalResults(database), FinalUrlIndex(entries, database)
+        results.add(entry.final_verdict for _, entry in entries if entry.final_verdict)
+        await results.read(reader, final_urls.add)
+        yield final_urls

@@ -1,44 +1,57 @@
-"""What an export is to write. A plan is checked when it is made, before any crawling."""
+"""Checks an export's options. That happens at once, and not after hours of crawling."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
-from crawlpipe.history.export.destinations import Format, format_of
+from crawlpipe.history.export.destinations import is_stream, is_writable
+from crawlpipe.history.export.formats import ENDINGS_TEXT, FORMATS, STREAM_FORMAT, ArchiveFormat
 from crawlpipe.history.export.views import LINK_FIELDS, SEED_FIELDS
 from crawlpipe.history.log.filters import EVERYTHING, Filter
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.result_fields import ResultFields
 
-VIEWS: Mapping[str, Sequence[str]] = {
-    "pages": tuple(ResultFields.__annotations__),
-    "seeds": SEED_FIELDS,
-    "links": LINK_FIELDS,
-}
+VIEWS = {"pages": tuple(ResultFields.__annotations__), "seeds": SEED_FIELDS, "links": LINK_FIELDS}
 _NESTED = ("meta", "data", "earlier", "source")  # `data.words` names a key of `data`.
 
 
 @dataclass(frozen=True)
 class ExportPlan:
     out: str
-    format: Format
-    view: str = "pages"
-    fields: Sequence[str] = ()
-    wanted: Filter = EVERYTHING
-    latest: bool = False  # Only each URL's latest visit.
+    format: str  # A key of FORMATS.
+    view: str
+    fields: Sequence[str]
+    wanted: Filter
+    latest: bool  # Only each URL's latest visit.
+
+    @property
+    def is_archive(self) -> bool:
+        return isinstance(FORMATS[self.format], ArchiveFormat)
 
 
 def plan_export(
     out: str, view: str = "pages", fields: str | None = None, wanted: Filter = EVERYTHING, latest: bool = False
 ) -> ExportPlan:
-    """`-` is standard output. Raises UsageError."""
-    plan = ExportPlan(out, format_of(out), view, () if fields is None else _read_fields(fields, view), wanted, latest)
-    if plan.format.startswith("warc") and (view != "pages" or plan.fields or latest):
+    """Returns the plan, or raises UsageError. `-` is standard output."""
+    if out != "-" and not is_writable(Path(out)):
+        raise UsageError(f"{out} cannot be written: it must be a file in a folder that exists and is writable.")
+    plan = ExportPlan(out, _format_of(out), view, () if fields is None else _parse_fields(fields, view), wanted, latest)
+    if plan.is_archive and (view != "pages" or plan.fields or latest):
         raise UsageError("A WARC file holds every whole response, so --view, --fields and --latest do not apply.")
     return plan
 
 
-def _read_fields(text: str, view: str) -> list[str]:
+def _format_of(out: str) -> str:
+    for name, format in FORMATS.items():
+        if out.lower().endswith(format.endings):
+            return name
+    if out == "-" or is_stream(Path(out)):
+        return STREAM_FORMAT
+    raise UsageError(f"{out} names no format: end it in {ENDINGS_TEXT}.")
+
+
+def _parse_fields(text: str, view: str) -> list[str]:
     known, names = VIEWS[view], list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
     for name in names or [""]:
         outer, _, inner = name.partition(".")

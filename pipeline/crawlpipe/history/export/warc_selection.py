@@ -1,14 +1,12 @@
-"""Which of the responses in `fetched` make up a crawl's archive."""
+"""Selects the responses in `fetched` that make up a crawl's archive."""
 
-import sqlite3
-from itertools import islice
-
-from crawlpipe.history.export.warc import Archive
-from crawlpipe.history.log.decode import belongs, head_of
+from crawlpipe.history.export.warc_records import WarcWriter
+from crawlpipe.history.log.decode import belongs_to, response_head
+from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.filters import Filter
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
-from crawlpipe.history.log.reader import LogReader, scratch
-from crawlpipe.history.log.retention import require_whole
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.responses import Response, decode_response
@@ -16,48 +14,44 @@ from crawlpipe.model.urls import origin_of
 
 ROBOTS_PER_READ = 64
 
+# Each robots.txt that an archived response obeyed, and each that was fetched but not archived in the first pass.
 _SCHEMA = """
-CREATE TABLE used (origin TEXT, generation INTEGER, PRIMARY KEY (origin, generation)) WITHOUT ROWID;
-CREATE TABLE borrowed (origin TEXT, generation INTEGER, part INTEGER, at INTEGER);
+CREATE TABLE obeyed (origin TEXT, generation INTEGER, PRIMARY KEY (origin, generation)) WITHOUT ROWID;
+CREATE TABLE skipped (origin TEXT, generation INTEGER, part INTEGER, at INTEGER);
 """
 
 
-async def archive_crawl(reading: LogReader, crawl: Crawl, wanted: Filter, archive: Archive) -> None:
-    """Every response of every try. robots.txt serves all crawls, so the one that it obeyed may be another's."""
-    await require_whole(reading, crawl, "fetched")
-    with open_entries(reading, crawl) as entries, scratch(_SCHEMA) as database:
+async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: Filter, archive: WarcWriter) -> None:
+    """Archives the response of every matching try, and each robots.txt they obeyed, whichever crawl fetched it."""
+
+    def select(record: Record) -> None:
+        response = response_head(record)
+        if response and belongs_to(response.order, crawl) and _matches(wanted, response, entries):
+            if not (response.order.robots_target or response.ignores_robots):
+                obeyed = (origin_of(response.order.url), response.turn.generation)
+                database.execute("INSERT OR IGNORE INTO obeyed VALUES (?, ?)", obeyed)
+            _add(archive, record)
+        elif response and (robots := response.order.robots_target):
+            skipped = (robots.origin, robots.generation, *record.place)
+            database.execute("INSERT INTO skipped VALUES (?, ?, ?, ?)", skipped)
+
+    await require_unexpired(reader, crawl, "fetched")
+    with open_entries(reader, crawl) as entries, temp_database(_SCHEMA) as database:
         if wanted.groups or wanted.reasons:
             await entries.load()
-        chooser = _Chooser(crawl, wanted, entries, database)
-        await reading.each(await reading.whole("fetched"), lambda each: _add(archive, each) if chooser(each) else None)
-        rows = database.execute("SELECT part, at FROM borrowed JOIN used USING (origin, generation) ORDER BY part, at")
-        while places := [PartitionOffset(*row) for row in islice(rows, ROBOTS_PER_READ)]:
-            for record in (await reading.at("fetched", places)).values():
+        await reader.for_each(await reader.retained("fetched"), select)
+        rows = database.execute("SELECT part, at FROM skipped JOIN obeyed USING (origin, generation) ORDER BY part, at")
+        while places := [PartitionOffset(*row) for row in rows.fetchmany(ROBOTS_PER_READ)]:
+            for record in (await reader.read_at("fetched", places)).values():
                 _add(archive, record)
 
 
-class _Chooser:
-    def __init__(self, crawl: Crawl, wanted: Filter, entries: FrontierEntries, database: sqlite3.Connection) -> None:
-        self._crawl, self._wanted, self._entries, self._database = crawl, wanted, entries, database
-
-    def __call__(self, record: Record) -> bool:
-        response = head_of(record)
-        if response is None or not (belongs(response.order, self._crawl) and self._is_wanted(response)):
-            if response and (robots_target := response.order.robots_target):
-                row = (robots_target.origin, robots_target.generation, *record.place)
-                self._database.execute("INSERT INTO borrowed VALUES (?, ?, ?, ?)", row)
-            return False
-        if not (response.order.robots_target or response.ignores_robots):
-            used = (origin_of(response.order.url), response.turn.generation)
-            self._database.execute("INSERT OR IGNORE INTO used VALUES (?, ?)", used)
-        return True
-
-    def _is_wanted(self, response: Response) -> bool:
-        entry = self._entries.with_key(response.turn.key)
-        return self._wanted.takes_ending(entry.final_verdict if entry else None, response.order.host)
+def _matches(wanted: Filter, response: Response, entries: FrontierEntries) -> bool:
+    entry = entries.by_key(response.turn.key)
+    return wanted.matches_verdict(entry.final_verdict if entry else None, response.order.host)
 
 
-def _add(archive: Archive, record: Record) -> None:
+def _add(archive: WarcWriter, record: Record) -> None:
     try:
         response, body = decode_response(record.value or b"")
     except ValueError:  # The classify agent has rejected it.

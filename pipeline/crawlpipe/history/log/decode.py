@@ -1,25 +1,28 @@
-"""Decodes records for the commands over the log, leaving bodies aside."""
+"""Decodes the parts of records that the history commands need, without the bodies."""
 
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
+from crawlpipe.agents.admit import seed_order
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.frontier_messages import FrontierMessage
+from crawlpipe.model.frontier_messages import FrontierMessage, ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset, Record
-from crawlpipe.model.orders import Order
+from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import read_frontier_message
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import HopFields, SourceFields
+from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
 
-# Results that only point to an earlier visit, which still says how the URL ended.
-ECHOES = ("already_seen", "not_modified")
+# A result with one of these only points to an earlier visit, which still says how the URL ended.
+DUPLICATE_REASONS = ("already_seen", "not_modified")
 
 
 class ResultHead(Struct, frozen=True):
-    """The fields of a result that the commands over the log need."""
+    """The fields of a result that the history commands need."""
 
     id: str
     url: str
@@ -51,27 +54,46 @@ class ResultHead(Struct, frozen=True):
         return PartitionOffset(self.source["partition"], self.source["offset"])
 
 
-read_brief = msgspec.json.Decoder(ResultHead).decode
-_read_response = msgspec.json.Decoder(Response).decode
+decode_result_head = msgspec.json.Decoder(ResultHead).decode
+_decode_response = msgspec.json.Decoder(Response).decode
 
 
-def head_of(record: Record) -> Response | None:
-    """A `fetched` record's first line. None for what the classify agent rejects."""
+def response_head(record: Record) -> Response | None:
+    """Returns a `fetched` record's first line, or None if the classify agent rejects it."""
     value = record.value or b""
     try:
-        return _read_response(value[: max(0, value.find(b"\n"))])
+        return _decode_response(value[: max(0, value.find(b"\n"))])
     except (ValueError, RecursionError):
         return None
 
 
 def message_in(record: Record) -> FrontierMessage | None:
-    """An `orders` record's message. None for what the fetch agent rejects."""
+    """Returns an `orders` record's message, or None if the fetch agent rejects it."""
     try:
         return read_frontier_message(record)
     except ValueError:
         return None
 
 
-def belongs(order: Order, crawl: Crawl) -> bool:
+def orders_in(message: FrontierMessage | None) -> list[Order]:
+    """Returns every order that a message carries, with one for each link."""
+    match message:
+        case (Order() as order) | ReplayedOrder(order=order) | Verdict(prerequisite=Order() as order):
+            return [order]
+        case Links():
+            return [replace(message.template, url=url) for url in message.urls]
+    return []
+
+
+def seed_and_order(record: Record, crawl: Crawl) -> tuple[Seed, Order] | None:
+    """Returns a `seeds` record's seed if it names the crawl, and the order that this incarnation would make of it."""
+    try:
+        seed = read_seed(record.value or b"")
+    except ValueError:
+        return None
+    return (seed, seed_order(seed, record.place, crawl, 0)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None
+
+
+def belongs_to(order: Order, crawl: Crawl) -> bool:
     """Whether this incarnation of the crawl made the order. That includes the robots.txt that it asked for."""
     return (order.crawl, order.incarnation) == (crawl.name, crawl.incarnation)

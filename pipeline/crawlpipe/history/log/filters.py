@@ -1,4 +1,4 @@
-"""Which endings a command is asked for."""
+"""Selects results by `--group`, `--reason` and `--host`."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from crawlpipe.model.reasons import look_up
 
 @dataclass(frozen=True)
 class Filter:
-    """What is empty allows all. A reason may be a class, such as `http_4xx`."""
+    """Which results are wanted. An empty field matches all. A reason may be a class, such as `http_4xx`."""
 
     groups: Collection[Group] = ()
     reasons: Collection[str] = ()
@@ -20,13 +20,13 @@ class Filter:
     def __post_init__(self) -> None:
         require_final(self.groups)
 
-    def takes(self, group: Group | None, reason: str | None, host: str) -> bool:
+    def matches(self, group: Group | None, reason: str | None, host: str) -> bool:
         if (self.groups and group not in self.groups) or (self.hosts and host not in self.hosts):
             return False
         return not self.reasons or look_up(reason or "", dict.fromkeys(self.reasons, Group.FAILURE)) is not None
 
-    def takes_ending(self, ending: FinalVerdict | None, host: str) -> bool:
-        return self.takes(ending.group, ending.label, host) if ending else self.takes(None, None, host)
+    def matches_verdict(self, verdict: FinalVerdict | None, host: str) -> bool:
+        return self.matches(verdict.group, verdict.label, host) if verdict else self.matches(None, None, host)
 
 
 def require_final(groups: Collection[Group]) -> None:

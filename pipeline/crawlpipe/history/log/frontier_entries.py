@@ -4,11 +4,10 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import msgspec
-
-from crawlpipe.frontier.records import Entry, KeyedEntry
-from crawlpipe.history.log.decode import ECHOES
-from crawlpipe.history.log.reader import LogReader, scratch
+from crawlpipe.frontier.records import Entry, KeyedEntry, decode_entry
+from crawlpipe.history.log.decode import DUPLICATE_REASONS
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
 from crawlpipe.model.traps import seen_key
@@ -18,42 +17,41 @@ CREATE TABLE entries (key TEXT PRIMARY KEY, id TEXT, seen TEXT, weight INTEGER, 
 CREATE INDEX by_id ON entries (id);
 CREATE INDEX by_url ON entries (seen, weight, arrival);
 """
-_decode = msgspec.json.Decoder(Entry).decode
 
-# How much an order says about its URL. Among equals, the latest says most.
-_OPEN, _ECHO, _UNREQUESTED, _REQUESTED = range(4)
+# Weights: of the orders for one URL, the heaviest is its latest visit. Among equals, the last to arrive is.
+_OPEN, _DUPLICATE, _UNREQUESTED, _REQUESTED = range(4)
 
 
 class FrontierEntries:
-    """Only the keys of the crawl's lane are taken, so nothing of a forgotten incarnation is."""
+    """The entries under one crawl id, so none of a forgotten incarnation. It is empty until `load` is called."""
 
-    def __init__(self, reading: LogReader, crawl: Crawl, database: sqlite3.Connection) -> None:
-        self._reading, self._database = reading, database
+    def __init__(self, reader: LogReader, crawl: Crawl, database: sqlite3.Connection) -> None:
+        self._reader, self._database = reader, database
         self._prefix = f"{crawl.id} ".encode()
         self._loaded: set[int] = set()
 
     async def load(self, hosts: Iterable[str] | None = None) -> None:
-        """Reads the partitions of these hosts, or all, unless it has before."""
-        span = await self._reading.whole("frontier")
-        wanted = set(span.starts if hosts is None else map(self._reading.partition_of, hosts)) - self._loaded
+        """Reads the partitions of these hosts, or all. None is read twice."""
+        span = await self._reader.retained("frontier")
+        wanted = set(span.starts if hosts is None else map(self._reader.partition_of, hosts)) - self._loaded
         self._loaded |= wanted
-        await self._reading.each(span.only(wanted), self._take)
+        await self._reader.for_each(span.only(wanted), self._add)
 
     def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")
 
-    def of_url(self, url: str) -> Iterator[KeyedEntry]:
-        """The oldest first."""
+    def for_url(self, url: str) -> Iterator[KeyedEntry]:
+        """Yields the URL's orders, the oldest first."""
         return self._select("WHERE seen = ? ORDER BY arrival", seen_key(url))
 
-    def latest(self, url: str) -> Entry | None:
-        """The ended order that says how the URL stands: the last that made a request and was no echo, if any."""
+    def latest_visit(self, url: str) -> Entry | None:
+        """Returns the URL's last ended order, preferring one that made a request and was no duplicate."""
         clause = f"WHERE seen = ? AND weight > {_OPEN} ORDER BY weight DESC, arrival DESC LIMIT 1"
         return next((entry for _, entry in self._select(clause, seen_key(url))), None)
 
-    def all_latest(self) -> Iterator[Entry]:
+    def latest_visits(self) -> Iterator[Entry]:
         urls = self._database.execute("SELECT DISTINCT seen FROM entries")
-        return filter(None, (self.latest(url) for (url,) in urls))
+        return filter(None, (self.latest_visit(url) for (url,) in urls))
 
     def is_open(self, url: str) -> bool:
         query = f"SELECT 1 FROM entries WHERE seen = ? AND weight = {_OPEN}"
@@ -62,34 +60,33 @@ class FrontierEntries:
     def knows(self, url: str) -> bool:
         return self._database.execute("SELECT 1 FROM entries WHERE seen = ?", (seen_key(url),)).fetchone() is not None
 
-    def with_id(self, id: str) -> Entry | None:
+    def by_id(self, id: str) -> Entry | None:
         return next((entry for _, entry in self._select("WHERE id = ?", id)), None)
 
-    def with_key(self, key: str) -> Entry | None:
+    def by_key(self, key: str) -> Entry | None:
         return next((entry for _, entry in self._select("WHERE key = ?", key)), None)
 
     def _select(self, clause: str, *parameters: str) -> Iterator[KeyedEntry]:
         rows = self._database.execute(f"SELECT key, value FROM entries {clause}", parameters)
-        return (KeyedEntry(key, _decode(value)) for key, value in rows)
+        return (KeyedEntry(key, decode_entry(value)) for key, value in rows)
 
-    def _take(self, record: Record) -> None:
+    def _add(self, record: Record) -> None:
         if record.key and record.value and record.key.startswith(self._prefix):
-            entry = _decode(record.value)
+            entry = decode_entry(record.value)
             order = entry.order
             row = (record.key.decode(), order.id, seen_key(order.url), _weight(entry), entry.arrival, record.value)
             self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 @contextmanager
-def open_entries(reading: LogReader, crawl: Crawl) -> Iterator[FrontierEntries]:
-    """They are empty until they are loaded."""
-    with scratch(_SCHEMA) as database:
-        yield FrontierEntries(reading, crawl, database)
+def open_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierEntries]:
+    with temp_database(_SCHEMA) as database:
+        yield FrontierEntries(reader, crawl, database)
 
 
 def _weight(entry: Entry) -> int:
     if entry.final_verdict is None:
         return _OPEN
-    if entry.final_verdict.label in ECHOES:
-        return _ECHO
+    if entry.final_verdict.label in DUPLICATE_REASONS:
+        return _DUPLICATE
     return _REQUESTED if entry.attempts else _UNREQUESTED

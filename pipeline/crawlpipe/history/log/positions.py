@@ -1,4 +1,4 @@
-"""Places in a topic, as users name them."""
+"""Positions in a topic as users give them: `--from`, `--to` and `--before`."""
 
 import re
 import time
@@ -13,26 +13,26 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AGE = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])", re.ASCII)
 _OFFSETS = re.compile(r"\d{1,9}:\d{1,18}(?:\s*,\s*\d{1,9}:\d{1,18})*", re.ASCII)
 
-Edge = Literal["start", "end"]
+StartOrEnd = Literal["start", "end"]
 
 
 @dataclass(frozen=True)
 class LogPosition:
-    """An edge of the topic, a time, or an offset for each of some partitions."""
+    """The topic's start or end, a time, or an offset for each of some partitions."""
 
-    place: Edge | float | tuple[tuple[int, int], ...]
+    place: StartOrEnd | float | tuple[tuple[int, int], ...]
 
-    async def resolve(self, offsets: Offsets, topic: str, others: Edge) -> ByPartition:
-        """`others` says where the partitions stand that a list of offsets leaves out."""
+    async def resolve(self, offsets: Offsets, topic: str, others: StartOrEnd) -> ByPartition:
+        """Returns an offset for every partition. Those that a list of offsets leaves out stand at `others`."""
         if isinstance(self.place, float):
             return await offsets.at_time(topic, self.place)
         edge = self.place if isinstance(self.place, str) else others
-        found = await (offsets.starts(topic) if edge == "start" else offsets.ends(topic))
+        defaults = await (offsets.starts(topic) if edge == "start" else offsets.ends(topic))
         named = {} if isinstance(self.place, str) else dict(self.place)
-        if unknown := sorted(named.keys() - found.keys()):
-            raise UsageError(f"The topic {topic} has no partition {unknown[0]}: they go from 0 to {len(found) - 1}.")
-        ends = await offsets.ends(topic) if named else found
-        return {**found, **{number: min(offset, ends[number]) for number, offset in named.items()}}
+        if unknown := sorted(named.keys() - defaults.keys()):
+            raise UsageError(f"The topic {topic} has no partition {unknown[0]}: they go from 0 to {len(defaults) - 1}.")
+        ends = await offsets.ends(topic) if named else defaults
+        return {**defaults, **{number: min(offset, ends[number]) for number, offset in named.items()}}
 
     @property
     def names_offsets(self) -> bool:
@@ -43,7 +43,7 @@ START, END = LogPosition("start"), LogPosition("end")
 
 
 def read_position(text: str) -> LogPosition:
-    """A time without a zone is local. Raises ValueError."""
+    """Parses a position, or raises ValueError. A time without a zone is local."""
     text = text.strip()
     if text.lower() in ("start", "end"):
         return START if text.lower() == "start" else END

@@ -1,18 +1,19 @@
-"""A replay from `fetched`: the response that ended each order is judged again, and the differences are kept."""
+"""Replays `fetched`: classifies again the response that ended each order, and keeps the differences."""
 
 import sqlite3
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.decode import head_of, message_in
+from crawlpipe.history.log.decode import message_in, response_head
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
-from crawlpipe.history.log.reader import LogReader, Span, scratch
+from crawlpipe.history.log.reader import LogReader, Span
+from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.history.replay.reclassify import Rejudge, Rejudged
 from crawlpipe.history.replay.requeue import order_again
 from crawlpipe.model.crawls import Crawl
@@ -26,16 +27,17 @@ from crawlpipe.model.traps import seen_key
 from crawlpipe.processors.chains import Processors, run_each
 
 _SCHEMA = """
-CREATE TABLE winners (key TEXT, turn INTEGER, ticket TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
-CREATE TABLE taken (key TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE judged (arrival INTEGER, value BLOB);
+CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
+CREATE TABLE selected (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE verdicts (arrival INTEGER, value BLOB);
 CREATE TABLE changes (id TEXT, value BLOB);
-CREATE TABLE leads (seen TEXT UNIQUE, depth INTEGER, value BLOB);
+CREATE TABLE new_orders (seen TEXT UNIQUE, depth INTEGER, value BLOB);
 """
 _encode = msgspec.json.encode
+_T = TypeVar("_T")
 
 
-class Change(Struct, frozen=True):
+class GroupChange(Struct, frozen=True):
     url: str
     old_group: Group
     old_reason: str | None
@@ -48,112 +50,109 @@ class NewLink(Struct, frozen=True):
     via: str | None
 
 
-class _Case(NamedTuple):
+class _StoredResponse(NamedTuple):
     record: Record
     entry: Entry
 
 
 class Retrial:
-    def __init__(self, reading: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
-        self._reading, self._old, self._entries, self._database = reading, old, entries, database
+    def __init__(self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
+        self._reader, self._old, self._entries, self._database = reader, old, entries, database
         self.judged = 0
 
     async def hold(self, span: Span, new: Crawl, processors: Processors) -> None:
-        """Publishes the results under the new crawl. They count once the frontier has the `verdicts`."""
-        await self._reading.each(await self._reading.whole("orders"), self._note_winner)
-        async with self._reading.batches(span) as batches:
+        """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
+        await self._reader.for_each(await self._reader.retained("orders"), self._store_first_verdict)
+        async with self._reader.batches(span) as batches:
             async for records in batches:
-                await self._judge([case for case in map(self._case, records) if case], new, processors)
+                await self._reclassify(list(filter(None, map(self._final_response, records))), new, processors)
 
     def verdicts(self) -> Iterator[Message]:
-        """In the old crawl's order, so that each URL's latest visit stays its latest."""
-        rows = self._database.execute("SELECT value FROM judged ORDER BY arrival")
-        return (orders_message(msgspec.json.decode(value, type=ReplayedOrder)) for (value,) in rows)
+        """Yields them in the old crawl's order, so that each URL's latest visit stays its latest."""
+        return map(orders_message, self._load(ReplayedOrder, "verdicts ORDER BY arrival"))
 
-    def changes(self) -> Iterator[Change]:
-        rows = self._database.execute("SELECT value FROM changes")
-        return (msgspec.json.decode(value, type=Change) for (value,) in rows)
+    def changes(self) -> Iterator[GroupChange]:
+        return self._load(GroupChange, "changes")
 
     def new_links(self) -> Iterator[NewLink]:
-        return (NewLink(order.url, order.chain[-1].url if order.chain else order.via) for order in self._leads())
+        orders = self._load(Order, "new_orders")
+        return (NewLink(order.url, order.chain[-1].url if order.chain else order.via) for order in orders)
 
     def orders_for(self, old: Crawl) -> Iterator[Order | Links]:
-        """What changed group, unless it has been or is being visited again, and then the new links."""
+        """Yields orders for what changed group, unless it has been or is being visited again, and for the new links."""
         for (id,) in self._database.execute("SELECT id FROM changes"):
-            entry = self._entries.with_id(id)
+            entry = self._entries.by_id(id)
             assert entry is not None
             url = entry.order.url
-            if entry.order.host and self._entries.latest(url) == entry and not self._entries.is_open(url):
+            if entry.order.host and self._entries.latest_visit(url) == entry and not self._entries.is_open(url):
                 yield order_again(self._entries, entry, old)
-        for lead in self._leads():
-            own = replace(lead, crawl=old.name, incarnation=old.incarnation, revision=old.revision, answers_seed=False)
+        for order in self._load(Order, "new_orders"):
+            own = replace(order, crawl=old.name, incarnation=old.incarnation, revision=old.revision, answers_seed=False)
             yield own if own.chain else Links(replace(own, url=""), [own.url])
 
-    def _leads(self) -> Iterator[Order]:
-        return (
-            msgspec.json.decode(value, type=Order) for (value,) in self._database.execute("SELECT value FROM leads")
-        )
+    def _load(self, type: type[_T], table: str) -> Iterator[_T]:
+        rows = self._database.execute(f"SELECT value FROM {table}")
+        return (msgspec.json.decode(value, type=type) for (value,) in rows)
 
-    def _note_winner(self, record: Record) -> None:
-        """After a crash one turn can have two responses. The first verdict names the one that counts."""
+    def _store_first_verdict(self, record: Record) -> None:
+        """Stores each turn's first verdict. After a crash a turn can have two responses, and it names the winner."""
         verdict = message_in(record)
         if isinstance(verdict, Verdict) and verdict.key.startswith(f"{self._old.id} "):
             row = (verdict.key, verdict.turn, verdict.dispatch_id)
             self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
 
-    def _case(self, record: Record) -> _Case | None:
-        response = head_of(record) if record.header("crawl") == self._old.name.encode() else None
-        entry = self._entries.with_key(response.turn.key) if response else None
+    def _final_response(self, record: Record) -> _StoredResponse | None:
+        """Returns the record if it is the response that ended its order, and the first copy of that."""
+        response = response_head(record) if record.header("crawl") == self._old.name.encode() else None
+        entry = self._entries.by_key(response.turn.key) if response else None
         if not (response and entry and entry.final_verdict) or (turn := response.turn).number != entry.turn - 1:
             return None
-        query = "SELECT 1 FROM winners WHERE key = ? AND turn = ? AND ticket != ?"
+        query = "SELECT 1 FROM winners WHERE key = ? AND turn = ? AND dispatch_id != ?"
         if self._database.execute(query, (turn.key, turn.number, turn.dispatch_id)).fetchone():
             return None
-        is_first = self._database.execute("INSERT OR IGNORE INTO taken VALUES (?)", (turn.key,)).rowcount
-        return _Case(record, entry) if is_first else None
+        is_first = self._database.execute("INSERT OR IGNORE INTO selected VALUES (?)", (turn.key,)).rowcount
+        return _StoredResponse(record, entry) if is_first else None
 
-    async def _judge(self, cases: Sequence[_Case], new: Crawl, processors: Processors) -> None:
-        log = self._reading.pipeline.producer
-        rejudge = Rejudge(new, processors, log.limit)
+    async def _reclassify(self, responses: Sequence[_StoredResponse], new: Crawl, processors: Processors) -> None:
+        producer = self._reader.pipeline.producer
+        reclassify = Rejudge(new, processors, producer.limit)
 
-        async def handle(case: _Case) -> Rejudged:
-            return await rejudge(*decode_response(case.record.value or b""), case.record.place)
+        async def handle(stored: _StoredResponse) -> Rejudged:
+            return await reclassify(*decode_response(stored.record.value or b""), stored.record.place)
 
-        answers = await run_each(handle, cases, [*processors.on_response, *processors.on_redirect])
-        places = await log.publish([answer.result for answer in answers])
-        for case, answer, place in zip(cases, answers, places, strict=True):
-            self._keep(case.entry, answer, place)
+        outcomes = await run_each(handle, responses, [*processors.on_response, *processors.on_redirect])
+        places = await producer.publish([outcome.result for outcome in outcomes])
+        for stored, outcome, place in zip(responses, outcomes, places, strict=True):
+            self._store(stored.entry, outcome, place)
 
-    def _keep(self, entry: Entry, answer: Rejudged, place: PartitionOffset) -> None:
-        assert entry.final_verdict is not None
-        verdict, order = answer.verdict, replace(answer.order, cookies=())
-        judged = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
-        self._database.execute("INSERT INTO judged VALUES (?, ?)", (entry.arrival, _encode(judged)))
+    def _store(self, entry: Entry, outcome: Rejudged, place: PartitionOffset) -> None:
+        old, verdict, order = entry.final_verdict, outcome.verdict, replace(outcome.order, cookies=())
+        assert old is not None
+        replayed = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
+        self._database.execute("INSERT INTO verdicts VALUES (?, ?)", (entry.arrival, _encode(replayed)))
         self.judged += 1
-        if answer.group is not entry.final_verdict.group:
-            change = Change(
-                order.url, entry.final_verdict.group, entry.final_verdict.label, answer.group, answer.reason
-            )
+        if outcome.group is not old.group:
+            change = GroupChange(order.url, old.group, old.label, outcome.group, outcome.reason)
             self._database.execute("INSERT INTO changes VALUES (?, ?)", (entry.order.id, _encode(change)))
-        for lead in answer.leads:
-            self._keep_lead(lead, entry.order)
+        for child in outcome.leads:
+            self._store_new_orders(child, entry.order)
 
-    def _keep_lead(self, lead: Links | Order, parent: Order) -> None:
-        """Of the ways to one URL, the shortest is kept."""
-        if isinstance(lead, Links):
-            orders = [replace(lead.template, url=url) for url in lead.urls if not self._entries.knows(url)]
+    def _store_new_orders(self, child: Links | Order, parent: Order) -> None:
+        """Stores an order for each URL that the old crawl does not know. Of several for one, the shallowest stays."""
+        if isinstance(child, Links):
+            orders = [replace(child.template, url=url) for url in child.urls if not self._entries.knows(url)]
         else:
-            revisit = replace(lead, id=derive_id(parent.id, "revisit", lead.url))
-            orders = [] if self._entries.knows(lead.url) else [revisit]
+            revisit = replace(child, id=derive_id(parent.id, "revisit", child.url))
+            orders = [] if self._entries.knows(child.url) else [revisit]
         self._database.executemany(
-            "INSERT INTO leads VALUES (?, ?, ?) ON CONFLICT (seen) DO UPDATE "
+            "INSERT INTO new_orders VALUES (?, ?, ?) ON CONFLICT (seen) DO UPDATE "
             "SET depth = excluded.depth, value = excluded.value WHERE excluded.depth < depth",
             ((seen_key(order.url), order.depth, _encode(order)) for order in orders),
         )
 
 
 @asynccontextmanager
-async def open_retrial(reading: LogReader, old: Crawl) -> AsyncIterator[Retrial]:
-    with open_entries(reading, old) as entries, scratch(_SCHEMA) as database:
+async def open_retrial(reader: LogReader, old: Crawl) -> AsyncIterator[Retrial]:
+    with open_entries(reader, old) as entries, temp_database(_SCHEMA) as database:
         await entries.load()
-        yield Retrial(reading, old, entries, database)
+        yield Retrial(reader, old, entries, database)

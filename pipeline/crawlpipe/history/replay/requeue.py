@@ -1,4 +1,4 @@
-"""Orders that visit a crawl's URLs again."""
+"""Selects a crawl's URLs to visit again, and makes their orders."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
@@ -20,27 +20,27 @@ MESSAGES_PER_WRITE = 1000
 
 
 async def ended_from(pipeline: Pipeline, where: LogPosition, wanted: Filter) -> Mapping[Group, ByPartition]:
-    """Where results begin to count on each group's topic. From the start, even those that have expired do."""
+    """Returns the first offsets that count on each group's topic. `start` sets none, so expired results count too."""
     groups = () if where == START else wanted.groups or FINAL_GROUPS
     return {group: await where.resolve(pipeline.offsets, group.topic, "end") for group in groups}
 
 
 def matching(entries: FrontierEntries, wanted: Filter, since: Mapping[Group, ByPartition]) -> Iterator[Entry]:
-    """Only a URL's latest visit counts, so what an earlier requeue has mended matches no more."""
-    for entry in entries.all_latest():
-        if entry.final_verdict and entry.order.host and wanted.takes_ending(entry.final_verdict, entry.order.host):
+    """Yields each URL's latest visit if it matches, so a URL that an earlier requeue has fixed matches no more."""
+    for entry in entries.latest_visits():
+        if entry.final_verdict and entry.order.host and wanted.matches_verdict(entry.final_verdict, entry.order.host):
             partition, offset = entry.final_verdict.result
             if offset >= since.get(entry.final_verdict.group, {}).get(partition, 0):
                 yield entry
 
 
 def order_again(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
-    """Its id derives from the visits so far, so the frontier drops it if it is sent twice.
+    """Returns an order to visit the URL again. Its id derives from the earlier ones, so the frontier drops a repeat.
 
     A redirect is always fetched again. It is not marked `refetch`, or each series would refetch a shared target.
     """
     id = entry.order.id
-    while entries.with_id(id):
+    while entries.by_id(id):
         id = derive_id(id, "requeue")
     return replace(
         entry.order,
@@ -55,7 +55,7 @@ def order_again(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditiona
 
 
 async def send(pipeline: Pipeline, messages: Iterable[Message]) -> dict[int, int]:
-    """For messages of one topic. Returns the offsets just past them."""
+    """Publishes messages of one topic in batches, and returns the offsets just past them."""
     remaining, ends = iter(messages), dict[int, int]()
     while batch := list(islice(remaining, MESSAGES_PER_WRITE)):
         ends.update((place.partition, place.offset + 1) for place in await pipeline.producer.publish(batch))

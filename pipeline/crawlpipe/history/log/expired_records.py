@@ -1,0 +1,50 @@
+"""Checks whether a topic that has lost its oldest records has lost any of one crawl's.
+
+`frontier` is compacted, so it still knows every seed, order and turn. Each has a key here, which the topic must yield.
+"""
+
+from crawlpipe.frontier.records import Entry, url_key
+from crawlpipe.history.log.decode import message_in, orders_in, response_head, seed_and_order
+from crawlpipe.history.log.frontier_entries import open_entries
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.temp_database import temp_database
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.frontier_messages import Verdict
+from crawlpipe.model.messages import Record
+
+
+async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None:
+    """Raises if `seeds`, `orders` or `fetched` has lost records of the crawl. It reads only if some were deleted."""
+    span = await reader.retained(topic)
+    if reader.partial or crawl.judged_only or not any(span.starts.values()):
+        return
+    with temp_database("CREATE TABLE missing (key TEXT PRIMARY KEY) WITHOUT ROWID") as database:
+        with open_entries(reader, crawl) as entries:
+            await entries.load()
+            keys = ((key,) for stored in entries for key in _expected_keys(topic, *stored))
+            database.executemany("INSERT OR IGNORE INTO missing VALUES (?)", keys)
+        async with reader.batches(await reader.retained(topic)) as batches:
+            async for records in batches:
+                keys = ((key,) for record in records for key in _found_keys(record, crawl))
+                database.executemany("DELETE FROM missing WHERE key = ?", keys)
+        if database.execute("SELECT 1 FROM missing").fetchone():
+            reader.fail_unless_partial(topic)
+
+
+def _expected_keys(topic: str, key: str, entry: Entry) -> list[str]:
+    order = entry.order
+    if topic == "seeds":
+        return [order.id] if order.answers_seed and not order.chain else []
+    turns = [f"{turn} {key}" for turn in range(entry.turn)]
+    return turns if topic == "fetched" else [url_key(order.crawl_id, order.url), *turns]
+
+
+def _found_keys(record: Record, crawl: Crawl) -> list[str]:
+    if record.topic == "seeds":
+        return [found[1].id] if (found := seed_and_order(record, crawl)) else []
+    if record.topic == "fetched":
+        response = response_head(record) if record.header("crawl") == crawl.name.encode() else None
+        return [f"{response.turn.number} {response.turn.key}"] if response else []
+    message = message_in(record)
+    turns = [f"{message.turn} {message.key}"] if isinstance(message, Verdict) else []
+    return [*turns, *(url_key(order.crawl_id, order.url) for order in orders_in(message))]
