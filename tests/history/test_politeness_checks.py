@@ -60,7 +60,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("happenings", "breaches"), CASES.values(), ids=CASES)
+@pytest.mark.parametrize(("events", "breaches"), CASES.values(), ids=CASES)
 def test_a_breach_is_found_where_there_is_one_and_only_there(events, breaches):
     assert audited(*events).breaches == breaches
 
