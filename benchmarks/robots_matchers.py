@@ -7,7 +7,7 @@ from pathlib import Path
 
 from protego import Protego
 
-from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense_robots_txt
 from tests.parsing.robots.test_robots_txt import AGENT, ALL, DELAYS, MATCHES
 from tests.parsing.robots.test_vectors import REAL_VERDICTS, expectations
 
@@ -19,10 +19,10 @@ Case = tuple[bytes, str, str, bool]  # A file, a URL, a user agent, and whether 
 class Ours:
     def __init__(self, text: str) -> None:
         self._rules = RobotsTxt(text)
-        self.delay = self._rules.delay
+        self.crawl_delay = self._rules.crawl_delay
 
     def allows(self, url: str, agent: str) -> bool:
-        return self._rules.forbidding(url, agent) is None
+        return self._rules.disallowing_rule(url, agent) is None
 
 
 class Theirs:
@@ -34,7 +34,7 @@ class Theirs:
     def allows(self, url: str, agent: str) -> bool:
         return self._rules.can_fetch(url, agent.partition("/")[0])
 
-    def delay(self, agent: str) -> float:
+    def crawl_delay(self, agent: str) -> float:
         return self._rules.crawl_delay(agent.partition("/")[0]) or 0.0
 
 
@@ -45,7 +45,9 @@ def robots_cases(vectors: Path) -> Iterator[str]:
     """robots.txt cases passed. Protego answers only yes or no, so the rule that results name is not compared."""
     for title, cases in _suites(vectors).items():
         for name, matcher in MATCHERS.items():
-            missed = [url for body, url, agent, ok in cases if matcher(condense(body)).allows(url, agent) != ok]
+            missed = [
+                url for body, url, agent, ok in cases if matcher(condense_robots_txt(body)).allows(url, agent) != ok
+            ]
             yield _score(title, name, len(cases), missed)
     for name, matcher in MATCHERS.items():
         missed = [value[:10] for value, seconds in DELAYS if _delay(matcher, value) != seconds]
@@ -58,7 +60,10 @@ def robots_times(vectors: Path) -> Iterator[str]:
     plain = "".join(f"Disallow: /{number:08}\n" for number in range(25_000))
     wildcards = "".join(f"Disallow: /*/{number:06}*x\n" for number in range(20_000))
     workloads = {
-        "twitter.com": (condense((vectors / "crawler-commons/robots/twitter.com-robots.txt").read_bytes()), "/a/b?c=d"),
+        "twitter.com": (
+            condense_robots_txt((vectors / "crawler-commons/robots/twitter.com-robots.txt").read_bytes()),
+            "/a/b?c=d",
+        ),
         "25,000 plain rules": (ALL.decode() + plain, "/00024999/a"),
         "20,000 rules with wildcards": (ALL.decode() + wildcards, "/a/b?c=d"),
         "one rule with 2,000 wildcards": (ALL.decode() + "Disallow: /" + "*a" * 2000 + "*b$", "/" + "a" * 8000 + "b"),
@@ -88,14 +93,14 @@ def _score(title: str, name: str, count: int, missed: list[str]) -> str:
 
 
 def _delay(matcher: type[Ours | Theirs], value: str) -> float:
-    return matcher(f"User-agent: *\nCrawl-delay: {value}").delay(AGENT)
+    return matcher(f"User-agent: *\nCrawl-delay: {value}").crawl_delay(AGENT)
 
 
 def _differences(files: list[Path]) -> Iterator[str]:
     """Asks both about a URL made from each rule of each file, for each agent that the file names and for ours."""
     asked, differing = 0, {}
     for file in files:
-        text = condense(file.read_bytes())
+        text = condense_robots_txt(file.read_bytes())
         ours, theirs = Ours(text), Theirs(text)
         agents = {AGENT, *re.findall(r"(?m)^User-agent: ([\w-]+)", text)}
         paths = {rule.replace("*", "x").removesuffix("$") for rule in re.findall(r"(?mi)allow: (/.*)", text)}

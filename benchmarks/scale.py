@@ -18,8 +18,8 @@ from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.seeds import Seed
-from crawlpipe.runtime.control.steer import store_crawl, with_changes
 from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 
 SIZES = (200_000, 2_000_000)

@@ -11,7 +11,7 @@ from benchmarks.manuals import MANUALS, NETWORK, Site
 from benchmarks.meters import started
 from benchmarks.scale import FIRST_HOST, Queue
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
-from crawlpipe.runtime.local.ports import any_port
+from crawlpipe.runtime.local.ports import reserve_any_port
 
 QUEUED_URLS, PER_HOST = 100_000, 100
 
@@ -33,7 +33,7 @@ def storage(site: Site, folder: Path, rounds: int) -> Iterator[str]:
 
 def _broker(folder: Path) -> LocalBroker:
     folder.mkdir()
-    (port := any_port()).release()
+    (port := reserve_any_port()).release()
     return LocalBroker(folder, port.number, {"log.cleaner.backoff.ms": "3600000"})
 
 

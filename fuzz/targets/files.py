@@ -9,7 +9,7 @@ import yaml  # noqa: F401  (The product imports it late, when it would not be in
 from crawlpipe.inputs.config.load import apply_changes, dump_worker, flatten, load_config, load_worker
 from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.seeds import read_seed
+from crawlpipe.model.seeds import parse_seed
 from crawlpipe.model.settings import CrawlSettings
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -19,10 +19,10 @@ URL_COLUMNS = (None, None, None, "1", "2", "url")
 
 def seed_message(data):
     try:
-        seed = read_seed(data)
+        seed = parse_seed(data)
     except ValueError:
         return
-    assert read_seed(msgspec.json.encode(seed)) == seed
+    assert parse_seed(msgspec.json.encode(seed)) == seed
 
 
 def seeds(data):
@@ -33,7 +33,7 @@ def seeds(data):
     try:
         for seed in read_seeds(str(INPUT), URL_COLUMNS[len(data) % len(URL_COLUMNS)], on_bad):
             assert seed.id is not None
-            assert read_seed(msgspec.json.encode(seed)) == seed
+            assert parse_seed(msgspec.json.encode(seed)) == seed
     except UsageError as error:
         assert str(error).isprintable(), error
 

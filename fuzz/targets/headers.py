@@ -2,10 +2,10 @@
 
 from targets.urls import BASE, check_url
 
-from crawlpipe.parsing.headers.cookies import MAX_COOKIES, cookie_header, redacted, with_cookies
-from crawlpipe.parsing.headers.location import read_location
-from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, header_refresh, parse_refresh
-from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, retry_after
+from crawlpipe.parsing.headers.cookies import MAX_COOKIES, cookie_header, redact_cookie, update_jar
+from crawlpipe.parsing.headers.location import parse_location
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, parse_refresh, parse_refresh_headers
+from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, parse_retry_after
 
 NOW = 1_700_000_000.0
 ENCODINGS = ("utf-8", "windows-1252", "shift_jis", "iso-2022-jp", "gb18030", "big5", "euc-kr", "x-user-defined")
@@ -16,13 +16,13 @@ def values(data):
 
 
 def location(data):
-    if url := read_location(values(data), BASE):
+    if url := parse_location(values(data), BASE):
         check_url(url)
 
 
 def refresh(data):
     in_a_page = parse_refresh(data.decode(errors="surrogateescape"), BASE, ENCODINGS[len(data) % len(ENCODINGS)])
-    for found in filter(None, [header_refresh(values(data), BASE), in_a_page]):
+    for found in filter(None, [parse_refresh_headers(values(data), BASE), in_a_page]):
         assert 0 <= found.seconds <= MAX_REFRESH_SECONDS
         if found.url:
             check_url(found.url)
@@ -31,12 +31,12 @@ def refresh(data):
 def cookies(data):
     """Checks cookies, and also Retry-After, which shares the date parser."""
     lines = values(data)
-    jar = with_cookies((), lines, "https://www.a.example/d/p", NOW)
+    jar = update_jar((), lines, "https://www.a.example/d/p", NOW)
     assert len(jar) <= MAX_COOKIES
     assert cookie_header(jar, "https://b.example/d/p") is None
     assert not {"\0", "\r", "\n"} & set(cookie_header(jar, "https://www.a.example/d/p") or "")
-    assert all(redacted(line).partition(";")[0].endswith("***") for line in lines)
-    assert 0 <= (retry_after(lines, lines[1:], NOW) or 0) <= MAX_RETRY_AFTER
+    assert all(redact_cookie(line).partition(";")[0].endswith("***") for line in lines)
+    assert 0 <= (parse_retry_after(lines, lines[1:], NOW) or 0) <= MAX_RETRY_AFTER
 
 
 EXAMPLES = {

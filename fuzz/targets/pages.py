@@ -6,11 +6,11 @@ import orjson
 from targets.urls import BASE, check_url
 
 from crawlpipe.parsing.body.charsets import decode_text
-from crawlpipe.parsing.html.css_urls import css_links
+from crawlpipe.parsing.html.css_links import extract_css_links
 from crawlpipe.parsing.html.link_extractor import extract_links
 from crawlpipe.parsing.robots.meta_directives import robots_directives
-from crawlpipe.parsing.robots.robots_txt import MAX_CRAWL_DELAY, RobotsTxt, condense
-from crawlpipe.parsing.sitemaps.listing import read_listing
+from crawlpipe.parsing.robots.robots_txt import MAX_CRAWL_DELAY, RobotsTxt, condense_robots_txt
+from crawlpipe.parsing.sitemaps.parser import parse_sitemap
 
 
 def links(data):
@@ -20,15 +20,15 @@ def links(data):
     assert {link[:2] for link in fast.links} == {link[:2] for link in slow.links}
     assert (fast.title, fast.canonical, fast.redirect) == (slow.title, slow.canonical, slow.redirect)
     for url in filter(
-        None, [fast.canonical, fast.redirect, *(link.url for link in fast.links + css_links(text, BASE))]
+        None, [fast.canonical, fast.redirect, *(link.url for link in fast.links + extract_css_links(text, BASE))]
     ):
         check_url(url)
-    robots_directives(fast.metas, [text], "crawlpipe/1")
-    orjson.dumps([text, slow.title, slow.metas, [tuple(link) for link in slow.links]])
+    robots_directives(fast.robots_metas, [text], "crawlpipe/1")
+    orjson.dumps([text, slow.title, slow.robots_metas, [tuple(link) for link in slow.links]])
 
 
 def sitemaps(data):
-    listing = read_listing(data, BASE, expected=len(data) % 2 == 0)
+    listing = parse_sitemap(data, BASE, expected=len(data) % 2 == 0)
     urls = listing.pages + listing.sitemaps if listing else []
     assert len(urls) == len(set(urls))
     for url in urls:
@@ -36,13 +36,13 @@ def sitemaps(data):
 
 
 def robots(data):
-    text = condense(data, truncated=len(data) % 5 == 0)
-    assert condense(text.encode()) == text
+    text = condense_robots_txt(data, truncated=len(data) % 5 == 0)
+    assert condense_robots_txt(text.encode()) == text
     rules = RobotsTxt(text)
     for agent in ("crawlpipe/1", "other"):
-        assert 0 <= rules.delay(agent) <= MAX_CRAWL_DELAY
-        assert rules.forbidding("http://a.example/robots.txt", agent) is None
-        orjson.dumps([rules.forbidding("http://a.example/a/b%2Fc.gif?x=%C3%A9", agent), rules.sitemaps])
+        assert 0 <= rules.crawl_delay(agent) <= MAX_CRAWL_DELAY
+        assert rules.disallowing_rule("http://a.example/robots.txt", agent) is None
+        orjson.dumps([rules.disallowing_rule("http://a.example/a/b%2Fc.gif?x=%C3%A9", agent), rules.sitemaps])
 
 
 EXAMPLES = {

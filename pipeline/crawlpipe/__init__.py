@@ -7,9 +7,9 @@ from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.seeds import Seed
-from crawlpipe.parsing.links import Link
-from crawlpipe.processors.arguments import Page, Redirect, Visit
+from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.processors.chains import before_fetch, on_redirect, on_response
+from crawlpipe.processors.user_views import Page, Redirect, Visit
 from crawlpipe.version import VERSION as __version__
 
 __all__ = [

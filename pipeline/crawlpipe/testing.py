@@ -14,7 +14,7 @@ from crawlpipe.agents.admit import seed_order
 from crawlpipe.agents.classify.classifier import Classifier
 from crawlpipe.agents.disposition.build import Disposition
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
-from crawlpipe.api.arguments import config_of, processors_of, seeds_of
+from crawlpipe.api.arguments import parse_config, parse_processors, parse_seeds
 from crawlpipe.api.results import Result
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.model.crawls import Crawl
@@ -59,9 +59,9 @@ def try_processors(
     All three points run, so a 3xx `status` with a `Location` header tries `on_redirect`. A body of text is sent as
     UTF-8, and as HTML unless `headers` has a `Content-Type`.
     """
-    config = config_of(None, settings)
-    chains, crawl = processors_of(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
-    order = seed_order(next(seeds_of({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
+    config = parse_config(None, settings)
+    chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
+    order = seed_order(next(parse_seeds({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
     if depth:
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)
     turn = Turn(order, "", "", number=attempt - 1, attempts=attempt - 1)

@@ -8,7 +8,7 @@ import pytest
 
 import crawlpipe
 from crawlpipe import CrawlpipeError, Seed
-from crawlpipe.api.arguments import config_of, seeds_of
+from crawlpipe.api.arguments import parse_config, parse_seeds
 from crawlpipe.api.targets import resolve_target
 
 URL = "https://a.example/"
@@ -75,7 +75,7 @@ def test_settings_may_be_dotted_or_nested_and_keep_their_types():
         "groups.http_403": crawlpipe.Group.RETRY_LATER,
         "hosts": {"www.a.example": {"delay": 2}},
     }
-    assert config_of(None, given).crawl == {
+    assert parse_config(None, given).crawl == {
         "scope": {"deny": [r"\.pdf$", "a,b"], "max_pages": None, "assets": True},
         "politeness": {"delay": 0.25},
         "fetch": {"body": "none", "max_bytes": 2**20, "headers": {"X-Note": "none"}},
@@ -85,8 +85,8 @@ def test_settings_may_be_dotted_or_nested_and_keep_their_types():
 
 
 def test_a_seed_is_a_url_a_seed_or_a_dict_and_a_bare_domain_gets_https():
-    assert list(seeds_of({"url": "a.example", "id": 1})) == [Seed(URL, id=1)]
-    assert list(seeds_of(iter([URL, Seed("not a URL")]))) == [Seed(URL), Seed("not a URL")]
+    assert list(parse_seeds({"url": "a.example", "id": 1})) == [Seed(URL, id=1)]
+    assert list(parse_seeds(iter([URL, Seed("not a URL")]))) == [Seed(URL), Seed("not a URL")]
 
 
 def test_an_argument_overrides_its_environment_variable(monkeypatch):

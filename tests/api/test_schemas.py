@@ -11,8 +11,8 @@ from crawlpipe import Group, Result, Seed
 from crawlpipe.cli.main import crawlpipe as command
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.messages import Message
-from crawlpipe.model.seeds import read_seed
-from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl, with_changes
+from crawlpipe.model.seeds import parse_seed
+from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl, with_changes
 from tests.support.api import briskly
 from tests.support.web import Reply, page, redirect, status
 
@@ -49,7 +49,7 @@ def test_the_schema_refuses_the_seeds_that_admit_refuses(wrong):
     seed = {"url": "https://a.example/"} | wrong
     assert not Draft202012Validator(printed("seed")).is_valid(seed)
     with pytest.raises(ValueError, match="not a JSON seed"):
-        read_seed(json.dumps(seed).encode())
+        parse_seed(json.dumps(seed).encode())
 
 
 def test_real_messages_of_every_group_and_event_fit_their_schemas(web, running):
@@ -74,7 +74,7 @@ async def go_through_every_state(pipeline):
     crawl = await existing_crawl(pipeline, "schemas")
     for state in ("paused", "running", "cancelled"):
         crawl = await store_crawl(pipeline, with_changes(crawl, {}, state))
-    await store_crawl(pipeline, forgotten(crawl))
+    await store_crawl(pipeline, next_incarnation(crawl))
 
 
 def test_every_event_that_the_code_names_is_described():

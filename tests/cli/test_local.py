@@ -36,7 +36,7 @@ def crawl_until_ctrl_c(local, site):
         eventually(lambda: request(port, "/healthz").text == "ok\n")
 
         started = psutil.Process(crawl.pid).children(recursive=True)
-        assert any("crawlpipe.runtime.worker_process" in each.cmdline() for each in started)
+        assert any("crawlpipe.runtime.worker_main" in each.cmdline() for each in started)
         crawl.send_signal(signal.SIGINT)
         assert crawl.wait(60) == 130 and crawl.stdout.read() == ""
         assert all(ended(each.pid) for each in started)

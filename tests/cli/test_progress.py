@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from crawlpipe.cli import progress
-from crawlpipe.runtime.logs import FORMATS
+from crawlpipe.runtime.logs import LOG_FORMATS
 from tests.support.operating import Terminal
 from tests.support.processes import eventually
 
@@ -20,7 +20,7 @@ import sys
 from crawlpipe.cli.progress import reader_with_progress
 
 with reader_with_progress(None, to_stdout=True) as reader:
-    reader.report("[red]fetched", 0.25)
+    reader.on_progress("[red]fetched", 0.25)
     print("a row", flush=True)
     sys.stdin.read()
 """
@@ -54,7 +54,7 @@ def report_at(monkeypatch, *seconds):
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
     with progress.reader_with_progress(None) as reader:
         for now in seconds:
-            reader.report("fetched", now / 100)
+            reader.on_progress("fetched", now / 100)
 
 
 def test_a_file_gets_a_plain_line_now_and_then(monkeypatch, capsys):
@@ -64,7 +64,7 @@ def test_a_file_gets_a_plain_line_now_and_then(monkeypatch, capsys):
 
 def test_json_logs_stay_json_on_a_terminal(monkeypatch, capsys):
     handler = logging.NullHandler()
-    handler.setFormatter(FORMATS["json"]())
+    handler.setFormatter(LOG_FORMATS["json"]())
     monkeypatch.setattr(logging.root, "handlers", [handler])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     report_at(monkeypatch, 6)

@@ -29,7 +29,7 @@ def up(tmp_path_factory):
 
 def workers_of(up):
     eventually(lambda: request(up.port, "/healthz").status == 200)
-    return [each for each in psutil.Process(up.pid).children() if "crawlpipe.runtime.worker_process" in each.cmdline()]
+    return [each for each in psutil.Process(up.pid).children() if "crawlpipe.runtime.worker_main" in each.cmdline()]
 
 
 def logged(up):

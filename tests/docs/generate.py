@@ -13,7 +13,7 @@ import crawlpipe
 from crawlpipe import testing
 from crawlpipe.inputs.config.keys import crawl_keys, worker_keys
 from crawlpipe.model.events import EVENTS
-from crawlpipe.model.reasons import BUILT_IN, default_group
+from crawlpipe.model.reasons import BUILT_IN_REASONS, default_group
 from crawlpipe.model.schemas import schemas
 from tests.support.reflection import commands, json_type
 
@@ -46,7 +46,7 @@ def fields(schema):
 
 
 def reasons():
-    names = {group: [f"`{reason}`" for reason in BUILT_IN[group]] for group in crawlpipe.Group}
+    names = {group: [f"`{reason}`" for reason in BUILT_IN_REASONS[group]] for group in crawlpipe.Group}
     names[default_group("http_404")].insert(0, "any other `http_*`")
     return table(("Group", "Reasons"), [(f"`{group}`", ", ".join(each)) for group, each in names.items()])
 

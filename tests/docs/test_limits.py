@@ -13,16 +13,16 @@ SOURCES = """
     inputs.config.yaml_nodes:MAX_CONFIG_CHARS inputs.config.yaml_nodes:MAX_CONFIG_DEPTH
     inputs.config.yaml_nodes:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH model.urls:MAX_WRITTEN_HOST_LENGTH
     model.traps:MAX_SEGMENTS model.traps:MAX_WORD_REPEATS model.traps:MAX_NUMBER_REPEATS
-    model.traps:MAX_PARAMETER_REPEATS parsing.links:MAX_LINKS parsing.html.link_extractor:MAX_TEXT_LENGTH
+    model.traps:MAX_PARAMETER_REPEATS parsing.link_resolver:MAX_LINKS parsing.html.link_extractor:MAX_TEXT_LENGTH
     agents.classify.link_filter:MAX_NESTING agents.fetch.turn_runner:MAX_HEADER_CHARACTERS
     http_client.connection:MAX_HEAD_BYTES http_client.connection:MAX_HEADERS max_bytes
     http_client.client:MAX_REDIRECT_BODY_BYTES parsing.body.content_encoding:MAX_CODINGS
     parsing.body.charsets:MAX_META_BYTES parsing.robots.robots_txt:MAX_ROBOTS_BYTES
-    agents.fetch.before_fetch:MAX_SITEMAP_CHARACTERS parsing.sitemaps.listing:MAX_SITEMAP_BYTES
-    parsing.sitemaps.listing:MAX_SITEMAP_URLS max_hops agents.redirect.on_redirect:MAX_SERIES_CHARACTERS
+    agents.fetch.before_fetch:MAX_SITEMAP_CHARACTERS parsing.sitemaps.parser:MAX_SITEMAP_BYTES
+    parsing.sitemaps.parser:MAX_SITEMAP_URLS max_hops agents.redirect.on_redirect:MAX_SERIES_CHARACTERS
     agents.fetch.turn_runner:MAX_INTERNAL_BYTES parsing.headers.cookies:MAX_COOKIES
     parsing.headers.cookies:MAX_JAR_BYTES parsing.headers.cookies:MAX_COOKIE_BYTES
-    agents.disposition.publish:MAX_VALIDATOR_LENGTH agents.disposition.decision:MAX_DEFERRALS
+    agents.disposition.build:MAX_VALIDATOR_LENGTH agents.disposition.decision:MAX_DEFERRALS
     frontier.group_actions:MAX_LABELS frontier.politeness:MAX_UNANSWERED processors.chains:MAX_PROCESSOR_SECONDS
     parsing.html.tree:MAX_TREE_STEPS message max_requests frontier.frontier:MAX_AWAITING_VERDICT
 """

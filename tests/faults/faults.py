@@ -61,7 +61,7 @@ class Saboteur:
             await until(lambda: {each.pid for each in workers} <= self._fetchers(fault.at), "new workers to fetch")
 
     async def _kill(self, fault):
-        (worker,) = self._take(1)
+        (worker,) = self._apply_batch(1)
         worker.process.kill()
         fault.victims, fault.struck = (worker.pid,), time.time()
         await self._resumption(fault, [worker])
@@ -75,7 +75,7 @@ class Saboteur:
         await self._resumption(fault, [], time.time())
 
     async def _stop(self, fault, count=1):
-        workers = self._take(count)
+        workers = self._apply_batch(count)
         for worker in workers:
             worker.process.terminate()
         await self._resumption(fault, workers)
@@ -116,7 +116,7 @@ class Saboteur:
         async with self._cluster.admin() as admin:
             await admin.alter_configs(topics)
 
-    def _take(self, count):
+    def _apply_batch(self, count):
         workers = self._random.sample(self._fleet.live, count)
         self._fleet.live = [worker for worker in self._fleet.live if worker not in workers]
         return workers

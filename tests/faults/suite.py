@@ -18,8 +18,8 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.worker_settings import KafkaSettings
-from crawlpipe.runtime.control.steer import store_crawl, with_changes
 from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from tests.faults.faults import KINDS, PARTITIONS, Saboteur
 from tests.faults.fleet import SIZE, Fleet, until

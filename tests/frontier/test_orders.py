@@ -8,7 +8,7 @@ from crawlpipe.frontier.frontier import MAX_AWAITING_VERDICT
 from crawlpipe.frontier.group_actions import MAX_LABELS
 from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.orders import Lineage, Order, Role
-from crawlpipe.model.orders_topic import orders_message, read_frontier_message
+from crawlpipe.model.orders_topic import decode_frontier_message, orders_message
 from tests.support.memory import Answer, World, moved, page
 
 A, B = "http://a.example", "http://b.example"
@@ -144,14 +144,14 @@ async def test_every_message_can_be_applied_twice():
     world = await World(web, partitions=1).seed(f"{A}/").run()
     before = world.entries(), world.summary().totals, list(world.requests)
     for record in list(world.log.topics["orders"][0]):
-        world.tell(read_frontier_message(record))
+        world.tell(decode_frontier_message(record))
     await world.run()
     assert (world.entries(), world.summary().totals, world.requests) == before
 
 
 async def test_a_losing_verdict_changes_no_result_but_still_holds_the_host():
     world = await World({}, partitions=1).seed(f"{A}/1").run()
-    verdict = read_frontier_message(world.log.topics["orders"][0][-1])
+    verdict = decode_frontier_message(world.log.topics["orders"][0][-1])
     world.tell(replace(verdict, dispatch_id="other", label="late", hold_until=world.now + 50))
     await world.seed(f"{A}/2").run()
     assert (world.summary().totals["failure"], world.gaps("a.example")[-1]) == ({"http_404": 2}, 50)

@@ -12,12 +12,12 @@ from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
 from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.exporter import export_crawl
 from crawlpipe.history.export.plan import plan_export
-from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 from tests.support.commands import COMMAND
 from tests.support.web import Web, html, page, redirect, status
 
@@ -99,10 +99,10 @@ def test_a_result_that_was_published_twice_is_exported_once(running, exported, s
 
 
 def test_filters_and_fields_choose_rows_and_columns(exported, site):
-    rows = exported(fields="url, meta.n", wanted=Filter([Group.FAILURE], ["http_4xx"], [site.address]))
+    rows = exported(fields="url, meta.n", wanted=ResultFilter([Group.FAILURE], ["http_4xx"], [site.address]))
     assert sorted(rows, key=str) == [{"url": site.url(path), "meta.n": 2**70} for path in ("/forbidden", "/gone")]
-    assert exported(wanted=Filter(hosts=["elsewhere.example"])) == []
-    links = exported("links", "url,final_url,hops", Filter([Group.SUCCESSFUL]))
+    assert exported(wanted=ResultFilter(hosts=["elsewhere.example"])) == []
+    links = exported("links", "url,final_url,hops", ResultFilter([Group.SUCCESSFUL]))
     assert {tuple(row.values()) for row in links} == {
         (site.url("/moved"), site.url("/"), 1),
         (site.url("/listed"), site.url("/listed"), 0),

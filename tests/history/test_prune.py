@@ -6,7 +6,7 @@ import pytest
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 from tests.cli.conftest import local  # noqa: F401
 from tests.support.commands import BRISK
 from tests.support.web import page, status, text

@@ -6,15 +6,15 @@ from warcio.archiveiterator import ArchiveIterator
 
 from crawlpipe.agents.fetch.response_batcher import response_message
 from crawlpipe.history.explain.explainer import explain_url
-from crawlpipe.history.log.positions import read_position
+from crawlpipe.history.log.positions import parse_position
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.history.replay.from_fetched import open_retrial
-from crawlpipe.history.replay.from_seeds_or_orders import Stretch
+from crawlpipe.history.replay.from_fetched import open_fetched_replay
+from crawlpipe.history.replay.from_seeds_or_orders import ReplayRange
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.responses import decode_response
 from crawlpipe.processors.chains import Processors
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 from tests.support.commands import BRISK
 from tests.support.web import Web, page, redirect, status
 
@@ -93,8 +93,8 @@ def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_classified(ru
     async def replayed_alone(pipeline):
         (place,) = await pipeline.producer.publish([response_message(loser, b"", 0, 2**20)])
         crawl, reader = await existing_crawl(pipeline, "source"), LogReader(pipeline)
-        span = await Stretch("fetched", read_position(f"0:{place.offset}")).locate(reader, crawl)
-        async with open_retrial(reader, crawl) as replay:
+        span = await ReplayRange("fetched", parse_position(f"0:{place.offset}")).locate(reader, crawl)
+        async with open_fetched_replay(reader, crawl) as replay:
             await replay.hold(span, Crawl("unused"), Processors())
             return span.contains(place), replay.judged
 
@@ -127,6 +127,6 @@ def test_a_replay_overwrites_no_other_crawl_and_makes_no_empty_one(running, site
 
 @pytest.mark.parametrize(("start", "end"), [("1h", "2h"), ("0:5", "0:4")])
 def test_a_range_that_runs_backwards_is_refused(running, start, end):
-    replay_range = Stretch("orders", read_position(start), read_position(end))
+    replay_range = ReplayRange("orders", parse_position(start), parse_position(end))
     with pytest.raises(UsageError, match="lies after"):
         running.using(lambda pipeline: replay_range.locate(LogReader(pipeline), Crawl("source")))

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.pasted_urls import parse_pasted_url
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from crawlpipe.inputs.pasted_urls import typed_url
     ],
 )
 def test_what_a_person_typed_becomes_a_url(text, url):
-    assert typed_url(text) == url
+    assert parse_pasted_url(text) == url
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,4 @@ def test_what_a_person_typed_becomes_a_url(text, url):
     ["", "word", "two words.example", "17", "1.5", "e.g.", "me@a.example", "ftp://a.example/", "http://", "/a/b.html"],
 )
 def test_other_text_is_no_url(text):
-    assert typed_url(text) is None
+    assert parse_pasted_url(text) is None

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.seeds import Seed, read_seed
+from crawlpipe.model.seeds import Seed, parse_seed
 
 A, B, C = "https://a.example/", "https://b.example/", "https://c.example/"
 PLAIN = [Seed(A, id="1"), Seed(B, id="2")]
@@ -178,7 +178,7 @@ def test_surplus_cells_and_urls_are_reported(read):
 def test_a_huge_row_still_gives_a_seed_that_can_be_sent(read, row):
     seeds, bad = read(f"id,url,text\n{row}\n2,{B}\n")
     named = [replace(seed, crawl="\U00020000" * 128) for seed in seeds]
-    assert [read_seed(msgspec.json.encode(seed)) for seed in named] == named
+    assert [parse_seed(msgspec.json.encode(seed)) for seed in named] == named
     assert (len(seeds), list(bad)) == (2, [2])
 
 

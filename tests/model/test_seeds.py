@@ -1,23 +1,23 @@
 import msgspec
 import pytest
 
-from crawlpipe.model.seeds import MAX_META_DEPTH, MAX_SEED_BYTES, Seed, check_crawl_name, read_seed
+from crawlpipe.model.seeds import MAX_META_DEPTH, MAX_SEED_BYTES, Seed, check_crawl_name, parse_seed
 
 URL = "https://a.example/"
 
 
 @pytest.mark.parametrize("message", [URL, f"\ufeff {URL}\r\n", f'"{URL}"', f'{{"url": "{URL}", "id": null}}'])
 def test_a_url_alone_is_a_seed(message):
-    assert read_seed(message.encode()) == Seed(URL)
+    assert parse_seed(message.encode()) == Seed(URL)
 
 
 def test_every_field_survives_encoding_and_decoding():
     seed = Seed(URL, "news", "row-17", 2.0, 1, "domain", refetch=True, every=600, meta={"any": ["thing"]})
-    assert read_seed(msgspec.json.encode(seed)) == seed
+    assert parse_seed(msgspec.json.encode(seed)) == seed
 
 
 def test_numbers_may_be_written_as_a_data_frame_or_a_template_writes_them():
-    seed = read_seed(b'{"url": "u", "max_depth": 1.0, "priority": "2", "id": "007"}')
+    seed = parse_seed(b'{"url": "u", "max_depth": 1.0, "priority": "2", "id": "007"}')
     assert seed == Seed("u", id="007", priority=2.0, max_depth=1)
 
 
@@ -40,16 +40,16 @@ def test_numbers_may_be_written_as_a_data_frame_or_a_template_writes_them():
 )
 def test_a_message_that_is_no_seed_says_why(message, why):
     with pytest.raises(ValueError, match=why):
-        read_seed(message)
+        parse_seed(message)
 
 
 def test_meta_may_nest_as_deep_as_the_limit_and_no_deeper():
     def nested(depth):
         return b'{"url": "u", "meta": ' + b"[" * depth + b"1" + b"]" * depth + b"}"
 
-    assert read_seed(nested(MAX_META_DEPTH)).url == "u"
+    assert parse_seed(nested(MAX_META_DEPTH)).url == "u"
     with pytest.raises(ValueError, match="nested"):
-        read_seed(nested(MAX_META_DEPTH + 1))
+        parse_seed(nested(MAX_META_DEPTH + 1))
 
 
 @pytest.mark.parametrize("name", ["", "-x", "a b", "../a", "a\n", "x" * 129])
@@ -62,4 +62,4 @@ def test_a_meta_that_grows_past_the_limit_when_written_is_refused():
     message = f'{{"url": "{URL}", "meta": [{",".join(["1e15"] * 13_000)}]}}'.encode()
     assert len(message) < MAX_SEED_BYTES
     with pytest.raises(ValueError, match="meta is at most"):
-        read_seed(message)
+        parse_seed(message)

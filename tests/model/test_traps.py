@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.model.traps import MAX_URL_LENGTH, seen_key, trap_in
+from crawlpipe.model.traps import MAX_URL_LENGTH, find_trap, seen_key
 
 SITE = "http://a.example"
 TOKEN = "0123456789abcdef0123456789abcdef"
@@ -22,7 +22,7 @@ TOKEN = "0123456789abcdef0123456789abcdef"
     ids=lambda path: path[:30],
 )
 def test_an_ordinary_url_is_no_trap(path):
-    assert trap_in(SITE + path) is None
+    assert find_trap(SITE + path) is None
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_an_ordinary_url_is_no_trap(path):
     ids=lambda text: text[:30],
 )
 def test_a_url_that_grows_for_ever_is_a_trap(path, cause):
-    assert trap_in(SITE + path) == cause
+    assert find_trap(SITE + path) == cause
 
 
 @pytest.mark.parametrize(

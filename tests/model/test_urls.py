@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from crawlpipe.model.urls import MAX_WRITTEN_HOST_LENGTH, host_named, host_of, hostname_of, normalize, origin_of
+from crawlpipe.model.urls import MAX_WRITTEN_HOST_LENGTH, host_of, hostname_of, normalize, origin_of, parse_host
 from tests.support.vectors import vectors
 
 
@@ -110,4 +110,4 @@ def test_a_host_is_a_registered_domain_or_an_address(url, host):
     ],
 )
 def test_a_typed_name_gives_its_host(text, host):
-    assert host_named(text) == host
+    assert parse_host(text) == host

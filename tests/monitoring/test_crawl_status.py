@@ -9,7 +9,7 @@ from crawlpipe.model.progress import CrawlCounts, HostBacklog
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED
-from crawlpipe.monitoring.overview import GroupsSnapshot, StageOffsets, overview
+from crawlpipe.monitoring.overview import GroupsSnapshot, StageOffsets, build_overview
 
 NOW = 1000.0
 
@@ -40,6 +40,8 @@ def test_a_host_says_why_it_holds_a_crawl_up_and_bounds_the_time_left(backlog, w
 
 def test_status_names_unowned_partitions_and_admits_an_unknown_disk():
     offsets = dict.fromkeys(("admit", "fetch", "classify", "redirect"), StageOffsets({0: 4}, {0: 5, 1: 1200}))
-    lines = list(overview_lines(overview(GroupsSnapshot({"box-7": {"fetch": [0]}}, offsets), [], DiskUsage(None))))
+    lines = list(
+        overview_lines(build_overview(GroupsSnapshot({"box-7": {"fetch": [0]}}, offsets), [], DiskUsage(None)))
+    )
     assert "  fetch     1 worker    lag 1,201 on orders  no owner for partitions 1" in lines
     assert lines[-1] == "Disk: unknown, since the brokers do not say"

@@ -4,15 +4,15 @@ from xml.etree import ElementTree
 import pytest
 
 from crawlpipe.model.urls import normalize
-from crawlpipe.parsing.sitemaps import listing as sitemaps
-from crawlpipe.parsing.sitemaps.listing import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, Listing, read_listing
+from crawlpipe.parsing.sitemaps import parser as sitemaps
+from crawlpipe.parsing.sitemaps.parser import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, Sitemap, parse_sitemap
 from tests.support.vectors import vectors
 
 SITE = "http://a.example/"
 
 
 def read(body, expected=True):
-    return read_listing(body if isinstance(body, bytes) else body.encode(), SITE + "d/map", expected)
+    return parse_sitemap(body if isinstance(body, bytes) else body.encode(), SITE + "d/map", expected)
 
 
 def pages(body):
@@ -36,7 +36,7 @@ def urlset(*locations):
 )
 @pytest.mark.parametrize("text", [urlset(SITE + "é", SITE + "b"), f"{SITE}é\r\n\r\n{SITE}b"])
 def test_a_sitemap_is_known_by_its_content_however_it_is_packed(text, pack):
-    assert read(pack(text), expected=False) == Listing([SITE + "%C3%A9", SITE + "b"], [], False, 0)
+    assert read(pack(text), expected=False) == Sitemap([SITE + "%C3%A9", SITE + "b"], [], False, 0)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_sloppy_sitemap_gives_what_can_be_read(body, expected):
 
 
 def test_an_index_lists_sitemaps():
-    assert read("<sitemapindex><sitemap><loc>/s.gz</loc></sitemap>") == Listing([], [SITE + "s.gz"], False, 0)
+    assert read("<sitemapindex><sitemap><loc>/s.gz</loc></sitemap>") == Sitemap([], [SITE + "s.gz"], False, 0)
 
 
 def test_no_entity_is_expanded_and_no_file_is_read(tmp_path):

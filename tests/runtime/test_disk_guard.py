@@ -2,7 +2,7 @@ import asyncio
 
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.runtime.control.steer import store_crawl
+from crawlpipe.runtime.control.update_crawl import store_crawl
 from crawlpipe.runtime.disk_guard import guard_disk
 
 GIB = 2**30
@@ -16,9 +16,9 @@ def test_crawls_pause_before_the_disk_fills_and_go_on_when_it_has_room(installat
             await store_crawl(pipeline, Crawl("news"))
             await store_crawl(pipeline, Crawl("by-hand", state="paused"))
             tasks.spawn(guard_disk(pipeline, tmp_path, lambda _: (100 * GIB, 0, free)))
-            await tasks.watch(crawls.until(lambda: crawls.named("news").state == "paused"))
+            await tasks.watch(crawls.wait_until(lambda: crawls.named("news").state == "paused"))
             free = GIB
-            await tasks.watch(crawls.until(lambda: crawls.named("news").state == "running"))
+            await tasks.watch(crawls.wait_until(lambda: crawls.named("news").state == "running"))
             return crawls.named("by-hand").state
 
     assert installation.using(states) == "paused"

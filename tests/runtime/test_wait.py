@@ -7,7 +7,7 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control import wait
-from crawlpipe.runtime.control.steer import store_crawl
+from crawlpipe.runtime.control.update_crawl import store_crawl
 from crawlpipe.topology import STAGES
 from tests.support.processes import eventually
 

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, closing
 import aiohttp
 import pytest
 
-from crawlpipe.runtime.local.child_processes import Child
+from crawlpipe.runtime.local.child_processes import ChildProcess
 from tests.support.processes import eventually
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -77,8 +77,8 @@ class Tab:
         return [each["params"] for each in self.events if each.get("method") == method]
 
 
-class _Chromium(Child):
-    close = Child.kill
+class _Chromium(ChildProcess):
+    close = ChildProcess.kill
 
 
 @asynccontextmanager

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.local.kafka.properties import MAX_MESSAGE_BYTES
-from crawlpipe.runtime.local.ports import any_port
+from crawlpipe.runtime.local.ports import reserve_any_port
 
 
 def free_port():
     """A port for a broker of the test's own, which leaves the default one to whoever else is on the machine."""
-    port = any_port()
+    port = reserve_any_port()
     port.release()
     return port.number
 

@@ -21,7 +21,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.urls import host_of
-from crawlpipe.processors.chains import POINT, Processors
+from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processors
 from tests.support.clock import ManualClock, settle
 from tests.support.partitions import Partition
 from tests.support.topics import MemoryLog
@@ -64,7 +64,9 @@ class World:
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
         self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(None, None)
         self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, ProgressTable(None, None))
-        self.processors = Processors(*([p for p in processors if getattr(p, POINT) == n] for n in Processors._fields))
+        self.processors = Processors(
+            *([p for p in processors if getattr(p, POINT_ATTRIBUTE) == n] for n in Processors._fields)
+        )
         self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]
         self.agents = self.new_agents()
         self.configure("default", *settings)
@@ -83,7 +85,7 @@ class World:
     def follow(self, table, partition):
         """Brings a table up to the end of its topic. That wakes the loops, as the fetch agent's timer would."""
         records = self.log.topics[table.topic][partition]
-        table._take(records[table._positions.get(partition, 0) :], {**table._positions, partition: len(records)})
+        table._apply_batch(records[table._positions.get(partition, 0) :], {**table._positions, partition: len(records)})
         for each in self.partitions:
             each.loop.wake_if_outdated()
 

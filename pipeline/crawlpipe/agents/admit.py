@@ -7,7 +7,7 @@ from crawlpipe.model.format_version import why_too_new
 from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Producer, Record, rejection_message
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
+from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 
@@ -24,7 +24,7 @@ class AdmitAgent:
         if why := why_too_new(record.headers):
             return rejection_message(record, why)
         try:
-            seed = read_seed(record.value or b"")
+            seed = parse_seed(record.value or b"")
         except ValueError as error:
             return rejection_message(record, error)
         crawl = await self._crawls.get(seed.crawl or DEFAULT_CRAWL)

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from crawlpipe.inputs.config.assignments import FLAG
 from crawlpipe.inputs.config.load import Config, load_config
-from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.seed_files import MAX_ROW_BYTES
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.seeds import Seed, read_seed
-from crawlpipe.processors.chains import POINT, Processor, Processors
+from crawlpipe.model.seeds import Seed, parse_seed
+from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processor, Processors
 from crawlpipe.processors.loading import load_processors
 
 _T = TypeVar("_T")
@@ -31,7 +31,7 @@ def parse_argument(argument: str, parse: Callable[[str], _T], value: object) -> 
         raise UsageError(f"{argument}: {error}.") from None
 
 
-def config_of(file: str | os.PathLike[str] | None, settings: Mapping[str, Any] | None) -> Config:
+def parse_config(file: str | os.PathLike[str] | None, settings: Mapping[str, Any] | None) -> Config:
     """Loads the config file, and then the settings. Each is parsed as a `--set` flag, and so by the same rules."""
     if not isinstance(settings, Mapping | None):
         raise UsageError(f"settings: expected a dict, not {type(settings).__name__}.")
@@ -43,7 +43,7 @@ def config_of(file: str | os.PathLike[str] | None, settings: Mapping[str, Any] |
         raise UsageError(message.replace(FLAG, "settings", 1) if message.startswith(FLAG) else message) from None
 
 
-def seeds_of(value: object) -> Iterator[Seed]:
+def parse_seeds(value: object) -> Iterator[Seed]:
     """Yields the seeds. An unusable URL is no error here: it ends as `invalid_url`, like any other seed's."""
     if hasattr(value, "columns"):  # Looping over a data frame gives its headings.
         raise UsageError("seeds: give one column of a data frame, or its rows as dicts.")
@@ -57,19 +57,21 @@ def seeds_of(value: object) -> Iterator[Seed]:
             raise UsageError(f"Seed {number} cannot be used: {error}.") from None
 
 
-def processors_of(paths: Iterable[str], value: Processor | Iterable[Processor]) -> Processors:
+def parse_processors(paths: Iterable[str], value: Processor | Iterable[Processor]) -> Processors:
     """Returns the chains of processors: those that the settings name, and then the caller's functions."""
     functions = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     for each in functions:
         if isinstance(each, str):
             raise UsageError(f"processors takes functions: give the path {each!r} in settings, under `processors`.")
-        if not callable(each) or getattr(each, POINT, None) not in Processors._fields:
+        if not callable(each) or getattr(each, POINT_ATTRIBUTE, None) not in Processors._fields:
             name = getattr(each, "__name__", type(each).__name__)
             raise UsageError(
                 f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect."
             )
     unique = dict.fromkeys([*(each for chain in load_processors(list(paths)) for each in chain), *functions])
-    chains: list[Any] = [[each for each in unique if getattr(each, POINT) == point] for point in Processors._fields]
+    chains: list[Any] = [
+        [each for each in unique if getattr(each, POINT_ATTRIBUTE) == point] for point in Processors._fields
+    ]
     return Processors(*chains)
 
 
@@ -80,8 +82,8 @@ def _parse_seed(value: object) -> Seed:
     message = msgspec.json.encode(fields, enc_hook=_json_default)
     if len(message) > MAX_ROW_BYTES:
         raise ValueError(f"a seed is at most {MAX_ROW_BYTES} bytes, and this has {len(message)}")
-    seed = read_seed(message)
-    return replace(seed, url=typed_url(seed.url) or seed.url)
+    seed = parse_seed(message)
+    return replace(seed, url=parse_pasted_url(seed.url) or seed.url)
 
 
 def _as_json(key: str, value: object) -> str:

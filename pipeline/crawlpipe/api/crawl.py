@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
-from crawlpipe.api.arguments import parse_argument, processors_of, seeds_of
+from crawlpipe.api.arguments import parse_argument, parse_processors, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
@@ -19,10 +19,10 @@ from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.processors.chains import Processor, Processors
-from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, crawl_services, start_crawl
+from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
-from crawlpipe.runtime.local.data_folder import claim_store
-from crawlpipe.runtime.services import Services, Target
+from crawlpipe.runtime.local.data_folder import claim_worker_folder
+from crawlpipe.runtime.services import ClusterTarget, Services
 from crawlpipe.runtime.worker import check_settings, running_agents
 from crawlpipe.topology import STAGES
 
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def prepare_crawl(
-    target: Target,
+    target: ClusterTarget,
     seeds: object,
     name: str | None,
     changes: Mapping[str, Any],
@@ -41,8 +41,8 @@ def prepare_crawl(
 ) -> Results:
     """Checks the arguments, and returns results that run the crawl when they are iterated."""
     name = None if name is None else parse_argument("name", check_crawl_name, name)
-    processors = processors_of(target.settings.processors, functions) if functions else None
-    spool = SeedSpool(_with_ids(seeds_of(seeds)))
+    processors = parse_processors(target.settings.processors, functions) if functions else None
+    spool = SeedSpool(_with_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
     job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None)
     weakref.finalize(job, spool.__exit__)
@@ -57,33 +57,35 @@ def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
         yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
-def _run_in_background(target: Target, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
+def _run_in_background(
+    target: ClusterTarget, job: CrawlJob, processors: Processors | None, background: BackgroundRun
+) -> None:
     with as_crawlpipe_error():
         run_event_loop(background, check_settings(target.settings))
-        with crawl_services(target, job) as started:
-            run_event_loop(background, _crawl(started, job, processors, background))
+        with open_crawl_services(target, job) as services:
+            run_event_loop(background, _crawl(services, job, processors, background))
 
 
-async def _crawl(started: Services, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
-    if processors and not started.broker and await live_workers(started.cluster, STAGES):
+async def _crawl(services: Services, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
+    if processors and not services.broker and await live_workers(services.cluster, STAGES):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."
         )
-    async with start_crawl(started, job, log.warning) as running:
+    async with start_crawl(services, job, log.warning) as running:
 
         def work() -> Awaitable[None]:
             return running.tasks.watch(_deliver_pages(running, background))
 
-        await (_with_worker(started, processors, work) if processors else work())
+        await (_with_worker(services, processors, work) if processors else work())
 
 
-async def _with_worker(started: Services, processors: Processors, work: Callable[[], Awaitable[None]]) -> None:
+async def _with_worker(services: Services, processors: Processors, work: Callable[[], Awaitable[None]]) -> None:
     """Runs the work beside a worker. It swallows a cancellation, since only a normal exit lets the worker drain."""
-    with claim_store(started.target.data) as folder:
+    with claim_worker_folder(services.target.data) as folder:
         async with (
-            started.pipeline() as (pipeline, tasks),
-            running_agents(pipeline, started.target.settings, STAGES, folder, tasks, processors),
+            services.pipeline() as (pipeline, tasks),
+            running_agents(pipeline, services.target.settings, STAGES, folder, tasks, processors),
         ):
             with suppress(asyncio.CancelledError):
                 await tasks.watch(work())
@@ -95,10 +97,10 @@ async def _deliver_pages(running: CrawlRun, background: BackgroundRun) -> None:
     progress, crawl_id = running.pipeline.progress, running.crawl.id
     with open_live_results(running.pipeline, crawl_id) as pages:
         await pages.skip_if_new()
-        completing, complete = running.tasks.spawn(running.complete()), False
+        completing, complete = running.tasks.spawn(running.submit_and_wait()), False
         while not complete:
             complete, done = completing.done(), progress.summary(crawl_id).done
-            async with aclosing(pages.new()) as batches:
+            async with aclosing(pages.read_new()) as batches:
                 async for records in batches:
                     await background.deliver(Result.parse(record.value or b"") for record in records)
             while not completing.done() and progress.summary(crawl_id).done == done:

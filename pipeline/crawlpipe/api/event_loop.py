@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError
 from crawlpipe.api.iteration import BackgroundRun
 from crawlpipe.kafka.task_group import cancel_tasks
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.exits import error_message
+from crawlpipe.runtime.shutdown import error_message
 
 # These log many errors that they then recover from. A program that sets up logging still sees them.
 for _library in ("aiokafka", "faust", "mode"):

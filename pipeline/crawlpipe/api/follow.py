@@ -16,13 +16,13 @@ from crawlpipe.api.arguments import parse_argument
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
-from crawlpipe.inputs.flag_values import read_group
-from crawlpipe.kafka.admin.offsets import reaches
-from crawlpipe.kafka.consume.topic_reader import batch_size
+from crawlpipe.inputs.flag_values import parse_group
+from crawlpipe.kafka.admin.offsets import has_reached
+from crawlpipe.kafka.consume.topic_reader import max_poll_records
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import check_crawl_name
-from crawlpipe.runtime.services import Services, Target, services
+from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 from crawlpipe.topology import STAGES
 
 COMMIT_SECONDS = 0.5
@@ -41,8 +41,10 @@ class _Subscription(NamedTuple):
     idle: float
 
 
-def prepare_follow(target: Target, group: str, consumer_group: str, name: str | None, idle: float | None) -> Results:
-    topic = parse_argument("group", read_group, group).topic
+def prepare_follow(
+    target: ClusterTarget, group: str, consumer_group: str, name: str | None, idle: float | None
+) -> Results:
+    topic = parse_argument("group", parse_group, group).topic
     agent_groups = [target.cluster("").group(stage.name) for stage in STAGES]
     if not parse_argument("consumer_group", str, consumer_group) or consumer_group in agent_groups:
         raise UsageError(f"consumer_group: {consumer_group!r} is empty or an agent's, so choose another name.")
@@ -53,19 +55,19 @@ def prepare_follow(target: Target, group: str, consumer_group: str, name: str | 
     return Results(partial(_run_in_background, target, wanted))
 
 
-def _run_in_background(target: Target, wanted: _Subscription, background: BackgroundRun) -> None:
-    with as_crawlpipe_error(), services(target, "tail") as started:
-        started.open_up()
-        run_event_loop(background, _follow(started, wanted, background))
+def _run_in_background(target: ClusterTarget, wanted: _Subscription, background: BackgroundRun) -> None:
+    with as_crawlpipe_error(), open_services(target, "tail") as services:
+        services.share_broker()
+        run_event_loop(background, _follow(services, wanted, background))
 
 
-async def _follow(started: Services, wanted: _Subscription, background: BackgroundRun) -> None:
+async def _follow(services: Services, wanted: _Subscription, background: BackgroundRun) -> None:
     async with (
-        started.pipeline() as (pipeline, tasks),
-        started.cluster.consumer(group_id=wanted.consumer_group, **_MEMBERSHIP) as consumer,
+        services.pipeline() as (pipeline, tasks),
+        services.cluster.consumer(group_id=wanted.consumer_group, **_MEMBERSHIP) as consumer,
     ):
         member = _GroupMember(pipeline, consumer, wanted)
-        consumer.subscribe([started.cluster.topic(wanted.topic)], listener=member)
+        consumer.subscribe([services.cluster.topic(wanted.topic)], listener=member)
         tasks.spawn(member.commit_periodically())
         try:
             await tasks.watch(member.consume(background))
@@ -120,7 +122,7 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _poll(self) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
-            limit = batch_size(self._wanted.topic)
+            limit = max_poll_records(self._wanted.topic)
             return dict(await self._consumer.getmany(timeout_ms=POLL_SECONDS * 1000, max_records=limit))
         except NoOffsetForPartitionError as error:
             unpositioned = [error.args[0]]
@@ -138,7 +140,7 @@ class _GroupMember(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(POLL_SECONDS):
                 assigned = self._consumer.assignment()
                 positions = {each.partition: await self._consumer.position(each) for each in assigned}
-            return self._active_at < math.inf and reaches(positions, {number: ends[number] for number in positions})
+            return self._active_at < math.inf and has_reached(positions, {number: ends[number] for number in positions})
         return False
 
     def _results(

@@ -10,7 +10,7 @@ import msgspec
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.result_fields import EarlierFields, ResultFields, SourceFields
-from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.link_resolver import Link
 
 
 class Hop(str):

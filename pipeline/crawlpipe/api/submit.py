@@ -6,34 +6,34 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.api.arguments import parse_argument, seeds_of
+from crawlpipe.api.arguments import parse_argument, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
-from crawlpipe.runtime.control.steer import store_crawl, with_changes
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
-from crawlpipe.runtime.services import Services, Target, services
+from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
+from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 
 
 @contextmanager
 def prepare_submit(
-    target: Target, changes: Mapping[str, Any], seeds: object, name: str | None
+    target: ClusterTarget, changes: Mapping[str, Any], seeds: object, name: str | None
 ) -> Iterator[tuple[Results, int]]:
     """Checks every seed. Then yields an empty `Results` that sends them when iterated, and their number."""
     name = None if name is None else parse_argument("name", check_crawl_name, name)
-    with SeedSpool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in seeds_of(seeds)) as spool:
+    with SeedSpool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in parse_seeds(seeds)) as spool:
 
         def source(background: BackgroundRun) -> None:
             if spool.count:
-                with as_crawlpipe_error(), services(target, "seed", create=True) as started:
-                    run_event_loop(background, _connect(started, spool, changes))
+                with as_crawlpipe_error(), open_services(target, "seed", create=True) as services:
+                    run_event_loop(background, _connect(services, spool, changes))
 
         yield Results(source), spool.count
 
 
-async def _connect(started: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
-    async with started.pipeline(create=True) as (pipeline, tasks):
+async def _connect(services: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
+    async with services.pipeline(create=True) as (pipeline, tasks):
         await tasks.watch(_submit(pipeline, seeds, changes))
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.api.arguments import config_of, parse_argument
+from crawlpipe.api.arguments import parse_argument, parse_config
 from crawlpipe.http_client.address_guard import AddressGuard
-from crawlpipe.inputs.flag_values import read_broker, read_prefix
-from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
+from crawlpipe.inputs.flag_values import parse_broker, parse_prefix
+from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
 
 
 def resolve_target(
@@ -20,17 +20,17 @@ def resolve_target(
     config_file: str | os.PathLike[str] | None,
     settings: Mapping[str, Any] | None,
     allow_network: str | Iterable[str] | None = None,
-) -> tuple[Target, dict[str, Any]]:
+) -> tuple[ClusterTarget, dict[str, Any]]:
     """Returns the target, and the changes to a crawl's settings."""
-    config = config_of(_or_env(config_file, "CONFIG"), settings)
+    config = parse_config(_or_env(config_file, "CONFIG"), settings)
     broker, prefix = _or_env(broker, "BROKER"), _or_env(prefix, "PREFIX")
     network = config.worker.network
     network = replace(network, allow=(*network.allow, *_ranges(_or_env(allow_network, "ALLOW_NETWORK") or ())))
     AddressGuard(network.allow)  # Raises for a malformed range.
-    target = Target(
-        None if broker is None else parse_argument("broker", read_broker, broker),
+    target = ClusterTarget(
+        None if broker is None else parse_argument("broker", parse_broker, broker),
         Path(_or_env(data, "DATA") or DEFAULT_DATA).expanduser().absolute(),
-        DEFAULT_PREFIX if prefix is None else parse_argument("prefix", read_prefix, prefix),
+        DEFAULT_PREFIX if prefix is None else parse_argument("prefix", parse_prefix, prefix),
         replace(config.worker, network=network),
     )
     return target, config.crawl

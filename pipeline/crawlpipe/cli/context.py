@@ -5,14 +5,14 @@ from typing import NamedTuple, TypeVar
 
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
-from crawlpipe.runtime.exits import run_until_signal
-from crawlpipe.runtime.services import Services, Target, services
+from crawlpipe.runtime.services import ClusterTarget, Services, open_services
+from crawlpipe.runtime.shutdown import run_until_signal
 
 _T = TypeVar("_T")
 
 
 class CommandContext(NamedTuple):
-    started: Services
+    services: Services
     pipeline: Pipeline
     tasks: TaskGroup
 
@@ -22,12 +22,14 @@ class CommandContext(NamedTuple):
         await self.pipeline.progress.start_following(self.tasks)
 
 
-def run_command(target: Target, role: str, work: Callable[[CommandContext], Awaitable[_T]], create: bool = False) -> _T:
+def run_command(
+    target: ClusterTarget, role: str, work: Callable[[CommandContext], Awaitable[_T]], create: bool = False
+) -> _T:
     """Returns the result of `work`, which a signal or a failed background task cancels. See `services` for the rest."""
 
-    async def connect_and_work(started: Services) -> _T:
-        async with started.pipeline(create) as (pipeline, tasks):
-            return await tasks.watch(work(CommandContext(started, pipeline, tasks)))
+    async def connect_and_work(services: Services) -> _T:
+        async with services.pipeline(create) as (pipeline, tasks):
+            return await tasks.watch(work(CommandContext(services, pipeline, tasks)))
 
-    with services(target, role, create=create) as started:
-        return run_until_signal(connect_and_work(started))
+    with open_services(target, role, create=create) as services:
+        return run_until_signal(connect_and_work(services))

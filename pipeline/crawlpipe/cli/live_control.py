@@ -8,17 +8,17 @@ from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl
 from crawlpipe.runtime.control.wait import confirm_crawl
-from crawlpipe.runtime.services import Target
+from crawlpipe.runtime.services import ClusterTarget
 
 
-def change_state(target: Target, name: str, state: CrawlState, as_json: bool) -> None:
+def change_state(target: ClusterTarget, name: str, state: CrawlState, as_json: bool) -> None:
     async def change(context: CommandContext) -> tuple[Crawl, bool]:
         crawl = await existing_crawl(context.pipeline, name)
         if (crawl.state, state) == ("cancelled", "paused"):
             raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
-        changed = forgotten(crawl) if state == "forgotten" else replace(crawl, state=state)
+        changed = next_incarnation(crawl) if state == "forgotten" else replace(crawl, state=state)
         return await store_and_confirm(context, changed)
 
     _, confirmed = run_command(target, "control", change)
@@ -29,7 +29,7 @@ async def store_and_confirm(context: CommandContext, crawl: Crawl) -> tuple[Craw
     """Returns the crawl as stored, and whether running workers have confirmed it."""
     await context.pipeline.progress.start_following(context.tasks)
     crawl = await store_crawl(context.pipeline, crawl)
-    return crawl, not context.started.alone and await confirm_crawl(context.pipeline, crawl)
+    return crawl, not context.services.broker_is_private and await confirm_crawl(context.pipeline, crawl)
 
 
 def report_change(fields: Mapping[str, object], lines: Iterable[str], confirmed: bool, as_json: bool) -> None:

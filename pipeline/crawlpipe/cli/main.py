@@ -12,8 +12,8 @@ import click
 
 from crawlpipe.cli import commands
 from crawlpipe.model.display_text import escape_controls
-from crawlpipe.runtime.exits import exit_after
 from crawlpipe.runtime.logs import set_up_logs
+from crawlpipe.runtime.shutdown import run_and_exit
 from crawlpipe.version import VERSION
 
 
@@ -57,7 +57,7 @@ def crawlpipe() -> None:
 
 def main() -> NoReturn:
     set_up_logs(logging.WARNING, logging.INFO if os.environ.get("CRAWLPIPE_DEBUG") else logging.CRITICAL)
-    exit_after(_dispatch)
+    run_and_exit(_dispatch)
 
 
 def _dispatch() -> int | None:

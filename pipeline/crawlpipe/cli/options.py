@@ -8,19 +8,19 @@ from typing import Any, NamedTuple
 import click
 from msgspec.structs import replace
 
-from crawlpipe.history.log.positions import read_position
+from crawlpipe.history.log.positions import parse_position
 from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import load_config
-from crawlpipe.inputs.flag_values import read_broker, read_group, read_prefix
-from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.flag_values import parse_broker, parse_group, parse_prefix
+from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.seed_files import read_seeds
 from crawlpipe.inputs.text_files import file_label
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
-from crawlpipe.model.urls import host_named
-from crawlpipe.monitoring.dashboard.addresses import read_address
-from crawlpipe.runtime.logs import FORMATS, tell_user, use_log_format
-from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, Target
+from crawlpipe.model.urls import parse_host
+from crawlpipe.monitoring.dashboard.addresses import parse_address
+from crawlpipe.runtime.logs import LOG_FORMATS, tell_user, use_log_format
+from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
 
 MAX_BAD_LINES_SHOWN = 50
 
@@ -41,16 +41,16 @@ class ParsedType(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 
 def _read_host(text: str) -> str:
-    if not (name := host_named(text)):
+    if not (name := parse_host(text)):
         raise ValueError(f"{text!r} is no hostname, IP address or http URL")
     return name
 
 
-ADDRESS = ParsedType("ADDRESS", read_address)
-GROUP = ParsedType("GROUP", read_group)
+ADDRESS = ParsedType("ADDRESS", parse_address)
+GROUP = ParsedType("GROUP", parse_group)
 HOST = ParsedType("HOST", _read_host)
 NAME = ParsedType("NAME", check_crawl_name)
-POSITION = ParsedType("WHERE", read_position)
+POSITION = ParsedType("WHERE", parse_position)
 
 
 def env_option(flag: str, *names: str, **details: Any) -> Decorator:
@@ -75,7 +75,7 @@ monitoring_options = option_group(  # For long-running commands.
     ),
     env_option(
         "--log-format",
-        type=click.Choice(list(FORMATS)),
+        type=click.Choice(list(LOG_FORMATS)),
         default="plain",
         is_eager=True,
         expose_value=False,
@@ -104,7 +104,7 @@ seed_options = option_group(
 
 
 class CommonOptions(NamedTuple):
-    target: Target
+    target: ClusterTarget
     changes: dict[str, Any]  # To a crawl's settings.
 
 
@@ -112,10 +112,10 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options of every command, and passes them as `common`, with --set, --depth and --allow-network."""
 
     @option_group(
-        env_option("--broker", type=ParsedType("HOST:PORT", read_broker), help="An existing Kafka cluster."),
+        env_option("--broker", type=ParsedType("HOST:PORT", parse_broker), help="An existing Kafka cluster."),
         env_option("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
         env_option(
-            "--prefix", type=ParsedType("TEXT", read_prefix), default=DEFAULT_PREFIX, help="Prefix of topic names."
+            "--prefix", type=ParsedType("TEXT", parse_prefix), default=DEFAULT_PREFIX, help="Prefix of topic names."
         ),
         env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
     )
@@ -128,14 +128,14 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
         network = replace(loaded.worker.network, allow=(*loaded.worker.network.allow, *ranges))
         AddressGuard(network.allow)  # Raises for a malformed range.
         settings = replace(loaded.worker, network=network)
-        target = Target(broker, data.expanduser(), prefix, settings, others.pop("http", None))
+        target = ClusterTarget(broker, data.expanduser(), prefix, settings, others.pop("http", None))
         return command(common=CommonOptions(target, loaded.crawl), **others)
 
     return wrapper
 
 
 def read_url_arguments(arguments: Sequence[str]) -> list[str]:
-    urls = [typed_url(argument) for argument in arguments]
+    urls = [parse_pasted_url(argument) for argument in arguments]
     for argument, url in zip(arguments, urls, strict=True):
         if Path(argument[:200]).is_file():
             raise UsageError(f"{argument} is a file: give it as --seeds {argument}, or write the URL with its scheme.")

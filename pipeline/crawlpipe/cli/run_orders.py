@@ -13,11 +13,11 @@ from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import status_lines
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.admin.offsets import ByPartition, reaches
+from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
 from crawlpipe.kafka.pipeline import Pipeline, is_finished
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.steer import pause_others
+from crawlpipe.runtime.control.update_crawl import pause_others
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.topology import FETCH
 
@@ -41,9 +41,9 @@ class OrderRunner:
 
     async def ensure_workers(self, name: str) -> bool:
         """Starts workers if need be, and returns whether there are any."""
-        started, pipeline, _ = self.context
+        services, pipeline, _ = self.context
         if self._has_workers is None:
-            running = not started.alone and bool(await live_workers(pipeline.cluster, [FETCH]))
+            running = not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
                 await self._start_workers(name, count)
@@ -57,7 +57,7 @@ class OrderRunner:
             tell_user(f"The crawl is paused. `crawlpipe crawl --name {name}` or `crawlpipe resume` goes on with it.")
         elif not await self.ensure_workers(name):
             tell_user(f"No workers are running. `crawlpipe crawl --name {name}` or `crawlpipe up` does the work.")
-        elif self.wait or self.context.started.workers:
+        elif self.wait or self.context.services.workers:
             await self._follow(name, wait_for_end())
         else:
             tell_user(f"Running workers do the work, with their own processors: see `crawlpipe status {name}`.")
@@ -73,25 +73,25 @@ class OrderRunner:
         await report_failure_causes(self.context.pipeline, status)
 
     async def _start_workers(self, name: str, count: int) -> None:
-        started, pipeline, _ = self.context
-        if started.alone:  # On a broker that this command started, they work on this crawl only.
+        services, pipeline, _ = self.context
+        if services.broker_is_private:  # On a broker that this command started, they work on this crawl only.
             for other in await pause_others(pipeline, name):
                 tell_user(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
-        started.start_workers(count)
-        started.open_up()
+        services.start_workers(count)
+        services.share_broker()
 
 
 async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -> None:
     """Waits until checkpoints reach these offsets of `orders`, and the crawl is finished."""
 
     def done() -> bool:  # Orders that are only repeated cause no new `finished` event, so the last one may count.
-        return reaches(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
+        return has_reached(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
 
     while not done():
         if pipeline.crawls.named(crawl.name).id != crawl.id:
             raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
         with suppress(TimeoutError):
-            await asyncio.wait_for(pipeline.progress.until(done), RECHECK_SECONDS)
+            await asyncio.wait_for(pipeline.progress.wait_until(done), RECHECK_SECONDS)
 
 
 def refuse_if_cancelled(crawl: Crawl) -> None:

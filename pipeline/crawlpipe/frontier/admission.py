@@ -29,14 +29,14 @@ def admit_links(state: FrontierState, links: Links) -> None:
         known = state.store.entry(key)
         if known is None:
             state.add(key, replace(template, id=derive_id(key), url=url))
-        elif template.leads_to_pages:
+        elif template.follows_links:
             _admit_known_link(state, key, known, template)
 
 
 def _admit_known_link(state: FrontierState, key: str, known: Entry, template: Order) -> None:
     """Drops a link to a known URL, unless it would lead further than the known order does."""
     order = known.order
-    if not order.leads_to_pages:
+    if not order.follows_links:
         admit_order(state, replace(template, id=derive_id(key, "as a link"), url=order.url))
     elif known.state is not OrderState.DONE and template.depth < order.depth:
         nearer = replace(order, depth=template.depth, via=template.via, priority=max(order.priority, template.priority))

@@ -3,7 +3,7 @@
 from crawlpipe.frontier.records import KeyedEntry
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.frontier.store import parked_list
-from crawlpipe.model.progress import BulkKind, BulkUpdate
+from crawlpipe.model.progress import BulkUpdate, BulkUpdateKind
 
 
 def run_bulk_updates(state: FrontierState, limit: int) -> None:
@@ -13,13 +13,13 @@ def run_bulk_updates(state: FrontierState, limit: int) -> None:
         update = updates.pop(0)
         batch = _entries_of(update, state, limit)
         for each in batch:
-            if update.kind is BulkKind.PURGE:
+            if update.kind is BulkUpdateKind.PURGE:
                 state.save(each.key, each.entry, None)
             else:
                 state.requeue(each)
         if len(batch) == limit:
             updates.append(update)
-        elif update.kind is BulkKind.PURGE:
+        elif update.kind is BulkUpdateKind.PURGE:
             state.counts.pop(update.subject, None)
             state.changed_crawls.add(update.subject)
         limit -= len(batch) or 1
@@ -28,11 +28,11 @@ def run_bulk_updates(state: FrontierState, limit: int) -> None:
 def _entries_of(update: BulkUpdate, state: FrontierState, limit: int) -> list[KeyedEntry]:
     store, subject = state.store, update.subject
     match update.kind:
-        case BulkKind.RELEASE:
+        case BulkUpdateKind.RELEASE:
             return store.first(parked_list(subject), limit)
-        case BulkKind.CANCEL_CRAWL:
+        case BulkUpdateKind.CANCEL_CRAWL:
             return store.waiting_in_crawl(subject, limit) if state.crawl(subject).state == "cancelled" else []
-        case BulkKind.BLOCK_HOST:
+        case BulkUpdateKind.BLOCK_HOST:
             return store.waiting_on_host(subject, limit) if state.host(subject).blocked else []
-        case BulkKind.PURGE:
+        case BulkUpdateKind.PURGE:
             return store.in_crawl(subject, limit)

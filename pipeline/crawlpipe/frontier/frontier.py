@@ -16,7 +16,7 @@ from crawlpipe.frontier.store import Changes, Store
 from crawlpipe.model.crawls import Crawl, crawl_id_of, is_forgotten
 from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, PrerequisiteResult, ReplayedOrder, Verdict
 from crawlpipe.model.orders import Links, Order
-from crawlpipe.model.progress import BulkKind, CrawlCounts
+from crawlpipe.model.progress import BulkUpdateKind, CrawlCounts
 from crawlpipe.model.turns import Turn
 
 MAX_AWAITING_VERDICT = 256  # Turns. The cap lets a slow `classify` slow fetching.
@@ -73,7 +73,7 @@ class Frontier:
             case HostCommand():
                 politeness.apply_command(state.change_host(message.host), message)
                 if message.block:
-                    state.add_bulk_update(BulkKind.BLOCK_HOST, message.host)
+                    state.add_bulk_update(BulkUpdateKind.BLOCK_HOST, message.host)
         self._position.offset = offset + 1
 
     def _apply_verdict(self, verdict: Verdict) -> None:
@@ -97,11 +97,11 @@ class Frontier:
                 continue
             self._wake_all_hosts |= counts.open > 0
             if is_forgotten(state.crawls, crawl_id):
-                state.add_bulk_update(BulkKind.PURGE, crawl_id)
+                state.add_bulk_update(BulkUpdateKind.PURGE, crawl_id)
             elif counts.open:
                 state.changed_crawls.add(crawl_id)
                 if crawl.state == "cancelled":
-                    state.add_bulk_update(BulkKind.CANCEL_CRAWL, crawl_id)
+                    state.add_bulk_update(BulkUpdateKind.CANCEL_CRAWL, crawl_id)
 
     def budgeted_crawls(self) -> list[str]:
         """Returns the ids of the crawls for which it needs to know what other partitions have spent."""

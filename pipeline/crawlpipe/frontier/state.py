@@ -9,7 +9,7 @@ from crawlpipe.frontier.records import Entry, HostQueue, HostState, KeyedEntry, 
 from crawlpipe.frontier.store import LATER_LIST, Store, parked_list
 from crawlpipe.model.crawls import Crawl, crawl_name_of, crawl_named, is_shared
 from crawlpipe.model.orders import Order, Role
-from crawlpipe.model.progress import BulkKind, BulkUpdate, CrawlCounts, FrontierPosition
+from crawlpipe.model.progress import BulkUpdate, BulkUpdateKind, CrawlCounts, FrontierPosition
 
 # Ranks that no priority can reach.
 PREREQUISITE_RANK = -2e18
@@ -111,9 +111,9 @@ class FrontierState:
         for waiter in waiters:
             self.requeue(waiter)
         if len(waiters) > 1:
-            self.add_bulk_update(BulkKind.RELEASE, awaited)
+            self.add_bulk_update(BulkUpdateKind.RELEASE, awaited)
 
-    def add_bulk_update(self, kind: BulkKind, subject: str) -> None:
+    def add_bulk_update(self, kind: BulkUpdateKind, subject: str) -> None:
         if (update := BulkUpdate(kind, subject)) not in self.position.bulk_updates:
             self.position.bulk_updates.append(update)
 

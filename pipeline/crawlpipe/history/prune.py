@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiokafka.admin import RecordsToDelete
 
-from crawlpipe.history.log.decode import message_in
+from crawlpipe.history.log.decode import frontier_message_in
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -14,8 +14,8 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.frontier_messages import ReplayedOrder
 from crawlpipe.model.messages import Record
-from crawlpipe.model.orders_topic import order_in
-from crawlpipe.model.seeds import DEFAULT_CRAWL, read_seed
+from crawlpipe.model.orders_topic import order_of
+from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
 from crawlpipe.model.stages import Stage
 from crawlpipe.topology import FETCH, STAGES
 
@@ -25,16 +25,16 @@ FirstNeeded = dict[int, tuple[int, str]]  # By partition: the first offset that 
 
 
 @dataclass(frozen=True)
-class Cuts:
+class PrunePlan:
     spans: list[Span]  # What may be deleted, on each topic.
     kept_for: list[str]  # The agents and the crawls for which more is kept.
 
 
-def count(span: Span) -> int:
+def count_records(span: Span) -> int:
     return sum(span.ends[number] - start for number, start in span.starts.items())
 
 
-async def plan_cuts(reader: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> Cuts:
+async def plan_prune(reader: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> PrunePlan:
     """Returns what may be deleted. The limits are read in the order in which work flows, so none slips past them.
 
     `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
@@ -49,10 +49,10 @@ async def plan_cuts(reader: LogReader, before: LogPosition, unfinished: Callable
             if (shorter := _clip(span, limit)) != span:
                 span, kept_for[needed_by] = shorter, None
         spans.append(span)
-    return Cuts(spans, list(kept_for))
+    return PrunePlan(spans, list(kept_for))
 
 
-async def cut(pipeline: Pipeline, spans: Collection[Span]) -> None:
+async def delete_records(pipeline: Pipeline, spans: Collection[Span]) -> None:
     deletions = {
         pipeline.cluster.partition(span.topic, number): RecordsToDelete(end)
         for span in spans
@@ -99,8 +99,8 @@ async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict
     unfinished, times, places = set(names), dict[str, float](), dict[tuple[str, int], int]()
 
     def collect(record: Record) -> None:
-        message, (number, offset) = message_in(record), record.place
-        order = message.order if isinstance(message, ReplayedOrder) else order_in(message) if message else None
+        message, (number, offset) = frontier_message_in(record), record.place
+        order = message.order if isinstance(message, ReplayedOrder) else order_of(message) if message else None
         if order and order.crawl_id == crawls.named(order.crawl).id:
             times[order.crawl] = min(times.get(order.crawl, record.time), record.time)
             places.setdefault((order.crawl, number), offset)
@@ -117,7 +117,7 @@ async def _first_records(reader: LogReader, span: Span, began: Mapping[str, floa
         return {}
     # What is older than a crawl belongs to an earlier incarnation, but seeds may be much older than their orders.
     since = {name: 0.0 if span.topic == "seeds" else at - MAX_CLOCK_SKEW_SECONDS for name, at in began.items()}
-    starts = await reader.pipeline.offsets.at_time(span.topic, min(since.values()))
+    starts = await reader.pipeline.offsets.offsets_at_time(span.topic, min(since.values()))
     found = [await _first_record(reader, span._replace(starts={n: start}), since) for n, start in starts.items()]
     return {each.place.partition: (each.place.offset, _crawl_of(each)) for each in found if each}
 
@@ -135,6 +135,6 @@ def _crawl_of(record: Record) -> str:
     if record.topic != "seeds":
         return (record.header("crawl") or b"").decode(errors="replace")
     try:
-        return read_seed(record.value or b"").crawl or DEFAULT_CRAWL
+        return parse_seed(record.value or b"").crawl or DEFAULT_CRAWL
     except ValueError:
         return ""

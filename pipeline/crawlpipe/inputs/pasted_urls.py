@@ -19,7 +19,7 @@ BARE_HOST = re.compile(
 )
 
 
-def typed_url(text: str) -> str | None:
+def parse_pasted_url(text: str) -> str | None:
     """Returns the normalized URL that a person meant, if any. A bare domain gets https://."""
     text = strip_quotes(text)
     if BARE_HOST.match(text) and not SCHEME.match(text):
@@ -31,7 +31,7 @@ def typed_url(text: str) -> str | None:
 
 def is_url(cell: str) -> bool:
     """Whether a cell holds a URL. A tab, which the standard drops from a URL, shows that this is several cells."""
-    return "\t" not in cell and typed_url(cell) is not None
+    return "\t" not in cell and parse_pasted_url(cell) is not None
 
 
 def strip_quotes(text: str) -> str:

@@ -22,7 +22,7 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
     replay_of: tuple[str, str] | None = None  # The crawl id and the topic that `replay` made it from.
 
     @property
-    def judged_only(self) -> bool:
+    def is_fetched_replay(self) -> bool:
         """Whether its results were made from another crawl's responses."""
         return self.replay_of is not None and self.replay_of[1] == "fetched"
 

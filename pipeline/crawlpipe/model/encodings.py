@@ -29,7 +29,7 @@ _SWAPPED: dict[str, Mapping[int, int | str]] = {
 }
 
 
-def encoding_named(label: str) -> str | None:
+def lookup_encoding(label: str) -> str | None:
     """Returns the standard's lower-case name for a label such as `Latin1`."""
     encoding = webencodings.lookup(label) if label.isascii() else None
     return encoding.name if encoding else None
@@ -46,7 +46,7 @@ def decode(data: bytes, encoding: str) -> str:
 
 def encode_query(query: str, encoding: str) -> str:
     """Returns a query as a page in that encoding sends it (URL standard, "percent-encode after encoding")."""
-    name = encoding_named(encoding)
+    name = lookup_encoding(encoding)
     if name is None or name in _SEND_UTF_8:
         return query
     text = well_formed(query).translate(_SWAPPED.get(name, {}))

@@ -1,6 +1,6 @@
 """Errors that a user can fix."""
 
-WRONG_USAGE = 2  # The exit code for a UsageError.
+EXIT_USAGE = 2  # The exit code for a UsageError.
 
 
 class CrawlpipeError(Exception):

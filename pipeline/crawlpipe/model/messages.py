@@ -78,10 +78,10 @@ def rejection_message(record: Record, why: object) -> Message:
     """Returns the report of an unreadable record. It quotes only the start, since the record stays in its topic."""
     source = {"topic": record.topic, **record.place._asdict()}
     start = (record.value or b"")[:MAX_REJECTED_BYTES].decode(errors="replace")
-    value = orjson.dumps({"source": source, "why": printable(str(why)), "value": start})
+    value = orjson.dumps({"source": source, "why": clip_text(str(why)), "value": start})
     return Message("rejected", record.topic, value, record.topic)
 
 
-def printable(text: str, limit: int = 2000) -> str:
+def clip_text(text: str, limit: int = 2000) -> str:
     """Returns the text cut to `limit`, with `?` for each lone surrogate, which UTF-8 cannot encode."""
     return text[:limit].encode(errors="replace").decode()

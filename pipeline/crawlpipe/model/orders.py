@@ -111,11 +111,11 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         return self.crawl + SHARED_SUFFIX if self.robots_target else crawl_id_of(self.crawl, self.incarnation)
 
     @property
-    def leads_to_pages(self) -> bool:
+    def follows_links(self) -> bool:
         return self.role in (Role.LINK, Role.SEED)
 
     @property
-    def expects_listing(self) -> bool:
+    def expects_sitemap(self) -> bool:
         """Whether it is a sitemap, or a seed that is named as one."""
         return self.purpose is Purpose.SITEMAP or (self.role is Role.SEED and bool(_SITEMAP_NAME.match(self.url)))
 

@@ -13,25 +13,25 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(FrontierMessage).decode
 
 
-def order_in(message: FrontierMessage) -> Order | None:
+def order_of(message: FrontierMessage) -> Order | None:
     """Returns the order that a message asks for, if any. For links, that is their template."""
     return message.template if isinstance(message, Links) else message if isinstance(message, Order) else None
 
 
 def orders_message(message: FrontierMessage) -> Message:
     host = message.template.host if isinstance(message, Links) else message.host
-    order = order_in(message)
+    order = order_of(message)
     headers = [("priority", _decimal(order.priority))] if order else []
     return Message("orders", host, _encode(message), host, headers)
 
 
-def read_frontier_message(record: Record) -> FrontierMessage:
+def decode_frontier_message(record: Record) -> FrontierMessage:
     """Decodes a record, and applies its `priority` header. Raises ValueError if it is not in this format."""
     try:
         message: FrontierMessage = _decode(record.value or b"")
     except RecursionError:
         raise ValueError("the message is nested too deeply") from None
-    order, header = order_in(message), record.header("priority")
+    order, header = order_of(message), record.header("priority")
     if order is None:
         return message
     priority = order.priority if header is None else float(header)

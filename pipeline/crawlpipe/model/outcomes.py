@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import printable
+from crawlpipe.model.messages import clip_text
 from crawlpipe.model.traps import MAX_URL_LENGTH
 
 MAX_WAIT_SECONDS = 10 * 365 * 86_400
@@ -42,11 +42,11 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     def _convert_to_builtins(self) -> None:
         """Replaces subclasses of strings and numbers, such as NumPy's, which a message cannot carry."""
         if type(self.reason) is not str:
-            force_setattr(self, "reason", printable(self.reason))
+            force_setattr(self, "reason", clip_text(self.reason))
         if self.detail is not None:
-            force_setattr(self, "detail", printable(self.detail))
+            force_setattr(self, "detail", clip_text(self.detail))
         if self.prerequisite is not None:
-            force_setattr(self, "prerequisite", printable(self.prerequisite, MAX_URL_LENGTH + 1))
+            force_setattr(self, "prerequisite", clip_text(self.prerequisite, MAX_URL_LENGTH + 1))
         if self.retry_after is not None:
             force_setattr(self, "retry_after", float(self.retry_after))
         if self.hold_host is not None:

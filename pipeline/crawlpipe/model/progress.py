@@ -52,7 +52,7 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
         return sum(sum(labels.values()) for group, labels in self.totals.items() if group.final)
 
 
-class BulkKind(StrEnum):
+class BulkUpdateKind(StrEnum):
     RELEASE = "release"  # Requeue the orders that are parked on the subject.
     CANCEL_CRAWL = "recall_lane"  # Requeue a crawl's waiting orders, so that they end.
     BLOCK_HOST = "recall_host"  # The same for a host's.
@@ -62,7 +62,7 @@ class BulkKind(StrEnum):
 class BulkUpdate(Struct, frozen=True, gc=False):
     """A change to any number of the frontier's entries, which is made in steps."""
 
-    kind: BulkKind
+    kind: BulkUpdateKind
     subject: str
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from crawlpipe.model.groups import Group
 
-BUILT_IN: Mapping[Group, tuple[str, ...]] = {
+BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
     Group.SUCCESSFUL: ("http_2xx",),
     Group.DISREGARD: (
         "redirected",
@@ -49,12 +49,12 @@ BUILT_IN: Mapping[Group, tuple[str, ...]] = {
         "processor_error",
     ),
 }
-DEFAULT_GROUPS = {reason: group for group, reasons in BUILT_IN.items() for reason in reasons}
+DEFAULT_GROUPS = {reason: group for group, reasons in BUILT_IN_REASONS.items() for reason in reasons}
 
 _STATUS = re.compile(r"(http_\d)\d\d")
 
 
-def look_up(reason: str, table: Mapping[str, Group]) -> str | None:
+def matching_key(reason: str, table: Mapping[str, Group]) -> str | None:
     """Returns the key of `table` that covers a reason: the reason itself, or else its class, such as `http_4xx`."""
     if reason in table:
         return reason
@@ -64,5 +64,5 @@ def look_up(reason: str, table: Mapping[str, Group]) -> str | None:
 
 def default_group(reason: str) -> Group:
     """Returns a reason's built-in group, or failure if it has none."""
-    key = look_up(reason, DEFAULT_GROUPS)
+    key = matching_key(reason, DEFAULT_GROUPS)
     return DEFAULT_GROUPS[key] if key else Group.FAILURE

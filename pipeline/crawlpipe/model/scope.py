@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from crawlpipe.model.orders import Lineage
 from crawlpipe.model.settings import ScopeMode, ScopeSettings
-from crawlpipe.model.traps import trap_in
+from crawlpipe.model.traps import find_trap
 from crawlpipe.model.urls import host_of, hostname_of, origin_of
 
 
@@ -40,7 +40,7 @@ class SeedScope:
         # Every URL with this prefix is inside, which decides most links with one comparison.
         self._prefix = origin_of(anchor) + (self._folder or "/")
 
-    def encloses(self, url: str) -> bool:
+    def contains(self, url: str) -> bool:
         if url.startswith(self._prefix):
             return True
         if self._key_of(url) == self._anchor_key and _folder_of(url).startswith(self._folder or ""):
@@ -48,13 +48,13 @@ class SeedScope:
         name = hostname_of(url)
         return name in self._names or name.endswith(self._suffixes)
 
-    def denial(self, url: str) -> str | None:
+    def matching_deny_pattern(self, url: str) -> str | None:
         """Returns the `scope.deny` pattern that matches, if any."""
         return next((pattern.pattern for pattern in self._deny if pattern.search(url)), None)
 
-    def refusal(self, url: str) -> str | None:
+    def why_refused(self, url: str) -> str | None:
         """Returns why the URL is never fetched, inside the scope or not: a trap's name, or `denied`."""
-        return trap_in(url) or ("denied" if self._deny and self.denial(url) is not None else None)
+        return find_trap(url) or ("denied" if self._deny and self.matching_deny_pattern(url) is not None else None)
 
 
 _cached_scope = lru_cache(maxsize=1024)(SeedScope)

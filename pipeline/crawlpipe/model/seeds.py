@@ -28,7 +28,7 @@ class Seed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     meta: Annotated[Any, about("Comes back on every result that descends from the seed.")] = None
 
 
-def read_seed(message: bytes) -> Seed:
+def parse_seed(message: bytes) -> Seed:
     """Returns the seed in a message: a bare URL, or JSON. Raises ValueError, saying why, if there is none."""
     if len(message) > MAX_SEED_BYTES:
         raise ValueError(f"a seed is at most {MAX_SEED_BYTES} bytes, and this has {len(message)}")

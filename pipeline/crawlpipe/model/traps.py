@@ -26,7 +26,7 @@ _SESSION_IN_PATH = re.compile(
 _SEPARATOR = re.compile("([&;])")
 
 
-def trap_in(url: str) -> str | None:
+def find_trap(url: str) -> str | None:
     """Returns why a normalized URL should not be followed, or None."""
     if len(url) > MAX_URL_LENGTH:
         return "url_too_long"

@@ -60,7 +60,7 @@ def host_of(url: str) -> str:
     return _cached_host(hostname) if len(hostname) <= MAX_HOSTNAME_LENGTH else _host(hostname)
 
 
-def host_named(text: str) -> str | None:
+def parse_host(text: str) -> str | None:
     """Returns the host for what a user types: a URL, a hostname in any script, or an IP address."""
     text = text.strip()
     spellings = [text] if _HAS_A_SCHEME.match(text) else [f"http://{text}", f"http://[{text}]"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from crawlpipe.agents.fetch.status_figures import delay_source
 from crawlpipe.frontier.politeness import rate_limit, runnable_crawls
 from crawlpipe.frontier.records import HostState, decode_host_record
-from crawlpipe.history.log.decode import message_in
+from crawlpipe.history.log.decode import frontier_message_in
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.record_batches import partition_of
@@ -78,7 +78,7 @@ async def _stored_state(pipeline: Pipeline, name: str, partition: int) -> HostSt
 
 async def _latest_requests(pipeline: Pipeline, name: str, partition: int) -> list[RecentResult]:
     since = (await pipeline.offsets.ends("orders"))[partition] - MAX_LOOKBACK
-    messages = map(message_in, await _records_with_key(pipeline, "orders", name, partition, since))
+    messages = map(frontier_message_in, await _records_with_key(pipeline, "orders", name, partition, since))
     verdicts = [each for each in messages if isinstance(each, Verdict)]
     places = [(each.group.topic, PartitionOffset(*each.result)) for each in verdicts if each.ended is not None]
     results = await asyncio.gather(*(read_result(pipeline, *place) for place in places[-MAX_REQUESTS:]))

@@ -22,7 +22,7 @@ from crawlpipe.monitoring.dashboard.timeline import Timeline
 from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
 from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics
-from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, overview, snapshot_groups
+from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, build_overview, snapshot_groups
 from crawlpipe.monitoring.recent_results import RecentResults
 from crawlpipe.topology import STAGES
 from crawlpipe.version import VERSION
@@ -41,7 +41,7 @@ class _KafkaSample:
     written: Mapping[str, int]  # By topic.
 
 
-def restore_steps(pipeline: Pipeline, folder: Path) -> dict[int, float]:
+def last_restore_times(pipeline: Pipeline, folder: Path) -> dict[int, float]:
     """Returns, by partition, when a restore by any worker in this data folder last advanced, or 0."""
     stores = store_folders(folder)
     return {
@@ -108,14 +108,14 @@ class Monitor:
         if time.monotonic() - self._disk_at >= DISK_SECONDS:
             self._disk, self._disk_at = await measure_disk(self._pipeline, self._folder), time.monotonic()
         crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in known_crawls(self._pipeline)]
-        return overview(sample.snapshot, crawls, self._disk)
+        return build_overview(sample.snapshot, crawls, self._disk)
 
     async def _sample(self) -> _KafkaSample:
         async with self._sampling:
             if self._last is None or time.monotonic() - self._last.at > SAMPLE_SECONDS:
                 snapshot = await snapshot_groups(self._pipeline, self._supervised().broker_is_private)
                 self._last = _KafkaSample(time.monotonic(), snapshot, await self._written(snapshot))
-                self._health.update(snapshot, self._last.at, restore_steps(self._pipeline, self._folder))
+                self._health.update(snapshot, self._last.at, last_restore_times(self._pipeline, self._folder))
             return self._last
 
     async def _written(self, snapshot: GroupsSnapshot) -> dict[str, int]:

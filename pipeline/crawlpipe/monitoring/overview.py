@@ -61,7 +61,7 @@ async def snapshot_groups(pipeline: Pipeline, broker_is_private: bool = False) -
     return GroupsSnapshot(members, {stage.name: await _stage_offsets(pipeline, stage) for stage in STAGES})
 
 
-def overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
+def build_overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
     workers = [WorkerStatus(name, dict(stages)) for name, stages in snapshot.members.items()]
     return Overview(crawls, workers, [_agent_status(snapshot, stage) for stage in STAGES], disk)
 

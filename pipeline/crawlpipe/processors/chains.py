@@ -13,7 +13,7 @@ from crawlpipe.model.responses import ChainOutcome
 
 MAX_PROCESSOR_SECONDS = 60.0  # For an async one. Nothing can interrupt a plain function.
 MAX_BUSY_SECONDS = 0.001
-POINT = "crawlpipe_point"  # The attribute in which a decorator marks a processor with its point.
+POINT_ATTRIBUTE = "crawlpipe_point"  # The attribute in which a decorator marks a processor with its point.
 
 Processor = Callable[[Any], Outcome | Awaitable[Outcome | None] | None]
 _P = TypeVar("_P", bound=Processor)
@@ -48,23 +48,25 @@ class Chain(NamedTuple, Generic[_T]):
 
 def before_fetch(processor: _P) -> _P:
     """Marks a function of a `Visit`. It runs before each request for a page, and may prevent it."""
-    setattr(processor, POINT, "before_fetch")
+    setattr(processor, POINT_ATTRIBUTE, "before_fetch")
     return processor
 
 
 def on_response(processor: _P) -> _P:
     """Marks a function of a `Page`. It runs on each response for a page, whatever its status."""
-    setattr(processor, POINT, "on_response")
+    setattr(processor, POINT_ATTRIBUTE, "on_response")
     return processor
 
 
 def on_redirect(processor: _P) -> _P:
     """Marks a function of a `Redirect`. It runs before a revisit order is made, and may change or refuse it."""
-    setattr(processor, POINT, "on_redirect")
+    setattr(processor, POINT_ATTRIBUTE, "on_redirect")
     return processor
 
 
-async def run_each(handle: Callable[[_T], Awaitable[_R]], items: Sequence[_T], chain: Sequence[Processor]) -> list[_R]:
+async def handle_batch(
+    handle: Callable[[_T], Awaitable[_R]], items: Sequence[_T], chain: Sequence[Processor]
+) -> list[_R]:
     """Handles a batch: concurrently if a processor is async, and else one by one, yielding every 1 ms."""
     if any(map(inspect.iscoroutinefunction, chain)):
         return await asyncio.gather(*map(handle, items))

@@ -11,8 +11,8 @@ from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.body.charsets import decode_text, is_text
-from crawlpipe.parsing.links import Link
-from crawlpipe.parsing.sitemaps.listing import Listing
+from crawlpipe.parsing.link_resolver import Link
+from crawlpipe.parsing.sitemaps.parser import Sitemap
 
 
 class RequestContext:
@@ -46,7 +46,7 @@ class ResponseContext(ExchangeContext):
         self.noindex = self.nofollow = False
         self.links: list[Link] = []
         self.excess_links = 0  # Those over the limit for one page.
-        self.listing: Listing | None = None  # Set if the body is a sitemap or a feed.
+        self.sitemap: Sitemap | None = None  # Set if the body is a sitemap or a feed.
         self.robots_rules = ""  # Set if the body is a robots.txt.
         self.refresh_url: str | None = None  # Where an immediate refresh leads.
         self.is_redirect = False  # The redirect agent is to finish this turn.

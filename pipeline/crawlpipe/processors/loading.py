@@ -10,14 +10,14 @@ from pathlib import Path
 from types import ModuleType
 
 from crawlpipe.model.errors import UsageError
-from crawlpipe.processors.chains import POINT, Processor, Processors
+from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processor, Processors
 
 
 def load_processors(paths: Sequence[str]) -> Processors:
     """Imports the processors. A path is a module or a `.py` file, which stands for all in it, or adds `:function`."""
     loaded = list(dict.fromkeys(processor for path in paths for processor in _load(path)))
     return Processors(
-        *(tuple(each for each in loaded if getattr(each, POINT) == point) for point in Processors._fields)
+        *(tuple(each for each in loaded if getattr(each, POINT_ATTRIBUTE) == point) for point in Processors._fields)
     )
 
 
@@ -30,7 +30,9 @@ def _load(path: str) -> list[Processor]:
     if name and not hasattr(module, name):
         raise UsageError(f"The processor {path} cannot be loaded: {module.__name__} has no {name}.")
     candidates = [getattr(module, name)] if name else list(vars(module).values())
-    if marked := [each for each in candidates if callable(each) and getattr(each, POINT, None) in Processors._fields]:
+    if marked := [
+        each for each in candidates if callable(each) and getattr(each, POINT_ATTRIBUTE, None) in Processors._fields
+    ]:
         return marked
     raise UsageError(f"{path} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from crawlpipe.kafka.pipeline import Pipeline, active_crawls, refresh_tables
-from crawlpipe.runtime.control.steer import pause_crawls, store_crawl
+from crawlpipe.runtime.control.update_crawl import pause_crawls, store_crawl
 from crawlpipe.runtime.logs import tell_user
 
 # Room for the responses under way, for the local stores' journals, and for compaction, which copies a segment.

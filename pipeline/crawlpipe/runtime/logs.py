@@ -7,7 +7,7 @@ import time
 import orjson
 
 from crawlpipe.model.display_text import escape_controls
-from crawlpipe.model.messages import printable, rfc3339
+from crawlpipe.model.messages import clip_text, rfc3339
 
 QUIET_SECONDS = 10.0
 MAX_FIELD_CHARS = 20_000
@@ -46,11 +46,11 @@ class _JsonFormatter(logging.Formatter):
         fields = {"level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
         if record.exc_info:
             fields["exception"] = self.formatException(record.exc_info)
-        texts = {name: printable(text, MAX_FIELD_CHARS) for name, text in fields.items()}
+        texts = {name: clip_text(text, MAX_FIELD_CHARS) for name, text in fields.items()}
         return escape_controls(orjson.dumps({"at": rfc3339(record.created), "pid": record.process, **texts}).decode())
 
 
-FORMATS = {"plain": _PlainFormatter, "json": _JsonFormatter}
+LOG_FORMATS = {"plain": _PlainFormatter, "json": _JsonFormatter}
 
 
 def set_up_logs(level: int, library_level: int = logging.CRITICAL) -> None:
@@ -64,7 +64,7 @@ def set_up_logs(level: int, library_level: int = logging.CRITICAL) -> None:
 
 def use_log_format(name: str) -> None:
     for handler in logging.root.handlers:
-        handler.setFormatter(FORMATS[name]())
+        handler.setFormatter(LOG_FORMATS[name]())
 
 
 def log_format() -> str:

@@ -37,7 +37,7 @@ _LONG_RUNNING = {"up", "crawl", "worker", "tail", "dashboard", "requeue"}
 
 
 @dataclass(frozen=True)
-class Target:
+class ClusterTarget:
     """Where a command works: on an existing cluster, or else on the local broker of a data folder."""
 
     broker: str | None = None
@@ -53,7 +53,7 @@ class Target:
 class Services:
     """A command's broker address, and any broker, workers and status page that it started. They end with it."""
 
-    def __init__(self, target: Target, stack: ExitStack) -> None:
+    def __init__(self, target: ClusterTarget, stack: ExitStack) -> None:
         self.target, self._stack = target, stack
         self.address = target.broker or ""
         self.broker: LocalBroker | None = None
@@ -68,7 +68,7 @@ class Services:
         return self.target.cluster(self.address)
 
     @property
-    def alone(self) -> bool:
+    def broker_is_private(self) -> bool:
         """Whether this command started the broker and has not shared it. Any workers listed are of its last run."""
         return self.broker is not None and not self._shared
 
@@ -92,7 +92,7 @@ class Services:
         self._stack.callback(self.workers.stop)
         self.workers.start_missing()
 
-    def open_up(self) -> None:
+    def share_broker(self) -> None:
         """Lets workers and other commands use the broker that this command started."""
         self._shared = True
         if self._folder_lock:
@@ -116,13 +116,13 @@ class Services:
     def _supervised_workers(self) -> SupervisedWorkers:
         if self.workers:
             stages = [stage.name for stage in STAGES]
-            return SupervisedWorkers(self.workers.count, self.workers.pids, stages, self.alone)
+            return SupervisedWorkers(self.workers.count, self.workers.pids, stages, self.broker_is_private)
         if self.stages:
             return SupervisedWorkers(1, [os.getpid()], self.stages)
-        return SupervisedWorkers(broker_is_private=self.alone)
+        return SupervisedWorkers(broker_is_private=self.broker_is_private)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:
-        while self.alone:  # Until then the command stores its crawl, and a pause could undo that.
+        while self.broker_is_private:  # Until then the command stores its crawl, and a pause could undo that.
             await asyncio.sleep(CHECK_SECONDS)
         await guard_disk(pipeline, self.target.data)
 
@@ -136,8 +136,8 @@ class Services:
 
 
 @contextmanager
-def services(
-    target: Target,
+def open_services(
+    target: ClusterTarget,
     role: str,
     *,
     create: bool = False,
@@ -146,16 +146,16 @@ def services(
 ) -> Iterator[Services]:
     """Finds or starts the broker. `role` is the command's name. Only with `create` is a new data folder made."""
     with ExitStack() as stack:
-        started = Services(target, stack)
+        services = Services(target, stack)
         if not (target.broker or create or (target.data / "kafka").exists()):
             raise CrawlpipeError(f"There is no crawl in {target.data}: name its folder with --data, or use --broker.")
         deadline = time.monotonic() + MAX_WAIT_SECONDS
-        while not started.address:
+        while not services.address:
             try:
-                started.start_broker(role, port, while_booting)
+                services.start_broker(role, port, while_booting)
             except FolderBusy as busy:
-                started.address = _holders_address(target.data, role, busy, time.monotonic() > deadline)
-        yield started
+                services.address = _holders_address(target.data, role, busy, time.monotonic() > deadline)
+        yield services
 
 
 def _holders_address(folder: Path, role: str, busy: FolderBusy, timed_out: bool) -> str:

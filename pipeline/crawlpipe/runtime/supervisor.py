@@ -15,15 +15,15 @@ from typing import IO
 
 import msgspec
 
-from crawlpipe.model.errors import WRONG_USAGE, CrawlpipeError, UsageError
-from crawlpipe.runtime.local.child_processes import Child, describe_exit, stop_all
+from crawlpipe.model.errors import EXIT_USAGE, CrawlpipeError, UsageError
+from crawlpipe.runtime.local.child_processes import ChildProcess, describe_exit, stop_all
 
 MAX_EARLY_DEATHS = 5
 STEADY_SECONDS = 10.0  # A death sooner than this after the start is an early one.
 FIRST_BACKOFF_SECONDS = 0.25
 MAX_STOP_SECONDS = 2.0
 
-_WORKER_COMMAND = (sys.executable, "-P", "-m", "crawlpipe.runtime.worker_process")
+_WORKER_COMMAND = (sys.executable, "-P", "-m", "crawlpipe.runtime.worker_main")
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class WorkerLaunch(msgspec.Struct, frozen=True):
 
 @dataclass(slots=True)
 class _SupervisedWorker:
-    child: Child | None = None  # None until it is started or restarted.
+    child: ChildProcess | None = None  # None until it is started or restarted.
     start_time: float = 0.0  # When the child was started, or when the next one may be.
     early_deaths: int = 0
 
@@ -78,10 +78,10 @@ class Supervisor:
         stop_all([worker.child for worker in workers if worker.child], MAX_STOP_SECONDS)
         self._error_file.unlink(missing_ok=True)
 
-    def _schedule_restart(self, worker: _SupervisedWorker, dead: Child) -> None:
+    def _schedule_restart(self, worker: _SupervisedWorker, dead: ChildProcess) -> None:
         dead.kill()  # Its own children may still run.
         code, now = dead.process.returncode, self._clock()
-        if code == WRONG_USAGE:
+        if code == EXIT_USAGE:
             if self._error_file.exists():
                 raise UsageError(self._error_file.read_text().partition("\n")[0])
             raise CrawlpipeError("A worker refused its settings, for the reason above.")
@@ -92,10 +92,10 @@ class Supervisor:
         worker.child = None
         worker.start_time = now + (FIRST_BACKOFF_SECONDS * 2 ** (worker.early_deaths - 1) if worker.early_deaths else 0)
 
-    def _spawn(self) -> Child:
+    def _spawn(self) -> ChildProcess:
         try:
             # The parent's standard output carries data, so what a processor prints goes to standard error.
-            child = Child(self._argv, stdin=subprocess.PIPE, stdout=2)
+            child = ChildProcess(self._argv, stdin=subprocess.PIPE, stdout=2)
         except OSError as error:
             raise CrawlpipeError(f"Cannot start a worker with {self._argv[0]}: {error.strerror}.") from error
         # In a thread, since writing more than a pipe holds blocks until the worker reads.

@@ -17,7 +17,7 @@ from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.runtime.local.data_folder import claim_store
+from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
 from crawlpipe.topology import STAGES
 
@@ -37,12 +37,12 @@ async def run_worker(services: Services, stages: Collection[Stage]) -> None:
     """Runs the agents until it is cancelled, and then hands their partitions over."""
     _tune_process()
     services.stages = [stage.name for stage in stages]
-    with claim_store(services.target.data) as folder:
+    with claim_worker_folder(services.target.data) as folder:
         async with (
             services.pipeline(create=True) as (pipeline, tasks),
             running_agents(pipeline, services.target.settings, stages, folder, tasks),
         ):
-            services.open_up()
+            services.share_broker()
             log.info("Running %s on %s.", ", ".join(services.stages), services.address)
             with suppress(asyncio.CancelledError):
                 await tasks.watch(asyncio.Future())

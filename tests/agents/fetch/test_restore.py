@@ -15,8 +15,8 @@ from crawlpipe.frontier.restore import can_catch_up
 from crawlpipe.frontier.store import Store
 from crawlpipe.kafka.produce.checkpoint_writer import open_checkpoint_writer
 from crawlpipe.model.progress import FrontierPosition
-from crawlpipe.monitoring.monitor import restore_steps
-from crawlpipe.runtime.local.data_folder import claim_store
+from crawlpipe.monitoring.monitor import last_restore_times
+from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from tests.support.web import page
 
 LATEST = FrontierPosition(created_at=1, offset=50, serial=9, at=1000)
@@ -85,10 +85,10 @@ def test_a_restore_that_a_rebalance_cancels_goes_on_where_it_was(installation, t
 def test_the_health_check_sees_a_restore_get_further(installation, tmp_path, monkeypatch):
     async def steps(pipeline):
         await checkpoint(pipeline, 1, ["a.example"])
-        with claim_store(tmp_path / "data") as folder:
-            before = restore_steps(pipeline, tmp_path / "data")
+        with claim_worker_folder(tmp_path / "data") as folder:
+            before = last_restore_times(pipeline, tmp_path / "data")
             (await restore_frontier(pipeline, 0, store_path(pipeline, folder, 0), 0.0)).close()
-        return before, restore_steps(pipeline, tmp_path / "data")
+        return before, last_restore_times(pipeline, tmp_path / "data")
 
     monkeypatch.setattr(restoring, "REPORT_SECONDS", -1)
     before, after = installation.using(steps)

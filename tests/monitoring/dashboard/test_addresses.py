@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.monitoring.dashboard.addresses import ListenAddress, is_allowed_host, read_address
+from crawlpipe.monitoring.dashboard.addresses import ListenAddress, is_allowed_host, parse_address
 
 
 @pytest.mark.parametrize(
@@ -14,13 +14,13 @@ from crawlpipe.monitoring.dashboard.addresses import ListenAddress, is_allowed_h
     ],
 )
 def test_an_address_is_on_loopback_unless_it_names_a_host(text, address):
-    assert read_address(text) == address
+    assert parse_address(text) == address
 
 
 @pytest.mark.parametrize("text", ["", "localhost", "65536", "::1:80", "a b:80", "0.0.0.0"])
 def test_what_is_no_address_is_refused(text):
     with pytest.raises(ValueError, match="not PORT or HOST:PORT"):
-        read_address(text)
+        parse_address(text)
 
 
 @pytest.mark.parametrize("header", ["localhost:18080", "LOCALHOST.", "a.localhost", "192.0.2.7:80", "[::1]:8080"])

@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 
 from crawlpipe.monitoring.dashboard import server
-from crawlpipe.monitoring.dashboard.addresses import listen, read_address
+from crawlpipe.monitoring.dashboard.addresses import listen, parse_address
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def monitor():
 
 @pytest.fixture
 async def client(monitor):
-    with listen(read_address("0")) as listener:
+    with listen(parse_address("0")) as listener:
         async with server.serve_http(listener, monitor), aiohttp.ClientSession(f"http://{listener.address}") as client:
             yield client
 

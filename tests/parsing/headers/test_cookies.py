@@ -5,8 +5,8 @@ from crawlpipe.parsing.headers.cookies import (
     MAX_COOKIES,
     MAX_JAR_BYTES,
     cookie_header,
-    redacted,
-    with_cookies,
+    redact_cookie,
+    update_jar,
 )
 
 URL = "https://www.example.com/d/p?x=/y"
@@ -14,7 +14,7 @@ NOW = 1_700_000_000.0
 
 
 def jar(*lines, url=URL, before=()):
-    return with_cookies(before, lines, url, NOW)
+    return update_jar(before, lines, url, NOW)
 
 
 @pytest.mark.parametrize("pair", ['a="b c"', "a=b,c", 'a={"k":[1]}', "a=b==", "a=caf\xe9%20", "a=", "a[0]=1", "bare"])
@@ -104,7 +104,7 @@ def test_a_full_jar_keeps_the_newest():
     ],
 )
 def test_no_value_is_shown(line, shown):
-    assert redacted(line) == shown
+    assert redact_cookie(line) == shown
 
 
 def test_a_log_shows_no_value():

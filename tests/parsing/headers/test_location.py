@@ -1,10 +1,10 @@
 import pytest
 
-from crawlpipe.parsing.headers.location import read_location
+from crawlpipe.parsing.headers.location import parse_location
 
 
 def location(*values):
-    return read_location([value.decode("latin-1") for value in values], "http://a.example/d/p")
+    return parse_location([value.decode("latin-1") for value in values], "http://a.example/d/p")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, Refresh, header_refresh, parse_refresh
+from crawlpipe.parsing.headers.refresh import MAX_REFRESH_SECONDS, Refresh, parse_refresh, parse_refresh_headers
 
 FOLDER = "http://a.example/d/"
 
@@ -36,5 +36,5 @@ def test_a_meta_refresh_sends_its_query_in_the_encoding_of_the_page():
 
 
 def test_the_first_usable_header_counts_and_keeps_its_bytes():
-    assert header_refresh(["soon", "0;url=caf\xe9", "1;url=x"], FOLDER) == Refresh(0, FOLDER + "caf%E9")
-    assert header_refresh([], FOLDER) is None
+    assert parse_refresh_headers(["soon", "0;url=caf\xe9", "1;url=x"], FOLDER) == Refresh(0, FOLDER + "caf%E9")
+    assert parse_refresh_headers([], FOLDER) is None

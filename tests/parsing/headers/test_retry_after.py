@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, retry_after
+from crawlpipe.parsing.headers.retry_after import MAX_RETRY_AFTER, parse_retry_after
 
 NOW = 784_111_777.0  # Sun, 06 Nov 1994 08:49:37 GMT
 
@@ -25,8 +25,10 @@ NOW = 784_111_777.0  # Sun, 06 Nov 1994 08:49:37 GMT
     ids=lambda value: ascii(value)[:40],
 )
 def test_every_legal_form_gives_its_wait(values, seconds):
-    assert retry_after(values, [], NOW) == seconds
+    assert parse_retry_after(values, [], NOW) == seconds
 
 
 def test_a_date_is_measured_on_the_clock_of_the_server():
-    assert retry_after(["Mon, 01 Jan 1990 00:00:30 GMT"], ["nonsense", "Mon, 01 Jan 1990 00:00:00 GMT"], NOW) == 30
+    assert (
+        parse_retry_after(["Mon, 01 Jan 1990 00:00:30 GMT"], ["nonsense", "Mon, 01 Jan 1990 00:00:00 GMT"], NOW) == 30
+    )

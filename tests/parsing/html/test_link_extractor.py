@@ -1,7 +1,7 @@
 import pytest
 
 from crawlpipe.parsing.html.link_extractor import MAX_TEXT_LENGTH, extract_links
-from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.link_resolver import Link
 
 FOLDER = "http://a.example/d/"
 URL = FOLDER + "p"
@@ -92,7 +92,7 @@ def test_a_title_is_cut_and_holds_no_surrogate():
 
 def test_only_meta_tags_that_may_address_a_robot_are_kept():
     text = '<meta name=ROBOTS content=ALL><meta content="NoIndex" name="Anybot"><meta name=viewport content=x>'
-    assert extract_links(text, URL).metas == [("robots", "all"), ("anybot", "noindex")]
+    assert extract_links(text, URL).robots_metas == [("robots", "all"), ("anybot", "noindex")]
 
 
 def test_link_text_is_the_text_of_the_first_anchor_to_a_url():

@@ -6,7 +6,7 @@ from crawlpipe.parsing.robots.robots_txt import (
     MAX_CRAWL_DELAY,
     MAX_ROBOTS_BYTES,
     RobotsTxt,
-    condense,
+    condense_robots_txt,
 )
 
 AGENT = "crawlpipe/1.0 (+https://a.example/bot)"
@@ -36,57 +36,57 @@ MATCHES = [
 DELAYS = [("2", 2), ("0,5", 0.5), (".5 s", 0.5), ("9" * 400, MAX_CRAWL_DELAY), ("-1", 0), ("nan", 0), ("", 0)]
 
 
-def forbidding(body, path, agent=AGENT):
-    return RobotsTxt(condense(body)).forbidding(f"http://a.example{path}", agent)
+def disallowing_rule(body, path, agent=AGENT):
+    return RobotsTxt(condense_robots_txt(body)).disallowing_rule(f"http://a.example{path}", agent)
 
 
 @pytest.mark.parametrize(("rules", "path", "allowed"), MATCHES)
 def test_the_longest_matching_rule_decides(rules, path, allowed):
-    assert (forbidding(ALL + rules, path) is None) == allowed
+    assert (disallowing_rule(ALL + rules, path) is None) == allowed
 
 
 def test_the_groups_that_name_the_agent_count_as_one_and_replace_the_star():
     body = ALL + b"Disallow: /a\rUser-agent: CrawlPipe/2\r\nDisallow: /b\nUser-agent: crawl\nDisallow: /c\n"
     body += b"User-agent: crawlpipe\n\nSitemap: /s\nUser-agent: other\nDisallow: /d"
-    assert [path for path in ("/a", "/b", "/c", "/d") if forbidding(body, path)] == ["/b", "/d"]
-    assert forbidding(body, "/a", "stranger") == "Disallow: /a"
+    assert [path for path in ("/a", "/b", "/c", "/d") if disallowing_rule(body, path)] == ["/b", "/d"]
+    assert disallowing_rule(body, "/a", "stranger") == "Disallow: /a"
 
 
 @pytest.mark.parametrize("body", [b"", b"Disallow: /", b"<html><p>Not found</p>", bytes(range(256))])
 def test_a_file_without_groups_allows_all(body):
-    assert forbidding(body, "/") is None
+    assert disallowing_rule(body, "/") is None
 
 
 @pytest.mark.parametrize(("value", "seconds"), DELAYS, ids=lambda value: str(value)[:10])
 def test_a_delay_is_a_finite_number_of_seconds(value, seconds):
-    assert RobotsTxt(f"User-agent: *\nCrawl-delay: {value}").delay(AGENT) == seconds
+    assert RobotsTxt(f"User-agent: *\nCrawl-delay: {value}").crawl_delay(AGENT) == seconds
 
 
 def test_a_rule_at_the_end_of_500_kib_is_obeyed():
     body = ALL + b"".join(b"Disallow: /%08d\n" % number for number in range(25_600)) + b"Disallow: /last"
     assert len(body) > 500 * 1024
-    assert [forbidding(body, path) for path in ("/last", "/free")] == ["Disallow: /last", None]
+    assert [disallowing_rule(body, path) for path in ("/last", "/free")] == ["Disallow: /last", None]
 
 
 def test_a_line_that_a_limit_cut_is_dropped():
     start = ALL + b"Disallow: /a\n"
     padding = b"#" * (MAX_ROBOTS_BYTES - len(start + b"\nDisallow: /"))
-    assert condense(start + padding + b"\nDisallow: /private") == start.decode()
-    assert condense(start + b"Disallow: /", truncated=True) == start.decode()
+    assert condense_robots_txt(start + padding + b"\nDisallow: /private") == start.decode()
+    assert condense_robots_txt(start + b"Disallow: /", truncated=True) == start.decode()
 
 
 def test_what_is_kept_fits_in_a_message():
-    text = condense(ALL + (b"Disallow: /" + b"\xff" * 100 + b"\n") * 5000)
+    text = condense_robots_txt(ALL + (b"Disallow: /" + b"\xff" * 100 + b"\n") * 5000)
     assert MAX_CONDENSED_BYTES - 1000 < len(orjson.dumps(text)) <= MAX_CONDENSED_BYTES + 2
 
 
 @pytest.mark.parametrize("unit", [b" ", b"\n", b"\t \n", b"User-agent: *\n", b"Disallow", b"Allow: /*a*a*b\n"])
 def test_a_full_file_of_one_thing_is_read_to_its_end(unit):
     body = ALL + unit * (500 * 1024 // len(unit)) + b"\nDisallow: /a"
-    assert forbidding(body, "/" + "a" * 8000) == "Disallow: /a"
+    assert disallowing_rule(body, "/" + "a" * 8000) == "Disallow: /a"
 
 
 def test_a_pattern_that_would_make_a_regular_expression_backtrack_for_ever_is_decided():
     body = ALL + b"Disallow: /" + b"*a" * 2000 + b"*b$"
-    assert forbidding(body, "/" + "a" * 8000 + "bc") is None
-    assert forbidding(body, "/" + "a" * 8000 + "b")
+    assert disallowing_rule(body, "/" + "a" * 8000 + "bc") is None
+    assert disallowing_rule(body, "/" + "a" * 8000 + "b")

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense
+from crawlpipe.parsing.robots.robots_txt import RobotsTxt, condense_robots_txt
 from tests.support.vectors import vectors
 
 FIELD = re.compile(r'^\s*(\w+):[ \t]*((?:\s*"(?:[^"\\\n]|\\.)*")+|\w+)', re.MULTILINE)
@@ -49,7 +49,7 @@ def expectations(folder):
 
 
 def is_met(case):
-    rule = RobotsTxt(condense(case["body"])).forbidding(case["testurl"], case["useragent"].decode())
+    rule = RobotsTxt(condense_robots_txt(case["body"])).disallowing_rule(case["testurl"], case["useragent"].decode())
     return (rule is None) == (case["expected_outcome"] == "ALLOWED")
 
 
@@ -63,17 +63,17 @@ def test_the_standard_expectations_are_met_but_for_three_that_rfc_9309_overrules
 
 
 def rules_in(name):
-    return RobotsTxt(condense(vectors(f"crawler-commons/robots/{name}.txt").read_bytes()))
+    return RobotsTxt(condense_robots_txt(vectors(f"crawler-commons/robots/{name}.txt").read_bytes()))
 
 
 @pytest.mark.parametrize(("name", "agent", "path", "rule"), REAL_VERDICTS)
 def test_real_files_give_their_verdicts(name, agent, path, rule):
-    assert rules_in(name).forbidding(f"https://a.example{path}", agent) == rule
+    assert rules_in(name).disallowing_rule(f"https://a.example{path}", agent) == rule
 
 
 def test_real_files_give_their_delays_and_sitemaps():
     merging = rules_in("crawl-delay-group-merging")
-    assert [merging.delay(agent) for agent in ("mybot", "yourbot", "other")] == [10, 0, 30]
-    assert rules_in("dos-line-endings").delay("other") == 1
+    assert [merging.crawl_delay(agent) for agent in ("mybot", "yourbot", "other")] == [10, 0, 30]
+    assert rules_in("dos-line-endings").crawl_delay("other") == 1
     assert rules_in("sitemap-robots-dedup").sitemaps == ["http://example.org/sitemap.xml"]
     assert rules_in("relative-sitemap-robots").sitemaps == ["/sitemap.xml"]

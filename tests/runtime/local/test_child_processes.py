@@ -6,14 +6,14 @@ import sys
 import psutil
 import pytest
 
-from crawlpipe.runtime.local.child_processes import Child, stop_all
+from crawlpipe.runtime.local.child_processes import ChildProcess, stop_all
 from tests.support.processes import ended, eventually
 
 PARENT = """
 import sys, threading
-from crawlpipe.runtime.local.child_processes import Child
+from crawlpipe.runtime.local.child_processes import ChildProcess
 children = []
-thread = threading.Thread(target=lambda: children.append(Child(["sh", "-c", sys.argv[1]])))
+thread = threading.Thread(target=lambda: children.append(ChildProcess(["sh", "-c", sys.argv[1]])))
 thread.start()
 thread.join()
 sys.stdin.read()
@@ -22,7 +22,7 @@ sys.stdin.read()
 
 def shell(script):
     """A child that has run as far as its first line of output, and that line."""
-    child = Child(["sh", "-c", script], stdout=subprocess.PIPE)
+    child = ChildProcess(["sh", "-c", script], stdout=subprocess.PIPE)
     with child.process.stdout as output:
         return child, output.readline()
 
@@ -55,5 +55,5 @@ def test_stopping_asks_first_and_then_kills_the_whole_group():
 def test_a_failed_start_leaves_no_process_behind(tmp_path):
     before = set(psutil.Process().children())
     with pytest.raises(FileNotFoundError):
-        Child([str(tmp_path / "missing")])
+        ChildProcess([str(tmp_path / "missing")])
     assert set(psutil.Process().children()) <= before

@@ -9,7 +9,7 @@ from crawlpipe.runtime.local.data_folder import (
     FORMAT,
     FolderBusy,
     FolderHolder,
-    claim_store,
+    claim_worker_folder,
     folder_holder,
     lock_folder,
 )
@@ -56,7 +56,7 @@ def test_a_new_folder_is_private_and_states_its_format(tmp_path):
         assert (tmp_path / "data/format").read_text() == f"{FORMAT}\n"
 
 
-@pytest.mark.parametrize("enter", [lambda folder: lock_folder(folder, "up"), claim_store])
+@pytest.mark.parametrize("enter", [lambda folder: lock_folder(folder, "up"), claim_worker_folder])
 @pytest.mark.parametrize(("stamp", "cause"), [(str(FORMAT + 1), "upgrade"), ("A4", "not a crawlpipe data folder")])
 def test_a_format_that_cannot_be_read_is_refused_and_left_alone(tmp_path, enter, stamp, cause):
     (tmp_path / "format").write_text(stamp)
@@ -72,13 +72,13 @@ def test_a_file_is_no_data_folder(tmp_path):
 
 
 def test_errors_of_the_holder_s_own_pass_through_unchanged(tmp_path):
-    with pytest.raises(BrokenPipeError), lock_folder(tmp_path, "up"), claim_store(tmp_path):
+    with pytest.raises(BrokenPipeError), lock_folder(tmp_path, "up"), claim_worker_folder(tmp_path):
         raise BrokenPipeError
 
 
 def test_a_worker_gets_the_first_store_that_is_free(tmp_path):
-    with claim_store(tmp_path) as first, claim_store(tmp_path) as second:
+    with claim_worker_folder(tmp_path) as first, claim_worker_folder(tmp_path) as second:
         assert (first, second) == (tmp_path / "workers/0", tmp_path / "workers/1")
         (first / "kept").write_text("warm")
-    with claim_store(tmp_path) as again:
+    with claim_worker_folder(tmp_path) as again:
         assert (again / "kept").read_text() == "warm"

@@ -3,14 +3,14 @@ import socket
 import pytest
 
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.runtime.local.ports import any_port, reserve_port
+from crawlpipe.runtime.local.ports import reserve_any_port, reserve_port
 
 
 def test_a_port_that_is_chosen_but_not_yet_listened_on_is_not_chosen_again():
-    first = any_port()
-    second = any_port(first.number)
+    first = reserve_any_port()
+    second = reserve_any_port(first.number)
     first.release()
-    third = any_port(first.number)
+    third = reserve_any_port(first.number)
     second.release()
     third.release()
     assert third.number == first.number != second.number
@@ -19,7 +19,7 @@ def test_a_port_that_is_chosen_but_not_yet_listened_on_is_not_chosen_again():
 def test_a_busy_port_is_skipped_if_preferred_and_an_error_if_demanded():
     with socket.create_server(("127.0.0.1", 0)) as server:
         busy = server.getsockname()[1]
-        other = any_port(busy)
+        other = reserve_any_port(busy)
         other.release()
         assert other.number != busy
         with pytest.raises(CrawlpipeError, match=rf"port {busy} \(address already in use\)"):

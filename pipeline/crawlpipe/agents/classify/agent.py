@@ -6,7 +6,7 @@ from crawlpipe.agents.classify.classifier import Classifier
 from crawlpipe.agents.disposition.publish import Outgoing, publish
 from crawlpipe.model.messages import CrawlLookup, Producer, Record, rejection_message
 from crawlpipe.model.responses import decode_response
-from crawlpipe.processors.chains import Processor, Processors, run_each
+from crawlpipe.processors.chains import Processor, Processors, handle_batch
 
 
 class ClassifyAgent:
@@ -15,7 +15,7 @@ class ClassifyAgent:
         self._classifier = Classifier(Processors(on_response=processors), producer.limit)
 
     async def __call__(self, records: Sequence[Record]) -> None:
-        await publish(self._producer, await run_each(self._handle, records, self._processors))
+        await publish(self._producer, await handle_batch(self._handle, records, self._processors))
 
     async def _handle(self, record: Record) -> Outgoing:
         try:

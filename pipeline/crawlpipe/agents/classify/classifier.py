@@ -61,7 +61,7 @@ class Classifier:
         link_filter = LinkFilter(order, settings.scope, self._sent_links.depths(order.crawl_id)) if order.host else None
         if link_filter:
             link_filter.follow_sitemaps(response.sitemaps)
-            if context and (decision.group is Group.SUCCESSFUL or context.listing):
+            if context and (decision.group is Group.SUCCESSFUL or context.sitemap):
                 link_filter.follow(context)
         return build_disposition(response, source, decision, _findings(context, link_filter), settings)
 
@@ -73,5 +73,5 @@ def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -
         dict(link_filter.dropped) if link_filter else None,
         links_unfollowed=link_filter is not None and link_filter.links_unfollowed,
         robots_rules=context.robots_rules if context else "",
-        is_listing=context is not None and context.listing is not None,
+        is_sitemap=context is not None and context.sitemap is not None,
     )

@@ -9,7 +9,7 @@ from crawlpipe.model.orders import Links, Order, Purpose, Role
 from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import host_of
-from crawlpipe.parsing.sitemaps.listing import Listing
+from crawlpipe.parsing.sitemaps.parser import Sitemap
 from crawlpipe.processors.contexts import ResponseContext
 
 MAX_NESTING = 5  # Of sitemaps in sitemaps, and of style sheets in style sheets.
@@ -34,7 +34,7 @@ class SentLinks:
         if self._size > MAX_REMEMBERED_CHARACTERS:
             self._depths_by_crawl, self._size = {}, 0
         template, urls = links.template, links.urls
-        depth = template.depth if template.leads_to_pages else NOT_AS_A_LINK
+        depth = template.depth if template.follows_links else NOT_AS_A_LINK
         self._depths_by_crawl.setdefault(template.crawl_id, {}).update(dict.fromkeys(urls, depth))
         self._size += sum(map(len, urls)) + ENTRY_COST * len(urls)
 
@@ -52,11 +52,11 @@ class LinkFilter:
     def follow(self, context: ResponseContext) -> None:
         if context.excess_links:
             self.dropped["too_many_links"] += context.excess_links
-        if context.listing:
-            self._follow_listing(context.listing)
+        if context.sitemap:
+            self._follow_sitemap(context.sitemap)
             return
         pages = [link.url for link in context.links if link.kind == "page"]
-        if not self._order.leads_to_pages:
+        if not self._order.follows_links:
             self.links_unfollowed = bool(pages)
         elif not context.nofollow:
             self._follow_pages(pages)
@@ -69,7 +69,7 @@ class LinkFilter:
         self._follow_nested(list(urls), Role.LINK, Purpose.SITEMAP)
 
     def _leads_to_assets(self, context: ResponseContext) -> bool:
-        return self._order.leads_to_pages or (self._order.role is Role.ASSET and context.content_type == "text/css")
+        return self._order.follows_links or (self._order.role is Role.ASSET and context.content_type == "text/css")
 
     def _follow_pages(self, urls: list[str]) -> None:
         depth = self._order.depth + 1
@@ -84,13 +84,13 @@ class LinkFilter:
         elif outside:
             self.dropped["out_of_scope"] += len(outside)
 
-    def _follow_listing(self, listing: Listing) -> None:
+    def _follow_sitemap(self, sitemap: Sitemap) -> None:
         """Follows the entries of a sitemap or a feed. No depth limit applies: to seed one is to ask for them."""
-        inside, outside = self._split(listing.pages, 1)
+        inside, outside = self._split(sitemap.pages, 1)
         self._add(inside, self._template(Role.LINK, 1))
         if outside:
             self.dropped["out_of_scope"] += len(outside)
-        self.follow_sitemaps(listing.sitemaps)
+        self.follow_sitemaps(sitemap.sitemaps)
 
     def _follow_nested(self, urls: list[str], role: Role, purpose: Purpose) -> None:
         order = self._order
@@ -104,10 +104,10 @@ class LinkFilter:
         """Returns the URLs inside the scope and those outside, less any already sent at this depth or a smaller one."""
         inside: list[str] = []
         outside: list[str] = []
-        sent, encloses = self._sent.get, self._seed_scope.encloses
+        sent, contains = self._sent.get, self._seed_scope.contains
         for url in urls:
             if sent(url, NOT_AS_A_LINK) > depth:
-                (inside if encloses(url) else outside).append(url)
+                (inside if contains(url) else outside).append(url)
         return inside, outside
 
     def _template(self, role: Role, depth: int) -> Order:
@@ -117,7 +117,7 @@ class LinkFilter:
         """Adds the URLs that are neither denied nor traps: one message for each host, or a few if they are many."""
         by_host: defaultdict[str, list[str]] = defaultdict(list)
         for url in urls:
-            if cause := self._seed_scope.refusal(url):
+            if cause := self._seed_scope.why_refused(url):
                 self.dropped[cause] += 1
             else:
                 by_host[host_of(url)].append(url)

@@ -7,16 +7,16 @@ from crawlpipe.model.outcomes import Outcome
 from crawlpipe.parsing.body.charsets import is_html, media_type
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 from crawlpipe.parsing.body.size_limits import body_limit
-from crawlpipe.parsing.headers.refresh import header_refresh
-from crawlpipe.parsing.html.css_urls import css_links
+from crawlpipe.parsing.headers.refresh import parse_refresh_headers
+from crawlpipe.parsing.html.css_links import extract_css_links
 from crawlpipe.parsing.html.link_extractor import extract_links
-from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.parsing.robots.meta_directives import robots_directives
-from crawlpipe.parsing.robots.robots_txt import condense
-from crawlpipe.parsing.sitemaps.listing import read_listing
-from crawlpipe.processors.arguments import Page
+from crawlpipe.parsing.robots.robots_txt import condense_robots_txt
+from crawlpipe.parsing.sitemaps.parser import parse_sitemap
 from crawlpipe.processors.chains import Chain
 from crawlpipe.processors.contexts import ResponseContext
+from crawlpipe.processors.user_views import Page
 
 
 def fault(context: ResponseContext) -> Outcome | None:
@@ -45,11 +45,11 @@ def listing(context: ResponseContext) -> Outcome | None:
     """Reads a sitemap, or a seed that turns out to hold a sitemap or a feed."""
     order = context.order
     if _succeeded(context) and (order.role is Role.SEED or order.purpose is Purpose.SITEMAP):
-        context.listing = read_listing(context.body, context.url, order.expects_listing)
+        context.sitemap = parse_sitemap(context.body, context.url, order.expects_sitemap)
     max_bytes = context.settings.fetch.max_bytes
     if len(context.body) > max_bytes:
         context.body, context.truncated = context.body[:max_bytes], True
-    if (found := context.listing) is None:
+    if (found := context.sitemap) is None:
         return None
     context.links, context.excess_links = [Link(url) for url in (*found.pages, *found.sitemaps)], found.excess
     return Outcome("sitemap_read", detail=f"It lists {len(found.pages)} pages and {len(found.sitemaps)} sitemaps.")
@@ -60,10 +60,10 @@ def links(context: ResponseContext) -> None:
     metas: list[tuple[str, str]] = []
     if is_html(context.content_type):
         markup = extract_links(context.text, context.url, context.charset or "utf-8", context.settings.output.link_text)
-        context.links, context.excess_links, metas = markup.links, markup.excess, markup.metas
+        context.links, context.excess_links, metas = markup.links, markup.excess, markup.robots_metas
         context.title, context.canonical, context.refresh_url = markup.title, markup.canonical, markup.redirect
     elif context.content_type == "text/css":
-        context.links = css_links(context.text, context.url)
+        context.links = extract_css_links(context.text, context.url)
     tags = context.exchange.values("x-robots-tag")
     if metas or tags:
         directives = robots_directives(metas, tags, context.settings.fetch.user_agent)
@@ -72,7 +72,7 @@ def links(context: ResponseContext) -> None:
 
 def refresh(context: ResponseContext) -> None:
     """Reads a Refresh header. One that names another URL is a redirect when it is immediate, and a link otherwise."""
-    found = header_refresh(context.exchange.values("refresh"), context.url)
+    found = parse_refresh_headers(context.exchange.values("refresh"), context.url)
     if found and found.url and found.url != context.url:
         if found.seconds:
             context.add_link(found.url, "page")
@@ -93,7 +93,7 @@ def redirect(context: ResponseContext) -> Outcome | None:
 def robots_file(context: ResponseContext) -> Outcome | None:
     """Reads robots.txt. One that is unavailable allows all (RFC 9309, section 2.3.1), unless the server is busy."""
     if _succeeded(context):
-        context.robots_rules = condense(context.body, context.truncated)
+        context.robots_rules = condense_robots_txt(context.body, context.truncated)
         return Outcome("robots_read")
     if context.status < 500 and context.status not in (408, 429):
         return Outcome("robots_read", detail="There is no robots.txt, so all is allowed.")

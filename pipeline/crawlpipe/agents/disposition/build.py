@@ -94,7 +94,7 @@ def _last_visit(response: Response, decision: Decision, findings: Findings) -> L
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
-    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_listing) and not response.hops
+    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not response.hops
     return LastVisit(
         response.order.id,
         decision.group,

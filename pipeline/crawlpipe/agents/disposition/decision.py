@@ -7,7 +7,7 @@ from crawlpipe.agents.disposition.retry_delay import backoff_seconds, host_hold_
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose
 from crawlpipe.model.outcomes import Outcome
-from crawlpipe.model.reasons import default_group, look_up
+from crawlpipe.model.reasons import default_group, matching_key
 from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.settings import CrawlSettings
 
@@ -43,7 +43,7 @@ def _group_of(outcome: Outcome, order: Order, settings: CrawlSettings) -> tuple[
     """Returns the group, and the rule that chose it."""
     # robots.txt serves every crawl and is a prerequisite of all else, so no setting regroups it or the wait for it.
     exempt = order.robots_target or outcome.reason == "robots_needed"
-    if key := None if exempt else look_up(outcome.reason, settings.groups):
+    if key := None if exempt else matching_key(outcome.reason, settings.groups):
         group, rule = settings.groups[key], f"groups.{key}"
     else:
         group, rule = (outcome.group, "processor") if outcome.group else (default_group(outcome.reason), "table")

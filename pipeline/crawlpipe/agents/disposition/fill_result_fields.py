@@ -12,7 +12,7 @@ from crawlpipe.model.messages import PartitionOffset, rfc3339
 from crawlpipe.model.orders import Links, Order, Purpose
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ContentFields, EarlierFields, LinkFields, ResultFields
-from crawlpipe.parsing.headers.cookies import redacted
+from crawlpipe.parsing.headers.cookies import redact_cookie
 from crawlpipe.processors.contexts import ResponseContext
 
 NO_CONTENT = cast(ContentFields, dict.fromkeys(ContentFields.__annotations__) | {"truncated": False})
@@ -27,7 +27,7 @@ class Findings(NamedTuple):
     dropped: dict[str, int] | None = None  # Links that became no order, by cause.
     links_unfollowed: bool = False
     robots_rules: str = ""
-    is_listing: bool = False  # It turned out to be a sitemap or a feed.
+    is_sitemap: bool = False  # It turned out to be a sitemap or a feed.
     location: str | None = None
     revisit: Order | None = None
 
@@ -40,7 +40,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "id": order.id,
         "crawl": order.crawl,
         "url": order.url,
-        "purpose": Purpose.SITEMAP if findings.is_listing else order.purpose,
+        "purpose": Purpose.SITEMAP if findings.is_sitemap else order.purpose,
         "group": decision.group,
         "reason": decision.reason,
         "detail": decision.detail,
@@ -104,4 +104,6 @@ def _earlier(visit: LastVisit) -> EarlierFields:
 
 
 def _without_cookies(exchange: Exchange) -> list[tuple[str, str]]:
-    return [(name, redacted(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in exchange.headers]
+    return [
+        (name, redact_cookie(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in exchange.headers
+    ]

@@ -60,7 +60,7 @@ def robots_result(
     assert robots_target is not None
     identity = robots_target.host, robots_target.origin, robots_target.generation
     if reason in _UNAVAILABLE:
-        delay = RobotsTxt(rules).delay(settings.fetch.user_agent)
+        delay = RobotsTxt(rules).crawl_delay(settings.fetch.user_agent)
         applied = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
         return RobotsResult(*identity, response.at + RULES_SECONDS, rules, applied)
     if reason in _NO_SERVER and origin_of(order.url) == robots_target.origin:

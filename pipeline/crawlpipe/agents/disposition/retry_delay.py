@@ -4,7 +4,7 @@ from crawlpipe.model.orders import derive_id
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import Response
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.parsing.headers.retry_after import retry_after
+from crawlpipe.parsing.headers.retry_after import parse_retry_after
 
 MAX_BACKOFF = 86_400.0
 MAX_JITTER = 0.25
@@ -14,7 +14,7 @@ def host_hold_seconds(response: Response, outcome: Outcome, settings: CrawlSetti
     """Returns how long the whole host gets no request. No processor can waive a server's Retry-After."""
     exchange, asked = response.exchange, None
     if exchange and exchange.status and exchange.status >= 300:
-        asked = retry_after(exchange.values("retry-after"), exchange.values("date"), exchange.ended)
+        asked = parse_retry_after(exchange.values("retry-after"), exchange.values("date"), exchange.ended)
         if asked is None and exchange.status == 429:
             asked = min(backoff_seconds(response, settings), settings.politeness.max_hold)
     return max(asked or 0.0, outcome.hold_host or 0.0)

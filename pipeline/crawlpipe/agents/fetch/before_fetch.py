@@ -13,9 +13,9 @@ from crawlpipe.model.turns import SkipCause
 from crawlpipe.model.urls import normalize, origin_of
 from crawlpipe.parsing.headers.cookies import cookie_header
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
-from crawlpipe.processors.arguments import Visit
 from crawlpipe.processors.chains import Chain
 from crawlpipe.processors.contexts import RequestContext
+from crawlpipe.processors.user_views import Visit
 
 MAX_SMALL_ROBOTS = 8192
 MAX_SITEMAP_CHARACTERS = 100_000  # Of the sitemap URLs in one robots.txt.
@@ -44,11 +44,11 @@ def scope(context: RequestContext) -> Outcome | None:
     """Checks the scope again, since the settings may have changed after the link was found."""
     order, settings = context.order, context.settings.scope
     boundary = seed_scope(order.lineage, settings)
-    if settings.deny and (pattern := boundary.denial(order.url)) is not None:
+    if settings.deny and (pattern := boundary.matching_deny_pattern(order.url)) is not None:
         return Outcome("out_of_scope", detail=f"The URL matches scope.deny: {pattern}")
     if order.role is not Role.LINK or order.purpose is not Purpose.PAGE:
         return None
-    if order.depth > max(1, max_depth_of(order.lineage, settings)) or not boundary.encloses(order.url):
+    if order.depth > max(1, max_depth_of(order.lineage, settings)) or not boundary.contains(order.url):
         return Outcome("out_of_scope", detail="The scope has narrowed since the URL was queued.")
     return None
 
@@ -107,9 +107,9 @@ BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
 
 def _apply_rules(context: RequestContext, rules: RobotsTxt) -> Outcome | None:
     agent = context.settings.fetch.user_agent
-    if rule := rules.forbidding(context.order.url, agent):
+    if rule := rules.disallowing_rule(context.order.url, agent):
         return Outcome("robots_disallowed", detail=f"robots.txt says {rule}")
-    delay = rules.delay(agent)
+    delay = rules.crawl_delay(agent)
     if delay > context.settings.politeness.max_hold:
         return Outcome("host_unreachable", detail=f"robots.txt asks for {delay:g} s, beyond politeness.max_hold.")
     if delay > context.turn.delay:  # The file was first read for another user agent.
@@ -120,7 +120,7 @@ def _apply_rules(context: RequestContext, rules: RobotsTxt) -> Outcome | None:
 
 def _follows_more_links(context: RequestContext) -> bool:
     order, earlier = context.order, context.turn.earlier
-    follows = order.leads_to_pages and order.depth < max_depth_of(order.lineage, context.settings.scope)
+    follows = order.follows_links and order.depth < max_depth_of(order.lineage, context.settings.scope)
     return follows and earlier is not None and earlier.links_unfollowed
 
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 import msgspec
 
 from crawlpipe.agents.fetch.lease import Lease
-from crawlpipe.kafka.admin.offsets import reaches
+from crawlpipe.kafka.admin.offsets import has_reached
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawl_summary import CrawlSummary
@@ -23,7 +23,7 @@ async def publish_crawl_events(pipeline: Pipeline, lease: Lease, upstream: Seque
     """Publishes events for ever. `upstream` has the stages that write to `orders`, in the order in which work flows."""
     await pipeline.crawls.refresh()
     # A dead owner's open transaction may stand before the records of its last events.
-    await pipeline.progress.reach(await pipeline.offsets.written("progress"))
+    await pipeline.progress.wait_for_offsets(await pipeline.offsets.high_watermarks("progress"))
     publisher = _EventPublisher(pipeline, lease, upstream)
     async with TaskGroup() as tasks:
         tasks.spawn(publisher.detect_starts())
@@ -38,14 +38,14 @@ class _EventPublisher:
 
     async def detect_starts(self) -> NoReturn:
         while True:
-            await self._progress.until(self._started)
+            await self._progress.wait_until(self._started)
             async with self._publishing:
                 await self._publish_started()
 
     async def detect_finishes(self) -> NoReturn:
         """Finishes each idle crawl that admits no order while the agents consume all that is in their topics."""
         while True:
-            await self._progress.until(self._idle)
+            await self._progress.wait_until(self._idle)
             before = self._idle()
             covers = await self._wait_until_all_consumed()
             async with self._publishing:
@@ -78,7 +78,7 @@ class _EventPublisher:
         offsets = self._pipeline.offsets
         ends = {stage.reads: await offsets.wait_until_consumed(stage) for stage in self._upstream}
         orders = await offsets.ends("orders")
-        await self._progress.until(lambda: reaches(self._progress.checkpointed, orders))
+        await self._progress.wait_until(lambda: has_reached(self._progress.checkpointed, orders))
         return {"seeds": list(ends["seeds"].values()), "orders": list(orders.values())}
 
     async def _publish_started(self) -> None:

@@ -14,7 +14,7 @@ from crawlpipe.kafka.produce.checkpoint_writer import CheckpointWriter
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.messages import Record, rejection_message
-from crawlpipe.model.orders_topic import order_in, read_frontier_message
+from crawlpipe.model.orders_topic import decode_frontier_message, order_of
 
 CHECKPOINT_SECONDS = 1.0
 BUDGET_CHECKPOINT_SECONDS = 0.25  # Other partitions learn only from checkpoints what this one has spent.
@@ -99,7 +99,7 @@ class PartitionLoop:
     def _apply_settings(self) -> None:
         crawls = self._pipeline.crawls
         if self._revision < crawls.revision:
-            for crawl in crawls.since(self._revision):
+            for crawl in crawls.changed_since(self._revision):
                 self._frontier.configure(crawl)
             self._revision, self._saved_at = crawls.revision, 0.0  # A checkpoint confirms the change.
 
@@ -116,12 +116,12 @@ class PartitionLoop:
 
     async def _apply(self, record: Record) -> None:
         try:
-            message = read_frontier_message(record)
+            message = decode_frontier_message(record)
         except ValueError as error:
             await self._pipeline.producer.publish([rejection_message(record, error)])
             self._frontier.skip_to(record.place.offset + 1)
             return
-        if (order := order_in(message)) and order.revision > self._revision:
+        if (order := order_of(message)) and order.revision > self._revision:
             await self._pipeline.crawls.get(order.crawl, order.revision)
             self._apply_settings()
         self._frontier.apply(message, record.place.offset)

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 async def restore_frontier(pipeline: Pipeline, partition: int, path: Path, assigned_at: float) -> Frontier:
     """Returns the frontier as of its last checkpoint. The caller must have fenced the last owner."""
     progress = await _read_progress(pipeline, partition)
-    restore = begin_restore(path, partition, progress, time.time(), max_age=pipeline.layout.deletions_kept / 2)
+    restore = begin_restore(path, partition, progress, time.time(), max_age=pipeline.layout.tombstone_seconds / 2)
     try:
         for topic in restore.topics:
             await _load(pipeline, topic, partition, restore, path)
@@ -30,13 +30,13 @@ async def restore_frontier(pipeline: Pipeline, partition: int, path: Path, assig
 
 
 async def _read_progress(pipeline: Pipeline, partition: int) -> dict[str, bytes | None]:
-    starts, ends = await pipeline.offsets.starts("progress"), await pipeline.offsets.written("progress")
+    starts, ends = await pipeline.offsets.starts("progress"), await pipeline.offsets.high_watermarks("progress")
     async with aclosing(read_range(pipeline.cluster, "progress", {partition: starts[partition]}, ends)) as batches:
         return {(record.key or b"").decode(): record.value async for records in batches for record in records}
 
 
 async def _load(pipeline: Pipeline, topic: str, partition: int, restore: Restore, path: Path) -> None:
-    starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.written(topic)
+    starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.high_watermarks(topic)
     start, end = max(starts[partition], restore.loaded_to(topic)), ends[partition]
     reported = time.monotonic()
     async with aclosing(read_range(pipeline.cluster, topic, {partition: start}, ends)) as batches:

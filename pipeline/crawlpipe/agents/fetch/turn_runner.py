@@ -31,7 +31,7 @@ class Http(Protocol):
     async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]: ...
 
 
-class Slot(Protocol):
+class HostSlot(Protocol):
     """A turn's place on its host."""
 
     def sending(self) -> None:
@@ -46,7 +46,7 @@ class TurnRunner:
         self._http, self._processors, self._clock = http, processors, clock
 
     async def __call__(
-        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: Slot
+        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: HostSlot
     ) -> tuple[Response, bytes]:
         first, body = await self._request(turn, settings, robots, slot)
         response = first
@@ -58,7 +58,7 @@ class TurnRunner:
         return response if settings.politeness.robots else replace(response, ignores_robots=True), body
 
     async def _request(
-        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: Slot
+        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: HostSlot
     ) -> tuple[Response, bytes]:
         context, exchange, body = RequestContext(turn, settings, robots, self._clock()), None, b""
         stop = await BEFORE_FETCH[turn.order.purpose].run(context, self._processors.before_fetch)
@@ -102,7 +102,7 @@ def _check_headers(context: RequestContext) -> ChainOutcome | None:
 def _request_for(context: RequestContext) -> HttpRequest:
     order, fetch = context.order, context.settings.fetch
     headers = {name.lower(): (name, value) for name, value in context.headers.items()}
-    body = "all" if order.robots_target or order.expects_listing else fetch.body
+    body = "all" if order.robots_target or order.expects_sitemap else fetch.body
     return HttpRequest(order.url, list(headers.values()), fetch.timeout, body_limit(order, context.settings), body)
 
 

@@ -12,7 +12,7 @@ from crawlpipe.agents.redirect.on_redirect import run_on_redirect
 from crawlpipe.model.messages import CrawlLookup, Producer, Record, rejection_message
 from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.processors.chains import Processor, run_each
+from crawlpipe.processors.chains import Processor, handle_batch
 from crawlpipe.processors.contexts import RedirectContext
 
 _decode = msgspec.json.Decoder(PendingRedirect).decode
@@ -23,7 +23,7 @@ class RedirectAgent:
         self._producer, self._crawls, self._processors = producer, crawls, processors
 
     async def __call__(self, records: Sequence[Record]) -> None:
-        await publish(self._producer, await run_each(self._handle, records, self._processors))
+        await publish(self._producer, await handle_batch(self._handle, records, self._processors))
 
     async def _handle(self, record: Record) -> Outgoing:
         try:

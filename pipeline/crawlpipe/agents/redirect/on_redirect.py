@@ -13,11 +13,11 @@ from crawlpipe.model.responses import ChainOutcome
 from crawlpipe.model.scope import seed_scope
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
-from crawlpipe.parsing.headers.cookies import with_cookies
-from crawlpipe.parsing.headers.location import read_location
-from crawlpipe.processors.arguments import Redirect
+from crawlpipe.parsing.headers.cookies import update_jar
+from crawlpipe.parsing.headers.location import parse_location
 from crawlpipe.processors.chains import Chain, Processor
 from crawlpipe.processors.contexts import RedirectContext
+from crawlpipe.processors.user_views import Redirect
 
 MIN_ROBOTS_HOPS = 5  # RFC 9309, section 2.3.1.2.
 MAX_SERIES_CHARACTERS = 100_000  # Of its URLs, which every revisit order carries.
@@ -29,7 +29,7 @@ def location(context: RedirectContext) -> Outcome | None:
     values = context.exchange.values("location")
     if not any(value.strip() for value in values):
         return Outcome("missing_location", detail="The redirect has no Location header.")
-    context.location = read_location(values, context.url) or ""
+    context.location = parse_location(values, context.url) or ""
     if not context.location:
         return Outcome("invalid_location", detail=f"The Location names no single http(s) URL: {values!r:.200}.")
     return None
@@ -72,9 +72,9 @@ def scope(context: RedirectContext) -> Outcome | None:
     if order.robots_target:
         return None
     boundary = seed_scope(order.lineage, context.settings.scope)
-    if (pattern := boundary.denial(context.location)) is not None:
+    if (pattern := boundary.matching_deny_pattern(context.location)) is not None:
         return Outcome("out_of_scope", detail=f"The target matches scope.deny: {pattern}")
-    if order.role is Role.LINK and order.purpose is Purpose.PAGE and not boundary.encloses(context.location):
+    if order.role is Role.LINK and order.purpose is Purpose.PAGE and not boundary.contains(context.location):
         return Outcome("out_of_scope", detail="The redirect leaves the scope.")
     return None
 
@@ -105,7 +105,7 @@ def _clone(context: RedirectContext, target: str) -> Order:
         lineage=replace(order.lineage, moved_to=target) if order.role is Role.SEED else order.lineage,
         priority=max(-MAX_PRIORITY, min(float(context.priority), MAX_PRIORITY)),
         chain=(*order.chain, RedirectHop(order.url, context.status, order.priority, _digest(order.cookies))),
-        cookies=with_cookies(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
+        cookies=update_jar(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
     )
 

@@ -12,8 +12,8 @@ from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.history.audit.auditor import audit_crawl
 from crawlpipe.history.audit.politeness_checks import HostAudit
 from crawlpipe.model.display_text import plural
-from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import MATCHED
+from crawlpipe.runtime.control.update_crawl import existing_crawl
+from crawlpipe.runtime.shutdown import CHECK_FAILED
 
 
 @click.command()
@@ -36,7 +36,7 @@ def audit(common: options.CommonOptions, name: str | None, host: str | None, par
             async with aclosing(audit_crawl(reader, crawl, host)) as audits:
                 return await _report(audits, as_json)
 
-    return MATCHED if run_command(common.target, "audit", count_breaches) else 0
+    return CHECK_FAILED if run_command(common.target, "audit", count_breaches) else 0
 
 
 async def _report(audits: AsyncIterator[HostAudit], as_json: bool) -> int:

@@ -16,11 +16,11 @@ from crawlpipe.history.export.destinations import is_stdout
 from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, crawl_services, start_crawl
+from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
-from crawlpipe.runtime.exits import MATCHED, run_until_signal
 from crawlpipe.runtime.logs import tell_user
-from crawlpipe.runtime.services import Services, Target
+from crawlpipe.runtime.services import ClusterTarget, Services
+from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 
 
 @click.command()
@@ -66,22 +66,24 @@ def crawl(
         return run_job(allow_seed_hosts(common.target, seed_urls), job, plan, fail_on, as_json)
 
 
-def run_job(target: Target, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool) -> int:
+def run_job(
+    target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
+) -> int:
     """Runs a crawl to its end, exports it if there is a plan, reports, and returns the exit code."""
     try:
-        with crawl_services(target, job) as started:
-            return run_until_signal(_crawl(started, job, plan, fail_on, as_json))
+        with open_crawl_services(target, job) as services:
+            return run_until_signal(_crawl(services, job, plan, fail_on, as_json))
     except KeyboardInterrupt:
         tell_user(f"Stopped. Nothing is lost: the same command{', without --fresh,' if job.fresh else ''} resumes.")
         raise
 
 
 async def _crawl(
-    started: Services, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
+    services: Services, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
 ) -> int:
-    async with start_crawl(started, job, tell_user) as running:
+    async with start_crawl(services, job, tell_user) as running:
         tell_user(describe_crawl(running.crawl, job.seeds.count))
-        status = await with_progress(running.pipeline, running.tasks, job.name, running.complete())
+        status = await with_progress(running.pipeline, running.tasks, job.name, running.submit_and_wait())
         if running.had_nothing_to_do:
             tell_user("This crawl had already finished. --fresh crawls it anew.")
         if plan:
@@ -89,4 +91,4 @@ async def _crawl(
         with redirect_stdout(sys.stderr if plan and is_stdout(plan.out) else sys.stdout):
             print_report(status, status_lines(status), as_json)
         await running.tasks.watch(report_failure_causes(running.pipeline, status))
-        return MATCHED if any((status.totals | status.retries)[group] for group in fail_on) else 0
+        return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0

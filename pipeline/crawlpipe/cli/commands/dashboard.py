@@ -9,7 +9,7 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.monitoring.dashboard.addresses import LOOPBACK, ListenAddress
-from crawlpipe.runtime.exits import Terminated
+from crawlpipe.runtime.shutdown import Terminated
 
 DEFAULT_ADDRESS = ListenAddress(LOOPBACK, 19_080)
 
@@ -30,5 +30,5 @@ def dashboard(common: options.CommonOptions) -> None:
 
 
 async def _serve(context: CommandContext) -> None:
-    context.started.open_up()
+    context.services.share_broker()
     await asyncio.Future()

@@ -8,9 +8,9 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.history.explain.explainer import explain_url
-from crawlpipe.history.explain.report import Explanation, Offset, RobotsRule, SeriesHop, Try, Visit
+from crawlpipe.history.explain.report import ExplainedOrder, Explanation, RobotsDecision, SeriesHop, TopicOffset, Try
 from crawlpipe.model.display_text import format_duration, plural
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 
 
 @click.command()
@@ -57,14 +57,14 @@ def _hop_line(hop: SeriesHop) -> str:
     return f"{mark} {status:<5}{hop.url}  (priority {hop.priority:.3g}, {hop.reason or hop.group or 'open'})"
 
 
-def _robots_line(robots: RobotsRule) -> str:
+def _robots_line(robots: RobotsDecision) -> str:
     effect = "allows it" if robots.allowed else f"forbids it: {robots.rule}"
     delay = f"; Crawl-delay {format_duration(robots.crawl_delay)}" if robots.crawl_delay else ""
     ignored = "" if robots.obeyed else "; politeness.robots is off"
     return f"{robots.url} {effect}{delay}{ignored}  {_offsets(robots.stored)}"
 
 
-def _visit_lines(visit: Visit) -> Iterator[str]:
+def _visit_lines(visit: ExplainedOrder) -> Iterator[str]:
     yield ""
     facts = f"{visit.how}, depth {visit.depth}, priority {visit.priority:.3g}"
     yield f"Order {visit.id}: {facts}  {_offsets(visit.ordered)}".rstrip()
@@ -94,6 +94,6 @@ def _try_lines(attempt: Try) -> Iterator[str]:
     yield from (f"     {line}" for line in lines if line)
 
 
-def _offsets(*offsets: Offset | None) -> str:
+def _offsets(*offsets: TopicOffset | None) -> str:
     named = ", ".join(f"{each.topic} {each.partition}:{each.offset}" for each in offsets if each)
     return named and f"[{named}]"

@@ -11,15 +11,15 @@ from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.history.export.destinations import is_stdout
 from crawlpipe.history.export.exporter import export_crawl
 from crawlpipe.history.export.plan import VIEWS, ExportPlan, plan_export
-from crawlpipe.history.log.filters import Filter, require_final
+from crawlpipe.history.log.filters import ResultFilter, require_final_groups
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
-from crawlpipe.runtime.control.steer import existing_crawl
-from crawlpipe.runtime.exits import MATCHED
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 from crawlpipe.runtime.logs import tell_user
+from crawlpipe.runtime.shutdown import CHECK_FAILED
 
 view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
 
@@ -53,8 +53,8 @@ def export(
     Example:
       crawlpipe export news --view links --group failure --out broken.csv
     """
-    plan = plan_export(out, view or "pages", fields, Filter(groups, reasons, hosts), latest)
-    require_final(fail_on)
+    plan = plan_export(out, view or "pages", fields, ResultFilter(groups, reasons, hosts), latest)
+    require_final_groups(fail_on)
     if fail_on and plan.format.startswith("warc"):
         raise UsageError("--fail-on looks at rows, and a WARC file has none.")
 
@@ -65,7 +65,7 @@ def export(
         return await write_export(context.pipeline, crawl, plan, partial)
 
     counts = run_command(common.target, "export", write)
-    return MATCHED if any(counts[group] for group in fail_on) else 0
+    return CHECK_FAILED if any(counts[group] for group in fail_on) else 0
 
 
 async def write_export(

@@ -69,12 +69,12 @@ def host(
     """
 
     async def send(context: CommandContext) -> tuple[HostCommand, bool]:
-        started, pipeline, tasks = context
+        services, pipeline, tasks = context
         until = None if hold is None else min(time.time() + hold, UNTIL_CLEARED)
         command = HostCommand(name, clear, delay, until, block)
         (offset,) = await pipeline.producer.publish([orders_message(command)])
         await pipeline.progress.start_following(tasks)
-        return command, not started.alone and await confirm_message(pipeline, offset)
+        return command, not services.broker_is_private and await confirm_message(pipeline, offset)
 
     if HostCommand(name, clear, delay, hold, block) == HostCommand(name):
         status = run_command(common.target, "host", lambda context: host_status(context.pipeline, name, time.time()))

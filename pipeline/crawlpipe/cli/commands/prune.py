@@ -8,13 +8,13 @@ from crawlpipe.cli import options
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.history.log.positions import LogPosition
-from crawlpipe.history.prune import Cuts, count, cut, plan_cuts
+from crawlpipe.history.prune import PrunePlan, count_records, delete_records, plan_prune
 from crawlpipe.kafka.pipeline import Pipeline, is_finished, known_crawls
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.local.kafka.segments import trim_partition
-from crawlpipe.runtime.services import Services, services
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.shutdown import run_until_signal
 
 
 @click.command()
@@ -33,21 +33,21 @@ def prune(common: options.CommonOptions, before: LogPosition, dry_run: bool, as_
     """
     if before.names_offsets:
         raise UsageError("Offsets belong to one topic, and prune works on all: give a time, an age or end.")
-    with services(common.target, "prune") as started:
+    with open_services(common.target, "prune") as started:
         cuts = run_until_signal(_prune(started, before, dry_run))
         if started.broker and not dry_run:
             _free_disk(started, cuts)
-    counts = {started.cluster.topic(span.topic): count(span) for span in cuts.spans if count(span)}
+    counts = {started.cluster.topic(span.topic): count_records(span) for span in cuts.spans if count_records(span)}
     fields = {"deleted": counts, "kept_for": cuts.kept_for, "dry_run": dry_run}
     print_report(fields, _lines(counts, cuts, dry_run, broker_runs=started.broker is None), as_json)
 
 
-async def _prune(started: Services, before: LogPosition, dry_run: bool) -> Cuts:
+async def _prune(started: Services, before: LogPosition, dry_run: bool) -> PrunePlan:
     async with started.pipeline() as (pipeline, tasks):
         with reader_with_progress(pipeline) as reader:
-            cuts = await tasks.watch(plan_cuts(reader, before, lambda: _unfinished(pipeline)))
+            cuts = await tasks.watch(plan_prune(reader, before, lambda: _unfinished(pipeline)))
         if not dry_run:
-            await tasks.watch(cut(pipeline, cuts.spans))
+            await tasks.watch(delete_records(pipeline, cuts.spans))
         return cuts
 
 
@@ -56,7 +56,7 @@ def _unfinished(pipeline: Pipeline) -> list[str]:
     return [crawl.name for crawl in begun if not is_finished(pipeline, crawl)]
 
 
-def _free_disk(started: Services, cuts: Cuts) -> None:
+def _free_disk(started: Services, cuts: PrunePlan) -> None:
     """Stops the local broker and trims its files. This command still locks the folder, so no other can start."""
     assert started.broker is not None
     started.broker.stop()
@@ -65,7 +65,7 @@ def _free_disk(started: Services, cuts: Cuts) -> None:
             trim_partition(started.target.data, started.cluster.topic(span.topic), partition, start)
 
 
-def _lines(counts: dict[str, int], cuts: Cuts, dry_run: bool, broker_runs: bool) -> Iterator[str]:
+def _lines(counts: dict[str, int], cuts: PrunePlan, dry_run: bool, broker_runs: bool) -> Iterator[str]:
     yield f"{'Would delete' if dry_run else 'Deleted'} {plural(sum(counts.values()), 'record')}."
     yield from (f"  {topic:<40}{number:>12,}" for topic, number in counts.items())
     if cuts.kept_for:

@@ -13,17 +13,17 @@ from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options, wait_for_orders
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
-from crawlpipe.history.replay.from_fetched import Retrial, open_retrial
+from crawlpipe.history.replay.from_fetched import FetchedReplay, open_fetched_replay
 from crawlpipe.history.replay.from_seeds_or_orders import (
-    TOPICS,
-    Stretch,
-    copy_orders,
-    copy_seeds,
-    open_copies,
+    REPLAY_TOPICS,
+    ReplayRange,
+    open_spool,
     orders_for,
     seeds_for,
+    spool_orders,
+    spool_seeds,
 )
-from crawlpipe.history.replay.requeue import send
+from crawlpipe.history.replay.requeue import publish_in_batches
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline, known_crawls
 from crawlpipe.model.crawls import Crawl
@@ -32,8 +32,8 @@ from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.runtime.control.steer import existing_crawl, forgotten, store_crawl, with_changes
 from crawlpipe.runtime.control.submit import submit_seeds
+from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.logs import tell_user
 
@@ -41,7 +41,7 @@ from crawlpipe.runtime.logs import tell_user
 class _Replay(NamedTuple):
     name: str
     new_name: str
-    log_range: Stretch
+    log_range: ReplayRange
     changes: Mapping[str, Any]
     processors: Processors
     requeue: bool
@@ -51,7 +51,7 @@ class _Replay(NamedTuple):
 
 @click.command()
 @click.argument("name", type=options.NAME)
-@click.option("--topic", type=click.Choice(TOPICS), required=True, help="What to replay.")
+@click.option("--topic", type=click.Choice(REPLAY_TOPICS), required=True, help="What to replay.")
 @click.option("--as", "new_name", type=options.NAME, required=True, metavar="NEW", help="The new crawl's name.")
 @click.option("--from", "start", type=options.POSITION, default="start", help="Inclusive. Default: start.")
 @click.option("--to", "end", type=options.POSITION, default="end", help="Exclusive. Default: end.")
@@ -87,7 +87,7 @@ def replay(
         raise UsageError("--as names a new crawl. To visit URLs again in the same one, use `crawlpipe requeue`.")
     if requeue and topic != "fetched":
         raise UsageError("--requeue acts on what a replay of fetched reports, so it needs --topic fetched.")
-    processors, log_range = load_processors(common.target.settings.processors), Stretch(topic, start, end)
+    processors, log_range = load_processors(common.target.settings.processors), ReplayRange(topic, start, end)
     job = _Replay(name, new_name, log_range, common.changes, processors, requeue, partial, StreamedReport(as_json))
     run_command(common.target, "crawl", lambda context: _replay(OrderRunner(context, workers, wait), job))
 
@@ -110,25 +110,25 @@ def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     if stored in known_crawls(pipeline):
         summary = pipeline.progress.summary(stored.id)
         has_crawled = summary.seeds_seen or summary.open or any(counts.spent for counts in summary.counts)
-        if stored.replay_of != source or (stored.judged_only and has_crawled):
+        if stored.replay_of != source or (stored.is_fetched_replay and has_crawled):
             raise CrawlpipeError(f"There is a crawl named {stored.name}: give --as another name, or forget that one.")
-        if not stored.judged_only:
+        if not stored.is_fetched_replay:
             return with_changes(stored, job.changes, "running")
-        stored = forgotten(stored)
+        stored = next_incarnation(stored)
     return with_changes(replace(stored, settings=old.settings, replay_of=source), job.changes, "running")
 
 
 async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
     pipeline, of_seeds = reader.pipeline, span.topic == "seeds"
-    with open_copies() as copies:
-        await (copy_seeds if of_seeds else copy_orders)(reader, old, span, copies)
+    with open_spool() as copies:
+        await (spool_seeds if of_seeds else spool_orders)(reader, old, span, copies)
         if not copies.count:
             raise _empty_range_error(old, span)
         new = await store_crawl(pipeline, new)
         if of_seeds:
             ends = (await submit_seeds(pipeline, seeds_for(new, copies)))[new.name]
         else:
-            ends = await send(pipeline, map(orders_message, orders_for(new, copies)))
+            ends = await publish_in_batches(pipeline, map(orders_message, orders_for(new, copies)))
     summary = f"Replaying {plural(copies.count, 'seed' if of_seeds else 'URL')} as {new.name}."
     job.report.end({"crawl": new.name, "topic": span.topic, "replayed": copies.count}, summary)
     await runner.run(new, lambda: (wait_until_finished if of_seeds else wait_for_orders)(pipeline, new, ends))
@@ -136,12 +136,12 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
 
 async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
     pipeline = reader.pipeline
-    async with open_retrial(reader, old) as replayed:
-        await replayed.hold(span, new, job.processors)
-        if not replayed.judged:
+    async with open_fetched_replay(reader, old) as replayed:
+        await replayed.run(span, new, job.processors)
+        if not replayed.replayed:
             raise _empty_range_error(old, span)
         new = await store_crawl(pipeline, new)
-        verdicts = await send(pipeline, replayed.verdicts())
+        verdicts = await publish_in_batches(pipeline, replayed.verdict_messages())
         old, orders = await _requeue(pipeline, replayed, old, job) if job.requeue else (old, {})
         _report_changes(replayed, job)
     if await runner.ensure_workers(old.name if job.requeue else new.name):
@@ -152,16 +152,16 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
         await runner.run(old, lambda: wait_for_orders(pipeline, old, orders))
 
 
-async def _requeue(pipeline: Pipeline, replayed: Retrial, old: Crawl, job: _Replay) -> tuple[Crawl, ByPartition]:
+async def _requeue(pipeline: Pipeline, replayed: FetchedReplay, old: Crawl, job: _Replay) -> tuple[Crawl, ByPartition]:
     """Sends the old crawl what changed, after the new settings. Without those it would drop the new links again."""
     changed = with_changes(old, job.changes)
     if changed.settings != old.settings:
         old = await store_crawl(pipeline, changed)
         tell_user(f"The crawl {old.name} now has these settings too.")
-    return old, await send(pipeline, map(orders_message, replayed.orders_for(old)))
+    return old, await publish_in_batches(pipeline, map(orders_message, replayed.requeue_orders(old)))
 
 
-def _report_changes(replayed: Retrial, job: _Replay) -> None:
+def _report_changes(replayed: FetchedReplay, job: _Replay) -> None:
     report, changed, links = job.report, 0, 0
     report.begin_list("changed")
     for each in replayed.changes():
@@ -171,10 +171,10 @@ def _report_changes(replayed: Retrial, job: _Replay) -> None:
     for link in replayed.new_links():
         links += 1
         report.add(link, [f"{link.url}  newly in scope, from {link.via}"])
-    counted = f"Judged {plural(replayed.judged, 'response')} as {job.new_name}"
+    counted = f"Judged {plural(replayed.replayed, 'response')} as {job.new_name}"
     after = " They go to" if job.requeue else " --requeue hands them to"
     summary = f"{counted}: {changed:,} changed group, {plural(links, 'link')} came into scope."
-    fields = {"crawl": job.new_name, "topic": "fetched", "replayed": replayed.judged}
+    fields = {"crawl": job.new_name, "topic": "fetched", "replayed": replayed.replayed}
     report.end(fields, summary + (f"{after} {job.name}." if changed or links else ""))
 
 

@@ -11,22 +11,22 @@ from crawlpipe.cli.output import StreamedReport
 from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options, wait_for_orders
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.filters import ResultFilter
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.positions import LogPosition
-from crawlpipe.history.replay.requeue import ended_from, matching, order_again, send
+from crawlpipe.history.replay.requeue import first_result_offsets, matching_visits, publish_in_batches, requeue_order
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 
 
 @dataclass
 class _Requeue:
     name: str
-    wanted: Filter
+    wanted: ResultFilter
     since: LogPosition
     conditional: bool
     dry_run: bool
@@ -67,7 +67,7 @@ def requeue(
     """
     if since.names_offsets and len(set(groups)) != 1:
         raise UsageError("Offsets belong to one group's topic: give one --group with them, or give a time.")
-    job = _Requeue(name, Filter(groups, reasons, hosts), since, conditional, dry_run, StreamedReport(as_json))
+    job = _Requeue(name, ResultFilter(groups, reasons, hosts), since, conditional, dry_run, StreamedReport(as_json))
     role = "export" if dry_run else "requeue"
     run_command(common.target, role, lambda context: _requeue(OrderRunner(context, workers, wait), job))
 
@@ -76,18 +76,18 @@ async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
     await runner.context.follow_tables()
     pipeline = runner.context.pipeline
     crawl = await existing_crawl(pipeline, job.name)
-    since = await ended_from(pipeline, job.since, job.wanted)
-    with reader_with_progress(pipeline) as reader, open_entries(reader, crawl) as entries:
+    since = await first_result_offsets(pipeline, job.since, job.wanted)
+    with reader_with_progress(pipeline) as reader, open_frontier_entries(reader, crawl) as entries:
         await entries.load()
-        chosen = _not_open(matching(entries, job.wanted, since), entries, job)
+        chosen = _not_open(matching_visits(entries, job.wanted, since), entries, job)
         if job.dry_run:
             job.report.begin_list("urls")
             for entry in chosen:
                 job.report.add(entry.order.url, [entry.order.url])
         else:
             refuse_if_cancelled(crawl)
-            orders = (order_again(entries, entry, crawl, job.conditional) for entry in chosen)
-            ends = await send(pipeline, map(orders_message, orders))
+            orders = (requeue_order(entries, entry, crawl, job.conditional) for entry in chosen)
+            ends = await publish_in_batches(pipeline, map(orders_message, orders))
     _report_totals(job, crawl)
     if not job.dry_run and (job.requeued or job.still_open):
         await runner.run(crawl, lambda: wait_for_orders(pipeline, crawl, ends))

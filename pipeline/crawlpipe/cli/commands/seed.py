@@ -14,12 +14,12 @@ from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.runtime.control.steer import store_crawl, with_changes
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
+from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
-from crawlpipe.runtime.exits import run_until_signal
 from crawlpipe.runtime.logs import tell_user
-from crawlpipe.runtime.services import Services, services
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.shutdown import run_until_signal
 from crawlpipe.topology import STAGES
 
 
@@ -46,20 +46,20 @@ def seed(
     with SeedSpool(options.read_seed_arguments(options.read_url_arguments(urls), seeds_file, url_column)) as seeds:
         if not seeds.count:
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
-        with services(common.target, "seed", create=not wait) as started:
-            if wait and started.broker:
+        with open_services(common.target, "seed", create=not wait) as services:
+            if wait and services.broker:
                 raise CrawlpipeError("No workers are running: start `crawlpipe up`, or use `crawlpipe crawl`.")
-            run_until_signal(_seed(started, common, seeds, name, wait, as_json))
+            run_until_signal(_seed(services, common, seeds, name, wait, as_json))
 
 
 async def _seed(
-    started: Services, common: options.CommonOptions, seeds: SeedSpool, name: str | None, wait: bool, as_json: bool
+    services: Services, common: options.CommonOptions, seeds: SeedSpool, name: str | None, wait: bool, as_json: bool
 ) -> None:
-    async with started.pipeline(create=True) as (pipeline, tasks):
+    async with services.pipeline(create=True) as (pipeline, tasks):
         ends = await tasks.watch(_submit(pipeline, common, seeds, name))
         if not wait:
             return print_report({"crawls": list(ends), "seeds": seeds.count}, ends, as_json)
-        await CommandContext(started, pipeline, tasks).follow_tables()
+        await CommandContext(services, pipeline, tasks).follow_tables()
         for each in ends:
             finished = wait_until_finished(pipeline, pipeline.crawls.named(each), ends[each])
             status = await with_progress(pipeline, tasks, each, finished)

@@ -14,7 +14,7 @@ from crawlpipe.inputs.config.load import flatten
 from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.control.steer import with_changes
+from crawlpipe.runtime.control.update_crawl import with_changes
 from crawlpipe.runtime.logs import tell_user
 
 

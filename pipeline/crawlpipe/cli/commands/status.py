@@ -11,8 +11,8 @@ from crawlpipe.cli.status_text import overview_lines
 from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.monitoring.disk_usage import measure_disk
-from crawlpipe.monitoring.overview import Overview, overview, snapshot_groups
-from crawlpipe.runtime.control.steer import existing_crawl
+from crawlpipe.monitoring.overview import Overview, build_overview, snapshot_groups
+from crawlpipe.runtime.control.update_crawl import existing_crawl
 
 
 @click.command()
@@ -31,8 +31,11 @@ def status(common: options.CommonOptions, name: str | None, as_json: bool) -> No
 
 
 async def _read_overview(context: CommandContext, name: str | None) -> Overview:
-    started, pipeline, _ = context
+    services, pipeline, _ = context
     await refresh_tables(pipeline)
     crawls = [await existing_crawl(pipeline, name)] if name else known_crawls(pipeline)
-    snapshot, disk = await snapshot_groups(pipeline, started.alone), await measure_disk(pipeline, started.target.data)
-    return overview(snapshot, [crawl_status(pipeline, crawl, time.time()) for crawl in crawls], disk)
+    snapshot, disk = (
+        await snapshot_groups(pipeline, services.broker_is_private),
+        await measure_disk(pipeline, services.target.data),
+    )
+    return build_overview(snapshot, [crawl_status(pipeline, crawl, time.time()) for crawl in crawls], disk)

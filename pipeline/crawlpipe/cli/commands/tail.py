@@ -31,8 +31,8 @@ def tail(common: options.CommonOptions, group: Group, name: str | None, start: L
 
 
 async def _tail(context: CommandContext, group: Group, name: bytes | None, start: LogPosition) -> NoReturn:
-    started, pipeline, _ = context
-    started.open_up()
+    services, pipeline, _ = context
+    services.share_broker()
     starts = await start.resolve(pipeline.offsets, group.topic, others="end")
     async with open_reader(pipeline.cluster, group.topic, starts, wait=0.5) as reader:
         while True:

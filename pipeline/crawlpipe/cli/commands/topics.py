@@ -10,8 +10,8 @@ from crawlpipe.kafka.admin.requirements import Requirements, requirements_of
 from crawlpipe.kafka.admin.topic_layout import TopicLayout, apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.model.display_text import plural
-from crawlpipe.runtime.exits import run_until_signal
-from crawlpipe.runtime.services import services
+from crawlpipe.runtime.services import open_services
+from crawlpipe.runtime.shutdown import run_until_signal
 from crawlpipe.topology import STAGES
 
 
@@ -35,8 +35,8 @@ def apply(common: options.CommonOptions, as_json: bool) -> None:
     Example:
       crawlpipe topics apply --broker kafka:9092
     """
-    with services(common.target, "topics", create=True) as started:
-        _report(started.cluster, *run_until_signal(apply_topics(started.cluster)), as_json)
+    with open_services(common.target, "topics", create=True) as services:
+        _report(services.cluster, *run_until_signal(apply_topics(services.cluster)), as_json)
 
 
 @topics.command()
@@ -49,8 +49,8 @@ def check(common: options.CommonOptions, as_json: bool) -> None:
     Example:
       crawlpipe topics check --broker kafka:9092
     """
-    with services(common.target, "topics") as started:
-        _report(started.cluster, run_until_signal(check_topics(started.cluster)), [], as_json)
+    with open_services(common.target, "topics") as services:
+        _report(services.cluster, run_until_signal(check_topics(services.cluster)), [], as_json)
 
 
 @topics.command("print")

@@ -10,9 +10,9 @@ from crawlpipe.cli import options
 from crawlpipe.cli.output import print_lines
 from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.model.display_text import plural
-from crawlpipe.runtime.exits import Terminated, run_until_signal
 from crawlpipe.runtime.logs import tell_user
-from crawlpipe.runtime.services import Services, services
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 
 
 @click.command()
@@ -34,19 +34,22 @@ def up(common: options.CommonOptions, port: int | None, workers: int | None) -> 
     options.warn_of_crawl_settings(common)
     count = 1 if workers is None else workers
     start = partial(Services.start_workers, count=count)
-    with suppress(Terminated), services(common.target, "up", create=True, port=port, while_booting=start) as started:
-        run_until_signal(_up(started, count))
+    with (
+        suppress(Terminated),
+        open_services(common.target, "up", create=True, port=port, while_booting=start) as services,
+    ):
+        run_until_signal(_up(services, count))
 
 
-async def _up(started: Services, count: int) -> None:
-    async with started.pipeline(create=True) as (pipeline, tasks):
-        started.open_up()
-        if started.workers is None:
-            started.start_workers(count)
+async def _up(services: Services, count: int) -> None:
+    async with services.pipeline(create=True) as (pipeline, tasks):
+        services.share_broker()
+        if services.workers is None:
+            services.start_workers(count)
         await refresh_tables(pipeline)
         for name in [crawl.name for crawl in known_crawls(pipeline) if crawl.state == "paused"]:
             tell_user(f"The crawl {name} is paused: `crawlpipe resume {name}` lets it run.")
-        print_lines([started.address])
-        topic = started.cluster.topic("seeds")
+        print_lines([services.address])
+        topic = services.cluster.topic("seeds")
         tell_user(f"Up, with {plural(count, 'worker')}. Produce seeds to {topic}. Ctrl-C stops.")
         await tasks.watch(asyncio.Future())

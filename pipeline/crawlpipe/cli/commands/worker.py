@@ -7,8 +7,8 @@ from contextlib import suppress
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.runtime.exits import Terminated, run_until_signal
-from crawlpipe.runtime.services import services
+from crawlpipe.runtime.services import open_services
+from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 from crawlpipe.topology import STAGES
 
 STAGE_NAMES = [stage.name for stage in STAGES]
@@ -45,5 +45,5 @@ def worker(common: options.CommonOptions, stages: Sequence[list[str]]) -> None:
     logging.getLogger("crawlpipe").setLevel(logging.INFO)
     run_until_signal(check_settings(common.target.settings))
     wanted = {name for listed in stages for name in listed} or STAGE_NAMES
-    with suppress(Terminated), services(common.target, "worker", create=True) as started:
-        run_until_signal(run_worker(started, [stage for stage in STAGES if stage.name in wanted]))
+    with suppress(Terminated), open_services(common.target, "worker", create=True) as services:
+        run_until_signal(run_worker(services, [stage for stage in STAGES if stage.name in wanted]))

@@ -22,7 +22,7 @@ from crawlpipe.history.audit.politeness_checks import (
     LoggedRequest,
     PolitenessChecker,
 )
-from crawlpipe.history.log.decode import belongs_to, message_in, response_head
+from crawlpipe.history.log.decode import belongs_to, frontier_message_in, response_head
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
@@ -32,7 +32,7 @@ from crawlpipe.model.frontier_messages import HostCommand, RobotsResult, Verdict
 from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.responses import Response
 from crawlpipe.model.urls import origin_of
-from crawlpipe.parsing.headers.retry_after import retry_after
+from crawlpipe.parsing.headers.retry_after import parse_retry_after
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 GRACE_SECONDS = 2.0  # For a message in `orders` to reach the frontier.
@@ -73,7 +73,7 @@ class _HostEventLog:
         self._robots = lru_cache(64)(self._load_robots)
 
     def add_from_orders(self, record: Record) -> None:
-        match message_in(record) if self._host in (None, record.key) else None:
+        match frontier_message_in(record) if self._host in (None, record.key) else None:
             case Verdict() as verdict if verdict.hold_until:
                 known_at, id = record.time + GRACE_SECONDS, verdict.dispatch_id
                 hold = LoggedHold(verdict.ended or known_at, verdict.hold_until, known_at, id, _assigned_at(id))
@@ -139,7 +139,7 @@ class _HostEventLog:
         agent = next((value for name, value in exchange.request_headers if name.lower() == "user-agent"), None)
         if agent is None:  # No connection was made, so nothing was sent.
             return request
-        rule, delay = rules.forbidding(exchange.url, agent), max(request.delay, rules.delay(agent))
+        rule, delay = rules.disallowing_rule(exchange.url, agent), max(request.delay, rules.crawl_delay(agent))
         return replace(request, forbidden=rule and f"robots.txt says {rule}", delay=delay)
 
     def _add(self, host: str, at: float, event: HostEvent) -> None:
@@ -160,7 +160,7 @@ def _retry_after_until(exchange: Exchange) -> float | None:
     """Returns when Retry-After ends. It is read from the response, so that a verdict that left it out is caught."""
     if not exchange.status or exchange.status < 300:
         return None
-    seconds = retry_after(exchange.values("retry-after"), exchange.values("date"), exchange.ended)
+    seconds = parse_retry_after(exchange.values("retry-after"), exchange.values("date"), exchange.ended)
     return exchange.ended + seconds if seconds else None
 
 

@@ -7,13 +7,13 @@ import msgspec
 
 from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
 from crawlpipe.history.explain.discovery_path import how_found, path_to, redirect_series
-from crawlpipe.history.explain.report import Explanation, Offset, Visit
+from crawlpipe.history.explain.report import ExplainedOrder, Explanation, TopicOffset
 from crawlpipe.history.explain.tries import OrderHistory, read_histories, read_tries
 from crawlpipe.history.explain.why_not_fetched import describe_wait, dropping_rule, read_host
 from crawlpipe.history.log.decode import DUPLICATE_REASONS
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.inputs.pasted_urls import typed_url
+from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.errors import CrawlpipeError, UsageError
@@ -26,14 +26,14 @@ MAX_VISITS = 10  # A feed, or the target of many short links, can have thousands
 
 async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> Explanation:
     """Explains the URL. Raises UsageError if it is no URL, and CrawlpipeError if there is no such crawl."""
-    normalized = normalize(typed_url(url) or "")
+    normalized = normalize(parse_pasted_url(url) or "")
     if normalized is None:
         raise UsageError(f"{url[:200]!r} is not an http or https URL.")
     reader = LogReader(pipeline, partial=True)
     crawl, others = await _choose_crawl(reader, normalized, name)
     host, robots = await read_host(reader, crawl, normalized)
     report = Explanation(normalized, crawl.name, host_of(normalized), "unknown", "", robots, other_crawls=others)
-    with open_entries(reader, crawl) as entries:
+    with open_frontier_entries(reader, crawl) as entries:
         await entries.load([report.host])
         if entries.knows(normalized):
             return await _with_visits(report, reader, crawl, entries, host)
@@ -110,22 +110,22 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
 
 async def _explain_order(
     reader: LogReader, history: OrderHistory, crawl: Crawl, entries: FrontierEntries, host: HostState
-) -> Visit:
+) -> ExplainedOrder:
     entry, order = history.stored.entry, history.stored.entry.order
-    return Visit(
+    return ExplainedOrder(
         order.id,
         entry.state.value,
         "redirect" if order.chain else how_found(order),
         order.via,
         order.depth,
         order.priority,
-        Offset("orders", *history.ordered.place) if history.ordered else None,
+        TopicOffset("orders", *history.ordered.place) if history.ordered else None,
         await read_tries(reader, history),
         describe_wait(entry, crawl, host, entries),
     )
 
 
-def _summary(visit: Visit) -> str:
+def _summary(visit: ExplainedOrder) -> str:
     if visit.waiting_for:
         return f"It waits for {visit.waiting_for}."
     last = visit.tries[-1]

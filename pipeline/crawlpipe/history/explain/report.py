@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Offset:
+class TopicOffset:
     topic: str
     partition: int
     offset: int
@@ -35,9 +35,9 @@ class SeriesHop:
 class Try:
     turn: int
     group: str
-    result: Offset
-    verdict: Offset | None = None
-    response: Offset | None = None
+    result: TopicOffset
+    verdict: TopicOffset | None = None
+    response: TopicOffset | None = None
     at: str | None = None
     reason: str | None = None
     detail: str | None = None
@@ -53,7 +53,7 @@ class Try:
 
 
 @dataclass(frozen=True)
-class Visit:
+class ExplainedOrder:
     """One order for the URL."""
 
     id: str
@@ -62,13 +62,13 @@ class Visit:
     via: str | None
     depth: int
     priority: float
-    ordered: Offset | None
+    ordered: TopicOffset | None
     tries: list[Try]
     waiting_for: str | None
 
 
 @dataclass(frozen=True)
-class RobotsRule:
+class RobotsDecision:
     """What the latest robots.txt of the URL's origin says to the crawl's user agent."""
 
     url: str
@@ -76,7 +76,7 @@ class RobotsRule:
     allowed: bool
     rule: str | None  # What forbids it.
     crawl_delay: float
-    stored: Offset
+    stored: TopicOffset
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ class Explanation:
     host: str
     state: str  # Its main order's, or `unknown` if it never became an order.
     summary: str
-    robots: RobotsRule | None = None
+    robots: RobotsDecision | None = None
     dropped_by: str | None = None  # The setting or trap that would drop a link to an unknown URL.
     path: list[PathStep] = field(default_factory=list)  # From its seed to itself.
     series: list[SeriesHop] = field(default_factory=list)  # First to last. Empty without redirects.
-    visits: list[Visit] = field(default_factory=list)  # The oldest first.
+    visits: list[ExplainedOrder] = field(default_factory=list)  # The oldest first.
     visits_left_out: int = 0
     other_crawls: list[str] = field(default_factory=list)  # Those that have an order for it too.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from crawlpipe.frontier.records import KeyedEntry
-from crawlpipe.history.explain.report import Offset, Try
-from crawlpipe.history.log.decode import ResultHead, decode_result_head, message_in, response_head
+from crawlpipe.history.explain.report import TopicOffset, Try
+from crawlpipe.history.log.decode import ResultHead, decode_result_head, frontier_message_in, response_head
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
@@ -27,7 +27,7 @@ async def read_histories(reader: LogReader, orders: Sequence[KeyedEntry]) -> lis
     host = orders[0].entry.order.host
 
     def collect(record: Record) -> None:
-        message = message_in(record) if record.key == host.encode() else None
+        message = frontier_message_in(record) if record.key == host.encode() else None
         if isinstance(message, Verdict) and message.key in histories:
             histories[message.key].verdicts.setdefault(message.turn, (message, record.place))
         elif isinstance(message, Order | Links):
@@ -68,15 +68,17 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
     """Yields a try for each verdict. The frontier names the last result even where `orders` has lost its verdict."""
     entry = history.stored.entry
     for turn, (verdict, place) in sorted(history.verdicts.items()):
-        result, held = Offset(verdict.group.topic, *verdict.result), verdict.hold_until
-        yield Try(turn, verdict.group, result, Offset("orders", *place), hold_until=rfc3339(held) if held else None)
+        result, held = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
+        yield Try(
+            turn, verdict.group, result, TopicOffset("orders", *place), hold_until=rfc3339(held) if held else None
+        )
     if (final := entry.final_verdict) and entry.turn - 1 not in history.verdicts:
-        yield Try(entry.turn - 1, final.group, Offset(final.group.topic, *final.result))
+        yield Try(entry.turn - 1, final.group, TopicOffset(final.group.topic, *final.result))
 
 
 def _with_result(bare: Try, result: ResultHead) -> Try:
     shared = ("reason", "detail", "status", "processor", "rule", "elapsed_seconds", "retry_at", "prerequisite")
-    response = Offset("fetched", *result.response_at)
+    response = TopicOffset("fetched", *result.response_at)
     return replace(bare, response=response, at=result.fetched_at, **{name: getattr(result, name) for name in shared})
 
 

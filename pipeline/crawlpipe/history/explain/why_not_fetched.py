@@ -3,7 +3,7 @@
 import time
 
 from crawlpipe.frontier.records import Entry, HostState, OrderState, decode_host_record
-from crawlpipe.history.explain.report import Offset, RobotsRule
+from crawlpipe.history.explain.report import RobotsDecision, TopicOffset
 from crawlpipe.history.log.frontier_entries import FrontierEntries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.crawls import Crawl
@@ -16,7 +16,7 @@ from crawlpipe.model.urls import host_of, origin_of
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 
-async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostState, RobotsRule | None]:
+async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostState, RobotsDecision | None]:
     """Returns what `hosts` holds for the URL: its host's state, and what its robots.txt says of it."""
     keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, Record]()
     span = await reader.retained("hosts", host_of(url))
@@ -27,7 +27,7 @@ async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostStat
             case HostState() as state:
                 host = state
             case RobotsResult() as robots:
-                rule = _robots_rule(url, robots, crawl, Offset("hosts", *record.place))
+                rule = _robots_rule(url, robots, crawl, TopicOffset("hosts", *record.place))
     return host, rule
 
 
@@ -48,12 +48,12 @@ def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str
     """Returns the rule that would drop a link to the URL, if any, and a sentence. All entries must be loaded."""
     scope = crawl.settings.scope
     own_scope = seed_scope(Lineage(url), scope)
-    if (cause := own_scope.refusal(url)) == "denied":
-        return "scope.deny", f"It matches scope.deny: {own_scope.denial(url)}"
+    if (cause := own_scope.why_refused(url)) == "denied":
+        return "scope.deny", f"It matches scope.deny: {own_scope.matching_deny_pattern(url)}"
     if cause:
         return cause, f"It looks like a trap: {cause}."
     seeds = (entry.order.lineage for _, entry in entries if entry.order.role is Role.SEED)
-    if not scope.check_outlinks and not any(seed_scope(seed, scope).encloses(url) for seed in seeds):
+    if not scope.check_outlinks and not any(seed_scope(seed, scope).contains(url) for seed in seeds):
         return "scope.mode", f"It is outside the scope of every seed, under scope.mode {scope.mode}."
     assets = "" if scope.assets else " as an asset (scope.assets is off),"
     return None, (
@@ -62,11 +62,13 @@ def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str
     )
 
 
-def _robots_rule(url: str, robots: RobotsResult, crawl: Crawl, stored: Offset) -> RobotsRule:
+def _robots_rule(url: str, robots: RobotsResult, crawl: Crawl, stored: TopicOffset) -> RobotsDecision:
     rules, settings = RobotsTxt(robots.rules), crawl.settings
-    rule = (robots.detail or robots.failure) if robots.failure else rules.forbidding(url, settings.fetch.user_agent)
-    delay = rules.delay(settings.fetch.user_agent)
-    return RobotsRule(f"{robots.origin}/robots.txt", settings.politeness.robots, rule is None, rule, delay, stored)
+    rule = (
+        (robots.detail or robots.failure) if robots.failure else rules.disallowing_rule(url, settings.fetch.user_agent)
+    )
+    delay = rules.crawl_delay(settings.fetch.user_agent)
+    return RobotsDecision(f"{robots.origin}/robots.txt", settings.politeness.robots, rule is None, rule, delay, stored)
 
 
 def _describe_host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str:

@@ -16,7 +16,7 @@ from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, ExportRow, SeedRows, link_rows
 from crawlpipe.history.export.warc_selection import archive_crawl
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults, page_verdicts
-from crawlpipe.history.log.frontier_entries import open_entries
+from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -86,7 +86,7 @@ def _field(row: ExportRow, name: str) -> Any:
 
 async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
     """Writes the matching results. The frontier knows each group, reason and host, so filtering parses none."""
-    with temp_database(RESULTS_SCHEMA) as database, open_entries(reader, crawl) as entries:
+    with temp_database(RESULTS_SCHEMA) as database, open_frontier_entries(reader, crawl) as entries:
         results = FinalResults(database)
         if plan.latest:
             await entries.load()
@@ -121,6 +121,6 @@ _VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_l
 
 
 def _require_own_responses(crawl: Crawl) -> None:
-    if crawl.judged_only and crawl.replay_of:
+    if crawl.is_fetched_replay and crawl.replay_of:
         source = crawl.replay_of[0].partition(" ")[0]
         raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawlpipe.history.log.decode import DUPLICATE_REASONS, ResultHead, decode_result_head
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -74,7 +74,7 @@ class FinalUrlIndex:
 
 @asynccontextmanager
 async def open_final_urls(reader: LogReader, crawl: Crawl) -> AsyncIterator[FinalUrlIndex]:
-    with open_entries(reader, crawl) as entries, temp_database(RESULTS_SCHEMA + _SCHEMA) as database:
+    with open_frontier_entries(reader, crawl) as entries, temp_database(RESULTS_SCHEMA + _SCHEMA) as database:
         await entries.load()
         results, final_urls = FinalResults(database), FinalUrlIndex(entries, database)
         results.add(entry.final_verdict for _, entry in entries if entry.final_verdict)

@@ -8,7 +8,7 @@ from pathlib import Path
 from crawlpipe.history.export.destinations import is_stream, is_writable
 from crawlpipe.history.export.formats import ENDINGS_TEXT, FORMATS, STREAM_FORMAT, ArchiveFormat
 from crawlpipe.history.export.views import LINK_FIELDS, SEED_FIELDS
-from crawlpipe.history.log.filters import EVERYTHING, Filter
+from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.result_fields import ResultFields
 
@@ -22,7 +22,7 @@ class ExportPlan:
     format: str  # A key of FORMATS.
     view: str
     fields: Sequence[str]
-    wanted: Filter
+    wanted: ResultFilter
     latest: bool  # Only each URL's latest visit.
 
     @property
@@ -31,7 +31,7 @@ class ExportPlan:
 
 
 def plan_export(
-    out: str, view: str = "pages", fields: str | None = None, wanted: Filter = EVERYTHING, latest: bool = False
+    out: str, view: str = "pages", fields: str | None = None, wanted: ResultFilter = EVERYTHING, latest: bool = False
 ) -> ExportPlan:
     """Returns the plan, or raises UsageError. `-` is standard output."""
     if out != "-" and not is_writable(Path(out)):

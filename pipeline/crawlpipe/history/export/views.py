@@ -8,7 +8,7 @@ import msgspec
 
 from crawlpipe.history.export.final_urls import FinalUrl, FinalUrlIndex
 from crawlpipe.history.log.decode import seed_and_order
-from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -39,7 +39,7 @@ _decode_links = msgspec.json.Decoder(list[LinkFields] | None).decode
 class SeedRows:
     """One row for each matching seed, in the order in which they were sent. An open one has no final URL."""
 
-    def __init__(self, database: sqlite3.Connection, wanted: Filter) -> None:
+    def __init__(self, database: sqlite3.Connection, wanted: ResultFilter) -> None:
         self._database, self._wanted = database, wanted
         self.meta_keys: dict[str, None] = {}
 
@@ -75,7 +75,7 @@ class SeedRows:
             self.meta_keys |= dict.fromkeys(meta)
 
 
-def link_rows(final_urls: FinalUrlIndex, wanted: Filter) -> Iterator[ExportRow]:
+def link_rows(final_urls: FinalUrlIndex, wanted: ResultFilter) -> Iterator[ExportRow]:
     """Yields a row for each link of each page's latest visit. The filter applies to the link's final URL."""
     with temp_database("CREATE TABLE targets (url TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID") as cache:
         for entry in final_urls.entries.latest_visits():
@@ -89,7 +89,7 @@ def link_rows(final_urls: FinalUrlIndex, wanted: Filter) -> Iterator[ExportRow]:
                     yield {"page": page.url, **own, **target}
 
 
-def _target_fields(url: str, cache: sqlite3.Connection, final_urls: FinalUrlIndex, wanted: Filter) -> ExportRow:
+def _target_fields(url: str, cache: sqlite3.Connection, final_urls: FinalUrlIndex, wanted: ResultFilter) -> ExportRow:
     """Returns the final URL's fields, or none if it does not match. Most URLs have many links, hence the cache."""
     if cached := cache.execute("SELECT value FROM targets WHERE url = ?", (url,)).fetchone():
         return _decode_row(cached[0])
@@ -98,7 +98,7 @@ def _target_fields(url: str, cache: sqlite3.Connection, final_urls: FinalUrlInde
     return fields
 
 
-def _matches(wanted: Filter, url: str, final: FinalUrl | None) -> bool:
+def _matches(wanted: ResultFilter, url: str, final: FinalUrl | None) -> bool:
     """Whether the final URL's group and reason match, with the host of either URL."""
     group, reason, last = (final.result.group, final.result.reason, final.result.url) if final else (None, None, url)
     return any(wanted.matches(group, reason, host_of(each)) for each in {url, last})

@@ -3,8 +3,8 @@
 from crawlpipe.history.export.warc_records import WarcWriter
 from crawlpipe.history.log.decode import belongs_to, response_head
 from crawlpipe.history.log.expired_records import require_unexpired
-from crawlpipe.history.log.filters import Filter
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.filters import ResultFilter
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -21,7 +21,7 @@ CREATE TABLE skipped (origin TEXT, generation INTEGER, part INTEGER, at INTEGER)
 """
 
 
-async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: Filter, archive: WarcWriter) -> None:
+async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: ResultFilter, archive: WarcWriter) -> None:
     """Archives the response of every matching try, and each robots.txt they obeyed, whichever crawl fetched it."""
 
     def select(record: Record) -> None:
@@ -36,7 +36,7 @@ async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: Filter, archive
             database.execute("INSERT INTO skipped VALUES (?, ?, ?, ?)", skipped)
 
     await require_unexpired(reader, crawl, "fetched")
-    with open_entries(reader, crawl) as entries, temp_database(_SCHEMA) as database:
+    with open_frontier_entries(reader, crawl) as entries, temp_database(_SCHEMA) as database:
         if wanted.groups or wanted.reasons:
             await entries.load()
         await reader.for_each(await reader.retained("fetched"), select)
@@ -46,7 +46,7 @@ async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: Filter, archive
                 _add(archive, record)
 
 
-def _matches(wanted: Filter, response: Response, entries: FrontierEntries) -> bool:
+def _matches(wanted: ResultFilter, response: Response, entries: FrontierEntries) -> bool:
     entry = entries.by_key(response.turn.key)
     return wanted.matches_verdict(entry.final_verdict if entry else None, response.order.host)
 

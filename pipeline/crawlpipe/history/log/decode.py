@@ -12,10 +12,10 @@ from crawlpipe.model.frontier_messages import FrontierMessage, ReplayedOrder, Ve
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order
-from crawlpipe.model.orders_topic import read_frontier_message
+from crawlpipe.model.orders_topic import decode_frontier_message
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import HopFields, SourceFields
-from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, read_seed
+from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 
 # A result with one of these only points to an earlier visit, which still says how the URL ended.
 DUPLICATE_REASONS = ("already_seen", "not_modified")
@@ -67,10 +67,10 @@ def response_head(record: Record) -> Response | None:
         return None
 
 
-def message_in(record: Record) -> FrontierMessage | None:
+def frontier_message_in(record: Record) -> FrontierMessage | None:
     """Returns an `orders` record's message, or None if the fetch agent rejects it."""
     try:
-        return read_frontier_message(record)
+        return decode_frontier_message(record)
     except ValueError:
         return None
 
@@ -88,7 +88,7 @@ def orders_in(message: FrontierMessage | None) -> list[Order]:
 def seed_and_order(record: Record, crawl: Crawl) -> tuple[Seed, Order] | None:
     """Returns a `seeds` record's seed if it names the crawl, and the order that this incarnation would make of it."""
     try:
-        seed = read_seed(record.value or b"")
+        seed = parse_seed(record.value or b"")
     except ValueError:
         return None
     return (seed, seed_order(seed, record.place, crawl, 0)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None

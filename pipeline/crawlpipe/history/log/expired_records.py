@@ -4,8 +4,8 @@
 """
 
 from crawlpipe.frontier.records import Entry, url_key
-from crawlpipe.history.log.decode import message_in, orders_in, response_head, seed_and_order
-from crawlpipe.history.log.frontier_entries import open_entries
+from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head, seed_and_order
+from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -16,10 +16,10 @@ from crawlpipe.model.messages import Record
 async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None:
     """Raises if `seeds`, `orders` or `fetched` has lost records of the crawl. It reads only if some were deleted."""
     span = await reader.retained(topic)
-    if reader.partial or crawl.judged_only or not any(span.starts.values()):
+    if reader.partial or crawl.is_fetched_replay or not any(span.starts.values()):
         return
     with temp_database("CREATE TABLE missing (key TEXT PRIMARY KEY) WITHOUT ROWID") as database:
-        with open_entries(reader, crawl) as entries:
+        with open_frontier_entries(reader, crawl) as entries:
             await entries.load()
             keys = ((key,) for stored in entries for key in _expected_keys(topic, *stored))
             database.executemany("INSERT OR IGNORE INTO missing VALUES (?)", keys)
@@ -45,6 +45,6 @@ def _found_keys(record: Record, crawl: Crawl) -> list[str]:
     if record.topic == "fetched":
         response = response_head(record) if record.header("crawl") == crawl.name.encode() else None
         return [f"{response.turn.number} {response.turn.key}"] if response else []
-    message = message_in(record)
+    message = frontier_message_in(record)
     turns = [f"{message.turn} {message.key}"] if isinstance(message, Verdict) else []
     return [*turns, *(url_key(order.crawl_id, order.url) for order in orders_in(message))]

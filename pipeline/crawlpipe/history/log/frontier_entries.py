@@ -79,7 +79,7 @@ class FrontierEntries:
 
 
 @contextmanager
-def open_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierEntries]:
+def open_frontier_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierEntries]:
     with temp_database(_SCHEMA) as database:
         yield FrontierEntries(reader, crawl, database)
 

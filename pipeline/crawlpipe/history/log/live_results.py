@@ -24,7 +24,7 @@ class LiveResults:
         if not self._pipeline.progress.summary(self._crawl_id).admitted:
             self._positions = ends
 
-    async def new(self) -> AsyncGenerator[list[Record]]:
+    async def read_new(self) -> AsyncGenerator[list[Record]]:
         """Yields the results of the orders that have ended since the last call, in batches."""
         self._results.round += 1
         await self._read_frontier()
@@ -35,7 +35,7 @@ class LiveResults:
 
     async def _read_frontier(self) -> None:
         offsets = self._pipeline.offsets
-        starts, ends = self._positions or await offsets.starts("frontier"), await offsets.written("frontier")
+        starts, ends = self._positions or await offsets.starts("frontier"), await offsets.high_watermarks("frontier")
         async with aclosing(read_range(self._pipeline.cluster, "frontier", starts, ends)) as batches:
             async for records in batches:
                 self._results.add(page_verdicts(records, self._crawl_id))

@@ -25,7 +25,7 @@ class LogPosition:
     async def resolve(self, offsets: Offsets, topic: str, others: StartOrEnd) -> ByPartition:
         """Returns an offset for every partition. Those that a list of offsets leaves out stand at `others`."""
         if isinstance(self.place, float):
-            return await offsets.at_time(topic, self.place)
+            return await offsets.offsets_at_time(topic, self.place)
         edge = self.place if isinstance(self.place, str) else others
         defaults = await (offsets.starts(topic) if edge == "start" else offsets.ends(topic))
         named = {} if isinstance(self.place, str) else dict(self.place)
@@ -42,7 +42,7 @@ class LogPosition:
 START, END = LogPosition("start"), LogPosition("end")
 
 
-def read_position(text: str) -> LogPosition:
+def parse_position(text: str) -> LogPosition:
     """Parses a position, or raises ValueError. A time without a zone is local."""
     text = text.strip()
     if text.lower() in ("start", "end"):

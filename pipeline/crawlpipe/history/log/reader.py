@@ -39,7 +39,9 @@ class LogReader:
 
     async def retained(self, topic: str, host: str | None = None) -> Span:
         """Returns all that the topic, or one host's partition, holds now. Reading it waits for open transactions."""
-        span = Span(topic, await self.pipeline.offsets.starts(topic), await self.pipeline.offsets.written(topic))
+        span = Span(
+            topic, await self.pipeline.offsets.starts(topic), await self.pipeline.offsets.high_watermarks(topic)
+        )
         return span if host is None else span.only([self.partition_of(host)])
 
     def partition_of(self, host: str) -> int:

@@ -10,12 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.decode import message_in, response_head
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_entries
+from crawlpipe.history.log.decode import frontier_message_in, response_head
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
-from crawlpipe.history.replay.reclassify import Rejudge, Rejudged
-from crawlpipe.history.replay.requeue import order_again
+from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier
+from crawlpipe.history.replay.requeue import requeue_order
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
@@ -24,7 +24,7 @@ from crawlpipe.model.orders import Links, Order, derive_id
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.traps import seen_key
-from crawlpipe.processors.chains import Processors, run_each
+from crawlpipe.processors.chains import Processors, handle_batch
 
 _SCHEMA = """
 CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
@@ -55,19 +55,19 @@ class _StoredResponse(NamedTuple):
     entry: Entry
 
 
-class Retrial:
+class FetchedReplay:
     def __init__(self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
         self._reader, self._old, self._entries, self._database = reader, old, entries, database
-        self.judged = 0
+        self.replayed = 0
 
-    async def hold(self, span: Span, new: Crawl, processors: Processors) -> None:
+    async def run(self, span: Span, new: Crawl, processors: Processors) -> None:
         """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
         await self._reader.for_each(await self._reader.retained("orders"), self._store_first_verdict)
         async with self._reader.batches(span) as batches:
             async for records in batches:
                 await self._reclassify(list(filter(None, map(self._final_response, records))), new, processors)
 
-    def verdicts(self) -> Iterator[Message]:
+    def verdict_messages(self) -> Iterator[Message]:
         """Yields them in the old crawl's order, so that each URL's latest visit stays its latest."""
         return map(orders_message, self._load(ReplayedOrder, "verdicts ORDER BY arrival"))
 
@@ -78,14 +78,14 @@ class Retrial:
         orders = self._load(Order, "new_orders")
         return (NewLink(order.url, order.chain[-1].url if order.chain else order.via) for order in orders)
 
-    def orders_for(self, old: Crawl) -> Iterator[Order | Links]:
+    def requeue_orders(self, old: Crawl) -> Iterator[Order | Links]:
         """Yields orders for what changed group, unless it has been or is being visited again, and for the new links."""
         for (id,) in self._database.execute("SELECT id FROM changes"):
             entry = self._entries.by_id(id)
             assert entry is not None
             url = entry.order.url
             if entry.order.host and self._entries.latest_visit(url) == entry and not self._entries.is_open(url):
-                yield order_again(self._entries, entry, old)
+                yield requeue_order(self._entries, entry, old)
         for order in self._load(Order, "new_orders"):
             own = replace(order, crawl=old.name, incarnation=old.incarnation, revision=old.revision, answers_seed=False)
             yield own if own.chain else Links(replace(own, url=""), [own.url])
@@ -96,7 +96,7 @@ class Retrial:
 
     def _store_first_verdict(self, record: Record) -> None:
         """Stores each turn's first verdict. After a crash a turn can have two responses, and it names the winner."""
-        verdict = message_in(record)
+        verdict = frontier_message_in(record)
         if isinstance(verdict, Verdict) and verdict.key.startswith(f"{self._old.id} "):
             row = (verdict.key, verdict.turn, verdict.dispatch_id)
             self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
@@ -115,26 +115,26 @@ class Retrial:
 
     async def _reclassify(self, responses: Sequence[_StoredResponse], new: Crawl, processors: Processors) -> None:
         producer = self._reader.pipeline.producer
-        reclassify = Rejudge(new, processors, producer.limit)
+        reclassify = Reclassifier(new, processors, producer.limit)
 
-        async def handle(stored: _StoredResponse) -> Rejudged:
+        async def handle(stored: _StoredResponse) -> Reclassified:
             return await reclassify(*decode_response(stored.record.value or b""), stored.record.place)
 
-        outcomes = await run_each(handle, responses, [*processors.on_response, *processors.on_redirect])
+        outcomes = await handle_batch(handle, responses, [*processors.on_response, *processors.on_redirect])
         places = await producer.publish([outcome.result for outcome in outcomes])
         for stored, outcome, place in zip(responses, outcomes, places, strict=True):
             self._store(stored.entry, outcome, place)
 
-    def _store(self, entry: Entry, outcome: Rejudged, place: PartitionOffset) -> None:
+    def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
         old, verdict, order = entry.final_verdict, outcome.verdict, replace(outcome.order, cookies=())
         assert old is not None
         replayed = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
         self._database.execute("INSERT INTO verdicts VALUES (?, ?)", (entry.arrival, _encode(replayed)))
-        self.judged += 1
+        self.replayed += 1
         if outcome.group is not old.group:
             change = GroupChange(order.url, old.group, old.label, outcome.group, outcome.reason)
             self._database.execute("INSERT INTO changes VALUES (?, ?)", (entry.order.id, _encode(change)))
-        for child in outcome.leads:
+        for child in outcome.children:
             self._store_new_orders(child, entry.order)
 
     def _store_new_orders(self, child: Links | Order, parent: Order) -> None:
@@ -152,7 +152,7 @@ class Retrial:
 
 
 @asynccontextmanager
-async def open_retrial(reader: LogReader, old: Crawl) -> AsyncIterator[Retrial]:
-    with open_entries(reader, old) as entries, temp_database(_SCHEMA) as database:
+async def open_fetched_replay(reader: LogReader, old: Crawl) -> AsyncIterator[FetchedReplay]:
+    with open_frontier_entries(reader, old) as entries, temp_database(_SCHEMA) as database:
         await entries.load()
-        yield Retrial(reader, old, entries, database)
+        yield FetchedReplay(reader, old, entries, database)

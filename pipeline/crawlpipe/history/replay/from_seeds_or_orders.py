@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.history.log.decode import message_in, orders_in, seed_and_order
+from crawlpipe.history.log.decode import frontier_message_in, orders_in, seed_and_order
 from crawlpipe.history.log.expired_records import require_unexpired
-from crawlpipe.history.log.frontier_entries import open_entries
+from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.positions import END, START, LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
@@ -21,11 +21,11 @@ from crawlpipe.model.orders import Order, Role, derive_id
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.traps import seen_key
 
-TOPICS = ("seeds", "orders", "fetched")
+REPLAY_TOPICS = ("seeds", "orders", "fetched")
 
 
 @dataclass(frozen=True)
-class Stretch:
+class ReplayRange:
     """From `start` up to but without `end`. A list of offsets leaves out the partitions that it does not name."""
 
     topic: str
@@ -66,12 +66,12 @@ class ReplaySpool:
 
 
 @contextmanager
-def open_copies() -> Iterator[ReplaySpool]:
+def open_spool() -> Iterator[ReplaySpool]:
     with temp_database("CREATE TABLE spool (key TEXT UNIQUE, at REAL, value BLOB)") as database:
         yield ReplaySpool(database)
 
 
-async def copy_seeds(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
+async def spool_seeds(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
     """Spools this incarnation's seeds. A seed names none, so the frontier must have the very order that it makes."""
 
     def copy(record: Record) -> None:
@@ -81,7 +81,7 @@ async def copy_seeds(reader: LogReader, crawl: Crawl, span: Span, spool: ReplayS
                 id = "{}:{}".format(*record.place) if seed.id is None else seed.id  # So that it can be sent twice.
                 spool.add(order.id, record.time, replace(seed, id=id))
 
-    with open_entries(reader, crawl) as entries:
+    with open_frontier_entries(reader, crawl) as entries:
         await entries.load()
         await reader.for_each(span, copy)
 
@@ -90,9 +90,9 @@ def seeds_for(new: Crawl, spool: ReplaySpool) -> Iterator[Seed]:
     return (replace(msgspec.json.decode(value, type=Seed), crawl=new.name) for value in spool)
 
 
-async def copy_orders(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
+async def spool_orders(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
     def copy(record: Record) -> None:
-        for order in orders_in(message_in(record)):
+        for order in orders_in(frontier_message_in(record)):
             if order.crawl_id == crawl.id and order.host:
                 spool.add(seen_key(order.url), record.time, order)
 

@@ -19,22 +19,22 @@ from crawlpipe.model.result_fields import ContentFields
 from crawlpipe.processors.chains import Processors
 
 
-class Rejudged(NamedTuple):
+class Reclassified(NamedTuple):
     order: Order  # As the new crawl holds it.
     group: Group  # What a worker would choose. The result and the verdict have a failure in place of a retry.
     reason: str
     result: Message
     verdict: Verdict
-    leads: list[Links | Order]
+    children: list[Links | Order]
 
 
-class Rejudge:
+class Reclassifier:
     """Classifies the responses of one batch. It remembers the links that it has seen, so it must serve no more."""
 
     def __init__(self, new: Crawl, processors: Processors, limit: int) -> None:
         self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit)
 
-    async def __call__(self, stored: Response, body: bytes, source: PartitionOffset) -> Rejudged:
+    async def __call__(self, stored: Response, body: bytes, source: PartitionOffset) -> Reclassified:
         turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order))
         response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit))
         disposition, outgoing = await self._classifier.with_redirect(response, body, source, self._new.settings)
@@ -43,7 +43,7 @@ class Rejudge:
             disposition, outgoing = encode(self._as_exhausted(disposition), self._new.settings, self._limit)
         reason, result = disposition.result["reason"], outgoing.messages[0]
         orders = [child for child in (*disposition.links, disposition.follow_up) if isinstance(child, Links | Order)]
-        return Rejudged(turn.order, group, reason, result, disposition.verdict, orders)
+        return Reclassified(turn.order, group, reason, result, disposition.verdict, orders)
 
     def _in_new_crawl(self, order: Order) -> Order:
         new = self._new
@@ -56,6 +56,6 @@ class Rejudge:
         reason, detail, processor = result["reason"], result["detail"], result["processor"]
         decision = Decision(reason, Group.FAILURE, detail, processor, "replay", exhausted=True)
         content = cast(ContentFields, {name: value for name, value in result.items() if name in NO_CONTENT})
-        is_listing = result["purpose"] != response.order.purpose
-        findings = Findings(content, location=result["location"], is_listing=is_listing)
+        is_sitemap = result["purpose"] != response.order.purpose
+        findings = Findings(content, location=result["location"], is_sitemap=is_sitemap)
         return build_disposition(response, retry.source, decision, findings, self._new.settings)

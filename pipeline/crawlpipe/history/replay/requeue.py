@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.filters import Filter
+from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.frontier_entries import FrontierEntries
 from crawlpipe.history.log.positions import START, LogPosition
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -19,13 +19,17 @@ from crawlpipe.model.orders import Order, derive_id
 MESSAGES_PER_WRITE = 1000
 
 
-async def ended_from(pipeline: Pipeline, where: LogPosition, wanted: Filter) -> Mapping[Group, ByPartition]:
+async def first_result_offsets(
+    pipeline: Pipeline, where: LogPosition, wanted: ResultFilter
+) -> Mapping[Group, ByPartition]:
     """Returns the first offsets that count on each group's topic. `start` sets none, so expired results count too."""
     groups = () if where == START else wanted.groups or FINAL_GROUPS
     return {group: await where.resolve(pipeline.offsets, group.topic, "end") for group in groups}
 
 
-def matching(entries: FrontierEntries, wanted: Filter, since: Mapping[Group, ByPartition]) -> Iterator[Entry]:
+def matching_visits(
+    entries: FrontierEntries, wanted: ResultFilter, since: Mapping[Group, ByPartition]
+) -> Iterator[Entry]:
     """Yields each URL's latest visit if it matches, so a URL that an earlier requeue has fixed matches no more."""
     for entry in entries.latest_visits():
         if entry.final_verdict and entry.order.host and wanted.matches_verdict(entry.final_verdict, entry.order.host):
@@ -34,7 +38,7 @@ def matching(entries: FrontierEntries, wanted: Filter, since: Mapping[Group, ByP
                 yield entry
 
 
-def order_again(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
+def requeue_order(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
     """Returns an order to visit the URL again. Its id derives from the earlier ones, so the frontier drops a repeat.
 
     A redirect is always fetched again. It is not marked `refetch`, or each series would refetch a shared target.
@@ -54,7 +58,7 @@ def order_again(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditiona
     )
 
 
-async def send(pipeline: Pipeline, messages: Iterable[Message]) -> dict[int, int]:
+async def publish_in_batches(pipeline: Pipeline, messages: Iterable[Message]) -> dict[int, int]:
     """Publishes messages of one topic in batches, and returns the offsets just past them."""
     remaining, ends = iter(messages), dict[int, int]()
     while batch := list(islice(remaining, MESSAGES_PER_WRITE)):

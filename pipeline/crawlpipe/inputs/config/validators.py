@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from crawlpipe.inputs.flag_values import is_port
 from crawlpipe.model.exchanges import HEADER_NAME
-from crawlpipe.model.urls import host_named, normalize, origin_of
+from crawlpipe.model.urls import normalize, origin_of, parse_host
 
 CREDENTIAL_HEADER = re.compile(
     r"authori[sz]ation|authentication|cookie|token|secret|passw(or)?d|credential|apikey|(^|[-_])(auth|key|jwt)($|[-_])"
@@ -114,7 +114,7 @@ def _kafka_name(text: str) -> str:
 
 
 def _host(text: str) -> str:
-    host = host_named(text)
+    host = parse_host(text)
     if host is None or "*" in text:
         raise wrong_value("a host such as a.example", text)
     return host

@@ -7,14 +7,14 @@ from itertools import chain
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.inputs.pasted_urls import SPACES, strip_quotes, typed_url
+from crawlpipe.inputs.pasted_urls import SPACES, parse_pasted_url, strip_quotes
 from crawlpipe.inputs.seeds.delimiters import TRAILING_COMMENT
 from crawlpipe.inputs.seeds.header_row import heading
 from crawlpipe.inputs.seeds.rows import Line, TableRow, has_content, split_rows
 from crawlpipe.inputs.seeds.table_layout import TableLayout, detect_layout
 from crawlpipe.inputs.text_files import file_label, read_lines
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.seeds import MAX_SEED_BYTES, Seed, read_seed
+from crawlpipe.model.seeds import MAX_SEED_BYTES, Seed, parse_seed
 
 MAX_SAMPLE_LINES = 200
 MAX_SAMPLE_CHARS = 2**20
@@ -67,13 +67,13 @@ def _bare_seed(text: str) -> Seed:
     text = TRAILING_COMMENT.split(text)[0].rstrip(SPACES)
     if SECOND_URL.search(text):
         raise ValueError(f"{_quoted(text)} is more than a URL: put one on each line")
-    if (url := typed_url(text)) is None:
+    if (url := parse_pasted_url(text)) is None:
         raise ValueError(_unusable_url_message(text))
     return Seed(url)
 
 
 def _json_seed(number: int, text: str, on_bad: BadLineHandler) -> Seed:
-    seed = read_seed(text.encode())
+    seed = parse_seed(text.encode())
     return replace(seed, url=_row_url(number, seed.url, on_bad))
 
 
@@ -108,7 +108,7 @@ def _row_seed(row: TableRow, layout: TableLayout, on_bad: BadLineHandler) -> See
 def _row_url(number: int, text: str, on_bad: BadLineHandler) -> str:
     """Returns a cell's URL. An unusable one is reported and returned as it is, so that its row gets a result."""
     first, *others = SECOND_URL.split(TRAILING_COMMENT.split(strip_quotes(text))[0])
-    url = typed_url(first.rstrip(",;") if others else first)
+    url = parse_pasted_url(first.rstrip(",;") if others else first)
     if url is None:
         on_bad(number, _unusable_url_message(text))
     elif others:

@@ -37,11 +37,11 @@ class Offsets:
         """Returns the last stable offsets: how far a reader can get now. An open transaction holds them back."""
         return await self._request(self._read_committed.end_offsets, topic)
 
-    async def written(self, topic: str) -> ByPartition:
+    async def high_watermarks(self, topic: str) -> ByPartition:
         """Returns the high watermarks, which include open transactions. Reading this far waits for those to end."""
         return await self._request(self._read_uncommitted.end_offsets, topic)
 
-    async def at_time(self, topic: str, time: float) -> ByPartition:
+    async def offsets_at_time(self, topic: str, time: float) -> ByPartition:
         """Returns the first offsets at or after a time."""
         ends, wanted = await self.ends(topic), dict.fromkeys(self._partitions(topic), max(0, int(time * 1000)))
         found = await with_retries(lambda: self._read_committed.offsets_for_times(wanted))
@@ -57,7 +57,7 @@ class Offsets:
     async def wait_until_consumed(self, stage: Stage) -> ByPartition:
         """Returns the present end offsets of the stage's topic, once its committed offsets have reached them."""
         ends, pause = await self.ends(stage.reads), FIRST_POLL_SECONDS
-        while any(ends.values()) and not reaches(await self.committed(stage), ends):
+        while any(ends.values()) and not has_reached(await self.committed(stage), ends):
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, MAX_POLL_SECONDS)
         return ends
@@ -76,5 +76,5 @@ class Offsets:
         return [self._cluster.partition(topic, number) for number in range(self._layout.partitions[topic])]
 
 
-def reaches(positions: ByPartition, ends: ByPartition) -> bool:
+def has_reached(positions: ByPartition, ends: ByPartition) -> bool:
     return all(positions.get(partition, 0) >= end for partition, end in ends.items())

@@ -29,7 +29,7 @@ class TopicLayout(NamedTuple):
 
     partitions: Mapping[str, int]
     limit: int  # The most bytes that a value may have.
-    deletions_kept: float = 86_400.0  # Seconds for which compaction keeps the tombstone of an order or a host.
+    tombstone_seconds: float = 86_400.0  # Seconds for which compaction keeps the tombstone of an order or a host.
 
 
 async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:

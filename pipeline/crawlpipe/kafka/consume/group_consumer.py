@@ -12,7 +12,7 @@ from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRa
 
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.sticky_assignor import StickyAssignor
-from crawlpipe.kafka.consume.topic_reader import OffsetExpired, as_records, batch_size
+from crawlpipe.kafka.consume.topic_reader import OffsetExpired, as_records, max_poll_records
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.retry import with_retries
 from crawlpipe.kafka.task_group import TaskGroup
@@ -152,7 +152,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _poll(self) -> list[PartitionBatch]:
         try:
             with requires_acl("Read"):
-                found = await self._consumer.getmany(timeout_ms=1000, max_records=batch_size(self._topic))
+                found = await self._consumer.getmany(timeout_ms=1000, max_records=max_poll_records(self._topic))
         except NoOffsetForPartitionError as error:
             with suppress(KafkaError):  # The partition may be revoked meanwhile.
                 self._consumer.seek(error.args[0], 0)  # Not to the start: what expired before it was never read.

@@ -9,7 +9,7 @@ from typing import NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.kafka.admin.offsets import ByPartition, Offsets, reaches
+from crawlpipe.kafka.admin.offsets import ByPartition, Offsets, has_reached
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.topic_reader import open_reader, read_range
 from crawlpipe.kafka.task_group import TaskGroup
@@ -42,7 +42,7 @@ class CompactedTable:
         try:
             async with open_reader(self._cluster, self.topic, self._positions) as reader:
                 while True:
-                    self._take(await reader.read(1.0), reader.positions)
+                    self._apply_batch(await reader.read(1.0), reader.positions)
         finally:
             self._following = False
 
@@ -52,23 +52,23 @@ class CompactedTable:
         async with self._scanning:  # Two scans at once could apply an older record over a newer one.
             if not self._following:
                 await self._scan(ends)
-        await self.reach(ends)
+        await self.wait_for_offsets(ends)
         return sum(self._positions.values())
 
     async def _scan(self, ends: ByPartition) -> None:
         starts = self._positions or await self._offsets.starts(self.topic)
         async for records in read_range(self._cluster, self.topic, starts, ends):
-            self._take(records, self._positions)
-        self._take([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
+            self._apply_batch(records, self._positions)
+        self._apply_batch([], {partition: max(end, starts.get(partition, 0)) for partition, end in ends.items()})
 
-    async def reach(self, ends: ByPartition) -> None:
-        await self.until(lambda: reaches(self._positions, ends))
+    async def wait_for_offsets(self, ends: ByPartition) -> None:
+        await self.wait_until(lambda: has_reached(self._positions, ends))
 
-    async def until(self, condition: Callable[[], object]) -> None:
+    async def wait_until(self, condition: Callable[[], object]) -> None:
         while not condition():
             await self._advanced.wait()
 
-    def _take(self, records: Iterable[Record], positions: ByPartition) -> None:
+    def _apply_batch(self, records: Iterable[Record], positions: ByPartition) -> None:
         for record in records:
             try:
                 self._apply((record.key or b"").decode(), record)
@@ -101,7 +101,7 @@ class CrawlTable(CompactedTable):
             await self.refresh()
         return self.named(name)
 
-    def since(self, revision: int) -> list[Crawl]:
+    def changed_since(self, revision: int) -> list[Crawl]:
         """Returns the crawls that changed after that revision, oldest change first."""
         changed = takewhile(lambda crawl: crawl.revision > revision, reversed(self.crawls.values()))
         return list(changed)[::-1]

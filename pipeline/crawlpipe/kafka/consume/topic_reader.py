@@ -30,7 +30,7 @@ class OffsetExpired(CrawlpipeError):
         )
 
 
-def batch_size(topic: str) -> int:
+def max_poll_records(topic: str) -> int:
     return MAX_LARGE_RECORDS if topic in _LARGE_TOPICS else MAX_RECORDS
 
 
@@ -60,7 +60,9 @@ class TopicReader:
         """Returns the records that arrive within that time. `positions` also moves past transaction markers."""
         try:
             with requires_acl("Read"):
-                polled = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=batch_size(self._topic))
+                polled = await self._consumer.getmany(
+                    timeout_ms=seconds * 1000, max_records=max_poll_records(self._topic)
+                )
         except OffsetOutOfRangeError as error:
             raise OffsetExpired(error) from None
         self.positions = {number: await self._consumer.position(each) for number, each in self._partitions.items()}

@@ -29,7 +29,7 @@ class Listener(NamedTuple):
     address: ListenAddress  # As it was given, with the port that it got.
 
 
-def read_address(text: str) -> ListenAddress:
+def parse_address(text: str) -> ListenAddress:
     """Parses PORT or HOST:PORT, or raises ValueError. A port alone is on loopback, and port 0 is any free one."""
     match = _ADDRESS.fullmatch(text.strip())
     if not match or int(match[2]) >= 2**16:

@@ -17,7 +17,7 @@ from crawlpipe.kafka.pipeline import Pipeline, open_pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.messages import printable
+from crawlpipe.model.messages import clip_text
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_allowed_host
 from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.monitoring.monitor import MAX_ANSWER_SECONDS, Monitor
@@ -132,4 +132,4 @@ def _json(value: object) -> web.Response:
 
 
 def _text(status: int, *lines: str) -> web.Response:
-    return web.Response(status=status, text="".join(f"{escape_controls(printable(line))}\n" for line in lines))
+    return web.Response(status=status, text="".join(f"{escape_controls(clip_text(line))}\n" for line in lines))

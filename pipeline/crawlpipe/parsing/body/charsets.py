@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Sequence
 
-from crawlpipe.model.encodings import REPLACEMENT, decode, encoding_named, well_formed
+from crawlpipe.model.encodings import REPLACEMENT, decode, lookup_encoding, well_formed
 from crawlpipe.parsing.body.sniffing import sniff
 from crawlpipe.parsing.html.grammar import EQUALS, SPACE, many, parse_attributes
 from crawlpipe.parsing.html.tokenizer import RAW_TEXT, Tokenizer
@@ -61,7 +61,7 @@ def decode_text(body: bytes, essence: str | None, declared: str | None) -> tuple
     for bom, name in _BOMS.items():
         if body.startswith(bom):
             return decode(body[len(bom) :], name), name
-    if encoding := (declared and encoding_named(declared)) or _declared_in_body(body, essence or ""):
+    if encoding := (declared and lookup_encoding(declared)) or _declared_in_body(body, essence or ""):
         return decode(body, encoding), encoding
     text = _decode_if_utf8(body)
     return (decode(body, "windows-1252"), "windows-1252") if text is None else (text, "utf-8")
@@ -86,7 +86,7 @@ def _declared_in_body(body: bytes, essence: str) -> str | None:
 
 
 def _at_start(declaration: re.Pattern[bytes], body: bytes) -> str | None:
-    return encoding_named(match[1].decode()) if (match := declaration.match(body)) else None
+    return lookup_encoding(match[1].decode()) if (match := declaration.match(body)) else None
 
 
 def _in_meta(body: bytes) -> str | None:
@@ -104,11 +104,11 @@ def _first_meta(text: str) -> str | None:
 
 def _meta_encoding(attributes: dict[str, str]) -> str | None:
     if "charset" in attributes:
-        return encoding_named(attributes["charset"])
+        return lookup_encoding(attributes["charset"])
     if attributes.get("http-equiv", "").lower() != "content-type":
         return None
     match = _CHARSET_IN_CONTENT.search(attributes.get("content", ""))
-    return encoding_named("".join(match.groups(""))) if match else None
+    return lookup_encoding("".join(match.groups(""))) if match else None
 
 
 def _decode_if_utf8(body: bytes) -> str | None:

@@ -23,7 +23,7 @@ _SECONDS = re.compile(r"-?[0-9]+")
 _ATTRIBUTES = {"domain", "expires", "httponly", "max-age", "partitioned", "path", "priority", "samesite", "secure"}
 
 
-def with_cookies(jar: tuple[Cookie, ...], set_cookie_values: Sequence[str], url: str, now: float) -> tuple[Cookie, ...]:
+def update_jar(jar: tuple[Cookie, ...], set_cookie_values: Sequence[str], url: str, now: float) -> tuple[Cookie, ...]:
     """Returns the jar after a response from `url`. A replaced cookie keeps its place; a full jar drops the oldest."""
     cookies = {_key(cookie): cookie for cookie in jar}
     for line in set_cookie_values:
@@ -54,7 +54,7 @@ def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
     return "; ".join(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in sent) or None
 
 
-def redacted(set_cookie_value: str) -> str:
+def redact_cookie(set_cookie_value: str) -> str:
     """Returns the header with its name and its standard attributes, and stars for all else."""
     pair, *attributes = set_cookie_value.split(";")
     name, equals, _ = pair.partition("=")

@@ -6,7 +6,7 @@ from crawlpipe.model.encodings import escape_bytes
 from crawlpipe.model.urls import normalize
 
 
-def read_location(values: Sequence[str], base: str) -> str | None:
+def parse_location(values: Sequence[str], base: str) -> str | None:
     """Returns a redirect's target, from its Location headers given as their bytes decoded as Latin-1.
 
     Bytes go back to the server as they came, whatever their charset. Headers that disagree are a sign of response

@@ -31,7 +31,7 @@ def parse_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | N
     return Refresh(seconds, url) if url else None
 
 
-def header_refresh(values: Sequence[str], base: str) -> Refresh | None:
+def parse_refresh_headers(values: Sequence[str], base: str) -> Refresh | None:
     """Returns the first usable one of a response's Refresh headers, given as their bytes decoded as Latin-1."""
     return next(filter(None, (parse_refresh(escape_bytes(value), base) for value in values)), None)
 

@@ -10,7 +10,7 @@ MAX_RETRY_AFTER = 365 * 86_400.0
 _SECONDS = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
-def retry_after(values: Sequence[str], date_values: Sequence[str], now: float) -> float | None:
+def parse_retry_after(values: Sequence[str], date_values: Sequence[str], now: float) -> float | None:
     """Returns the seconds to wait, or None if no value is valid. Of several, the longest wins.
 
     A date is measured from the response's own Date, so that a server's wrong clock does no harm.

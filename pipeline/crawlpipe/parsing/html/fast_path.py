@@ -20,7 +20,7 @@ from crawlpipe.parsing.html.grammar import (
 from crawlpipe.parsing.html.link_attributes import URL_ATTRIBUTES
 from crawlpipe.parsing.html.svg_mathml import FOREIGN_ROOTS
 from crawlpipe.parsing.html.tokenizer import RAW_TEXT
-from crawlpipe.parsing.links import PAGE, Link
+from crawlpipe.parsing.link_resolver import PAGE, Link
 
 _RELEVANT_TAGS = "|".join(
     sorted({*URL_ATTRIBUTES, *RAW_TEXT, *FOREIGN_ROOTS, "base", "frameset", "meta", "noscript", "template"})

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from crawlpipe.parsing.html.css_urls import css_references
+from crawlpipe.parsing.html.css_links import css_references
 from crawlpipe.parsing.html.grammar import SPACE, many, words
-from crawlpipe.parsing.links import ASSET, PAGE, Link
+from crawlpipe.parsing.link_resolver import ASSET, PAGE, Link
 
 URL_ATTRIBUTES = {
     "a": {"href": PAGE},

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from crawlpipe.model.encodings import REPLACEMENT, well_formed
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.headers.refresh import split_refresh
-from crawlpipe.parsing.html.css_urls import css_references
+from crawlpipe.parsing.html.css_links import css_references
 from crawlpipe.parsing.html.fast_path import scan_plain_anchors
 from crawlpipe.parsing.html.grammar import BOGUS_COMMENT, COMMENT, parse_attributes, unescape_text, words
 from crawlpipe.parsing.html.link_attributes import rel_values, tag_references
 from crawlpipe.parsing.html.tokenizer import Tag, Tokenizer
-from crawlpipe.parsing.links import ASSET, PAGE, Link, resolve_links
+from crawlpipe.parsing.link_resolver import ASSET, PAGE, Link, resolve_links
 from crawlpipe.parsing.robots.meta_directives import restricts_robots
 
 MAX_TEXT_LENGTH = 2048  # Of a title, and of a link's text or rel.
@@ -31,7 +31,7 @@ class PageLinks(NamedTuple):
     links: list[Link]
     title: str | None
     canonical: str | None
-    metas: list[tuple[str, str]]  # Name and content, in lower case, of the meta tags that may address a robot.
+    robots_metas: list[tuple[str, str]]  # Name and content, in lower case, of the meta tags that may address a robot.
     redirect: str | None  # Where an immediate meta refresh outside <noscript> leads, if to another URL.
     excess: int  # Links left out for being over the limit.
 

@@ -37,7 +37,7 @@ _SECONDS = re.compile(r"([0-9]+(?:[.,][0-9]*)?|\.[0-9]+)[ \t]*(?:s|secs?|seconds
 _PATH = re.compile(r"[^/]*//[^/?#]*([^#]*)")
 
 
-def condense(body: bytes, truncated: bool = False) -> str:
+def condense_robots_txt(body: bytes, truncated: bool = False) -> str:
     """Returns only the lines that matter, normalized. A truncated line is dropped, as half a rule is another rule."""
     text = _decode(body[:MAX_ROBOTS_BYTES])
     if truncated or len(body) > MAX_ROBOTS_BYTES:
@@ -69,7 +69,7 @@ class RobotsTxt:
         self._agents = {agent for group in self._groups for agent in group.agents}
         self._matchers: dict[str, PathMatcher] = {}
 
-    def forbidding(self, url: str, user_agent: str) -> str | None:
+    def disallowing_rule(self, url: str, user_agent: str) -> str | None:
         """Returns the rule that forbids this URL, such as `Disallow: /x`, or None if it may be fetched."""
         parts = _PATH.match(url)
         path = "/" + (parts[1] if parts else url).removeprefix("/")
@@ -78,7 +78,7 @@ class RobotsTxt:
         pattern = (self._matchers.get(user_agent) or self._compile(user_agent)).disallowing_pattern(path)
         return None if pattern is None else f"Disallow: {pattern}"
 
-    def delay(self, user_agent: str) -> float:
+    def crawl_delay(self, user_agent: str) -> float:
         return self._delays.get(self._agent_for(user_agent), 0.0)
 
     def _agent_for(self, user_agent: str) -> str:

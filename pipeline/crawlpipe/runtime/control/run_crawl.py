@@ -13,10 +13,10 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
-from crawlpipe.runtime.control.steer import forgotten, pause_others, store_crawl, with_changes
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
+from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, store_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
-from crawlpipe.runtime.services import Services, Target, services
+from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 from crawlpipe.topology import STAGES
 
 
@@ -39,7 +39,7 @@ class CrawlRun:
     job: CrawlJob
     admitted_before: int | None  # Its count of orders, if it had finished before this run.
 
-    async def complete(self) -> None:
+    async def submit_and_wait(self) -> None:
         """Submits the seeds, and waits until the crawl has finished."""
         seeds = (structs.replace(seed, crawl=self.crawl.name) for seed in self.job.seeds)
         covered = await submit_seeds(self.pipeline, seeds)
@@ -52,44 +52,44 @@ class CrawlRun:
         return self.admitted_before == self.pipeline.progress.summary(self.crawl.id).admitted
 
 
-def allow_seed_hosts(target: Target, urls: Iterable[str]) -> Target:
+def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarget:
     """Adds the hostname and port of each URL that the user typed to `network.allow`, for this command's workers."""
     network = target.settings.network
     wider = structs.replace(network, allow=(*network.allow, *map(_endpoint, urls)))
     return replace(target, settings=structs.replace(target.settings, network=wider))
 
 
-def crawl_services(target: Target, job: CrawlJob) -> AbstractContextManager[Services]:
+def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
     count = 1 if job.workers is None else job.workers
-    return services(target, "crawl", create=job.seeds.count > 0, while_booting=lambda it: it.start_workers(count))
+    return open_services(target, "crawl", create=job.seeds.count > 0, while_booting=lambda it: it.start_workers(count))
 
 
 @asynccontextmanager
-async def start_crawl(started: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
-    async with started.pipeline(create=True) as (pipeline, tasks):
+async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
+    async with services.pipeline(create=True) as (pipeline, tasks):
         await tasks.watch(pipeline.crawls.start_following(tasks))
         await tasks.watch(pipeline.progress.start_following(tasks))
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
-        crawl = with_changes(forgotten(stored) if job.fresh else stored, job.changes, "running")
+        crawl = with_changes(next_incarnation(stored) if job.fresh else stored, job.changes, "running")
         crawl = await tasks.watch(store_crawl(pipeline, crawl))
-        await tasks.watch(_provide_workers(started, pipeline, job, say))
+        await tasks.watch(_provide_workers(services, pipeline, job, say))
         admitted = pipeline.progress.summary(crawl.id).admitted if is_finished(pipeline, crawl) else None
         yield CrawlRun(pipeline, tasks, crawl, job, admitted)
 
 
-async def _provide_workers(started: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
+async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
     """Starts workers if need be. On its own broker they have started already, and are given this crawl alone."""
-    if started.broker:
+    if services.broker:
         for name in await pause_others(pipeline, job.name):
             say(f"Paused the unfinished crawl {name}. `crawlpipe crawl --name {name}` goes on with it.")
-        started.open_up()
+        services.share_broker()
     elif job.workers is not None:
-        started.start_workers(job.workers)
-    elif started.target.broker and not await live_workers(pipeline.cluster, STAGES):
-        started.start_workers(1)
-    elif started.target.settings.processors or started.target.settings.credentials:
+        services.start_workers(job.workers)
+    elif services.target.broker and not await live_workers(pipeline.cluster, STAGES):
+        services.start_workers(1)
+    elif services.target.settings.processors or services.target.settings.credentials:
         say("Workers are already running, and keep their own processors and credentials.")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.admin.offsets import ByPartition, reaches
+from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
@@ -39,7 +39,7 @@ async def _confirm(pipeline: Pipeline, lagging: Callable[[], list[int]]) -> bool
     deadline = asyncio.get_running_loop().time() + MAX_CONFIRM_SECONDS
     while await live_workers(pipeline.cluster, [FETCH]):
         with suppress(TimeoutError):
-            await asyncio.wait_for(pipeline.progress.until(lambda: not lagging()), RECHECK_SECONDS)
+            await asyncio.wait_for(pipeline.progress.wait_until(lambda: not lagging()), RECHECK_SECONDS)
         if not lagging():
             return True
         if asyncio.get_running_loop().time() > deadline:
@@ -53,10 +53,10 @@ async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartitio
 
     def finished() -> bool:
         last = pipeline.progress.last_events.get(crawl.id)
-        return last is not None and last.event == "finished" and reaches(dict(enumerate(last.covers[topic])), ends)
+        return last is not None and last.event == "finished" and has_reached(dict(enumerate(last.covers[topic])), ends)
 
     while not finished():
         if pipeline.crawls.named(crawl.name).id != crawl.id:
             raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
         with suppress(TimeoutError):
-            await asyncio.wait_for(pipeline.progress.until(finished), RECHECK_SECONDS)
+            await asyncio.wait_for(pipeline.progress.wait_until(finished), RECHECK_SECONDS)

@@ -16,7 +16,7 @@ ORPHAN_SECONDS = 2
 _WATCHDOG = f"trap '' HUP INT TERM; read -r _; kill -s TERM 0; sleep {ORPHAN_SECONDS}; kill -s KILL 0"
 
 
-class Child:
+class ChildProcess:
     """A process outside the parent's process group, so that Ctrl-C reaches the parent alone."""
 
     def __init__(self, argv: Sequence[str], **popen_options: Any) -> None:
@@ -50,7 +50,7 @@ class Child:
         self.process.wait()
 
 
-def stop_all(children: Sequence[Child], seconds: float) -> None:
+def stop_all(children: Sequence[ChildProcess], seconds: float) -> None:
     """Sends SIGTERM to all, and SIGKILL to whatever is left after `seconds`."""
     deadline = time.monotonic() + seconds
     try:

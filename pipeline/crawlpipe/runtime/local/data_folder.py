@@ -74,7 +74,7 @@ def folder_holder(folder: Path) -> FolderHolder | None:
 
 
 @contextmanager
-def claim_store(folder: Path) -> Iterator[Path]:
+def claim_worker_folder(folder: Path) -> Iterator[Path]:
     """Locks the first free one of workers/0, workers/1..., so that a restarted worker finds a warm store."""
     with explain_os_errors(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -40,7 +40,7 @@ def reserve_port(number: int) -> ReservedPort:
         raise CrawlpipeError(f"The local broker cannot have port {number} ({cause}): choose another.") from error
 
 
-def any_port(*preferred: int) -> ReservedPort:
+def reserve_any_port(*preferred: int) -> ReservedPort:
     for number in (*preferred, *random.SystemRandom().sample(_SPARE_PORTS, MAX_PORT_TRIES)):
         try:
             return ReservedPort(number)

@@ -77,7 +77,7 @@ export function flow({ agents, rates }) {
     ...GROUPS.map((group, index) => arrow(fan(index), of(topicOf(group)) > 0)),
     ...NOTES.map(([x, y, note]) => svg("text", { x, y, class: "note aside" }, note)),
     ...Object.entries(TOPICS).map(([topic, at]) => box(at, TOPIC, "topic", topic, `${rate(of(topic))}/s`)),
-    ...agents.map(agentBox),
+    ...agents.filter((agent) => agent.stage in AGENTS).map(agentBox), // An agent with no place here is not drawn.
     ...GROUPS.map((group, index) => groupBox(group, index, of(topicOf(group)))),
   ];
 }

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import Self
 
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.local.child_processes import ORPHAN_SECONDS, Child, describe_exit, stop_all
+from crawlpipe.runtime.local.child_processes import ORPHAN_SECONDS, ChildProcess, describe_exit, stop_all
 from crawlpipe.runtime.local.files import explain_os_errors
 from crawlpipe.runtime.local.kafka.broker_log import BrokerLog
 from crawlpipe.runtime.local.kafka.class_archive import ClassArchive
@@ -21,7 +21,7 @@ from crawlpipe.runtime.local.kafka.java import find_java
 from crawlpipe.runtime.local.kafka.properties import STORAGE_FOLDER, format_storage, server_properties, write_properties
 from crawlpipe.runtime.local.kafka.warmup import request_coordinators
 from crawlpipe.runtime.local.locks import try_lock
-from crawlpipe.runtime.local.ports import LOOPBACK, any_port, reserve_port
+from crawlpipe.runtime.local.ports import LOOPBACK, reserve_any_port, reserve_port
 
 DEFAULT_PORT = 19092
 MAX_START_SECONDS = 600  # After a crash, Kafka checks the newest segment of every partition.
@@ -58,7 +58,7 @@ class LocalBroker:
         self._home = folder.absolute() / "kafka"
         self._port = port
         self._overrides = properties
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
         self._jvm: list[str]
         self._archive: ClassArchive
         self._locks_and_ports = ExitStack()
@@ -145,7 +145,7 @@ class LocalBroker:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def _launched(self) -> Child:
+    def _launched(self) -> ChildProcess:
         if self._child is None:
             raise RuntimeError("The broker has not been launched.")
         return self._child
@@ -161,9 +161,9 @@ class LocalBroker:
         return lock.fileno()
 
     def _configure(self, stack: ExitStack) -> dict[str, str]:
-        port = reserve_port(self._port) if self._port is not None else any_port(DEFAULT_PORT)
+        port = reserve_port(self._port) if self._port is not None else reserve_any_port(DEFAULT_PORT)
         stack.callback(port.release)
-        controller = any_port()
+        controller = reserve_any_port()
         stack.callback(controller.release)
         self._port = port.number
         properties = server_properties(port.number, controller.number, self._overrides)
@@ -179,10 +179,10 @@ class LocalBroker:
         finally:
             controller.kill()
 
-    def _spawn(self, properties: Mapping[str, str], log_path: Path, lock_fd: int, *options: str) -> Child:
+    def _spawn(self, properties: Mapping[str, str], log_path: Path, lock_fd: int, *options: str) -> ChildProcess:
         write_properties(self._home / "server.properties", properties)
         with log_path.open("wb") as log:
-            return Child(
+            return ChildProcess(
                 [*self._jvm, *self._archive.jvm_options(), *options, "kafka.Kafka", "server.properties"],
                 cwd=self._home,
                 env={**os.environ, "LC_ALL": "C.UTF-8"},  # Java reads file names in the locale's encoding.

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from crawlpipe.runtime.local.child_processes import Child
+from crawlpipe.runtime.local.child_processes import ChildProcess
 from crawlpipe.runtime.local.kafka.broker_log import BrokerLog
 
 MAX_FENCING_SECONDS = 120
@@ -26,7 +26,7 @@ def controller_only(properties: Mapping[str, str]) -> dict[str, str]:
     return {**kept, "process.roles": "controller", "listeners": listener}
 
 
-def wait_until_fenced(controller: Child, log: Path, storage: Path, session_seconds: float) -> None:
+def wait_until_fenced(controller: ChildProcess, log: Path, storage: Path, session_seconds: float) -> None:
     """Waits until the fencing is on disk. If none comes in two session timeouts, the broker was fenced already."""
     deadline = time.monotonic() + MAX_FENCING_SECONDS
     size_before = 0

@@ -11,11 +11,11 @@ import msgspec
 
 from crawlpipe.inputs.config.load import load_worker
 from crawlpipe.model.display_text import escape_controls
-from crawlpipe.model.errors import WRONG_USAGE, UsageError
-from crawlpipe.runtime.exits import exit_after, run_until_signal
+from crawlpipe.model.errors import EXIT_USAGE, UsageError
 from crawlpipe.runtime.local.data_folder import folder_holder
 from crawlpipe.runtime.logs import set_up_logs, use_log_format
-from crawlpipe.runtime.services import Services, Target
+from crawlpipe.runtime.services import ClusterTarget, Services
+from crawlpipe.runtime.shutdown import run_and_exit, run_until_signal
 from crawlpipe.runtime.supervisor import WorkerLaunch
 from crawlpipe.runtime.worker import check_settings, run_worker
 from crawlpipe.topology import STAGES
@@ -26,7 +26,7 @@ def main() -> None:
     logging.getLogger("crawlpipe.agents.fetch.restore").setLevel(logging.INFO)
     launch = msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerLaunch)
     use_log_format(launch.log_format)
-    target = Target(launch.broker, Path(launch.data), launch.prefix, load_worker(bytes(launch.settings)))
+    target = ClusterTarget(launch.broker, Path(launch.data), launch.prefix, load_worker(bytes(launch.settings)))
     _exit_on_bad_settings(target, Path(launch.error_file))
     services = Services(target, ExitStack())
     services.address = target.broker or _wait_for_local_broker(target.data)
@@ -39,17 +39,17 @@ def _wait_for_local_broker(folder: Path) -> str:
     return holder.address
 
 
-def _exit_on_bad_settings(target: Target, error_file: Path) -> None:
+def _exit_on_bad_settings(target: ClusterTarget, error_file: Path) -> None:
     try:
         run_until_signal(check_settings(target.settings))
     except UsageError as error:
         with error_file.open("a") as file:
             print(escape_controls(error), file=file)
-        raise SystemExit(WRONG_USAGE) from None
+        raise SystemExit(EXIT_USAGE) from None
 
 
 if __name__ == "__main__":
     try:
-        exit_after(main)
+        run_and_exit(main)
     except SystemExit as ending:  # Skips unloading the modules, which is slow, since the parent is waiting.
         os._exit(ending.code if isinstance(ending.code, int) else 1)

@@ -1,7 +1,7 @@
 import pytest
 
-from crawlpipe.parsing.html.css_urls import css_links
-from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.html.css_links import extract_css_links
+from crawlpipe.parsing.link_resolver import Link
 
 FOLDER = "http://a.example/css/"
 
@@ -24,9 +24,9 @@ FOLDER = "http://a.example/css/"
     ],
 )
 def test_a_style_sheet_names_its_assets(css, names):
-    assert css_links(css, FOLDER + "s.css") == [Link(FOLDER + name, "asset") for name in names]
+    assert extract_css_links(css, FOLDER + "s.css") == [Link(FOLDER + name, "asset") for name in names]
 
 
 @pytest.mark.parametrize("unit", ["url(", "/*", '"', "(", "\\", "url( ", "@", 'url("'])
 def test_a_style_sheet_that_never_closes_is_read_to_its_end(unit):
-    assert css_links("url(a)" + unit * 50_000, FOLDER)[0].url == FOLDER + "a"
+    assert extract_css_links("url(a)" + unit * 50_000, FOLDER)[0].url == FOLDER + "a"

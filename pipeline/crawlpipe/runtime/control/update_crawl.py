@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlpipe.inputs.config.load import apply_changes
-from crawlpipe.kafka.admin.offsets import reaches
+from crawlpipe.kafka.admin.offsets import has_reached
 from crawlpipe.kafka.consume.tables import crawl_message
 from crawlpipe.kafka.pipeline import Pipeline, active_crawls, known_crawls, refresh_tables
 from crawlpipe.model.crawls import Crawl, CrawlState
@@ -40,7 +40,7 @@ async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
     return await pipeline.crawls.get(crawl.name, place.offset + 1)
 
 
-def forgotten(crawl: Crawl) -> Crawl:
+def next_incarnation(crawl: Crawl) -> Crawl:
     """Returns the crawl's next incarnation, for which no earlier id, seen URL or setting counts."""
     return Crawl(crawl.name, crawl.incarnation + 1, "forgotten")
 
@@ -66,5 +66,5 @@ async def pause_others(pipeline: Pipeline, name: str) -> list[str]:
 
 async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:
     offsets = pipeline.offsets
-    admitted = reaches(await offsets.committed(ADMIT), await offsets.ends("seeds"))
-    return admitted and reaches(pipeline.progress.checkpointed, await offsets.ends("orders"))
+    admitted = has_reached(await offsets.committed(ADMIT), await offsets.ends("seeds"))
+    return admitted and has_reached(pipeline.progress.checkpointed, await offsets.ends("orders"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from crawlpipe.model.encodings import REPLACEMENT
 from crawlpipe.parsing.html.grammar import SPACE, character, many
-from crawlpipe.parsing.links import ASSET, Link, resolve_links
+from crawlpipe.parsing.link_resolver import ASSET, Link, resolve_links
 
 _ESCAPE = rf"\\(?>[0-9a-fA-F]{{1,6}}+(?:\r\n|[{SPACE}]|)|[^\n\r\f])"
 _IN_STRING = (_ESCAPE, r"\\(?:\r\n|[\n\r\f]|\Z)")
@@ -26,7 +26,7 @@ _MAY_NAME_A_URL = re.compile(r"url\(|@import|image-set\(|\\", re.IGNORECASE)
 _TAKE_URL_STRINGS = frozenset({"url", "image-set", "-webkit-image-set"})
 
 
-def css_links(text: str, url: str) -> list[Link]:
+def extract_css_links(text: str, url: str) -> list[Link]:
     """Returns the assets that the style sheet at a normalized URL names in url(), @import and image-set()."""
     return resolve_links(dict.fromkeys(css_references(text), ASSET), url)[0]
 

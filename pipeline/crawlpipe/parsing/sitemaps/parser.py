@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
-from crawlpipe.parsing.sitemaps.xml_entries import MAX_VALUE_BYTES, XmlRoot, XmlScanner, find_root
+from crawlpipe.parsing.sitemaps.xml_scanner import MAX_VALUE_BYTES, XmlRoot, XmlScanner, find_root
 
 MAX_SITEMAP_BYTES = 50 * 2**20
 MAX_SITEMAP_URLS = 50_000
@@ -21,7 +21,7 @@ _MARKUP = re.compile(rb"\s*+<")
 _ABSOLUTE_OR_ROOTED = re.compile(r"https?://|/", re.IGNORECASE)  # `a.example/x` is a mistake, not a relative path.
 
 
-class Listing(Struct, frozen=True):
+class Sitemap(Struct, frozen=True):
     """The URLs in a sitemap or feed: normalized, distinct and in order."""
 
     pages: list[str]
@@ -30,7 +30,7 @@ class Listing(Struct, frozen=True):
     excess: int  # Entries left out for lying beyond `MAX_SITEMAP_URLS`.
 
 
-def read_listing(body: bytes, url: str, expected: bool) -> Listing | None:
+def parse_sitemap(body: bytes, url: str, expected: bool) -> Sitemap | None:
     """Returns what a sitemap or feed lists, or None for any other body. A truncated or malformed one gives a part.
 
     `expected` says that something named this URL as a sitemap, so that stray lines in a text file are skipped.
@@ -57,20 +57,20 @@ def _unpack(body: bytes, limit: int) -> tuple[bytes, bool]:
     return body.removeprefix(codecs.BOM_UTF8), truncated
 
 
-def _xml_listing(scanner: XmlScanner, root: XmlRoot, url: str) -> Listing | None:
+def _xml_listing(scanner: XmlScanner, root: XmlRoot, url: str) -> Sitemap | None:
     if root.name in ("urlset", "sitemapindex"):
         urls, excess = _distinct_urls(filter(_ABSOLUTE_OR_ROOTED.match, scanner.locations()), url)
-        return Listing(urls, [], False, excess) if root.name == "urlset" else Listing([], urls, False, excess)
+        return Sitemap(urls, [], False, excess) if root.name == "urlset" else Sitemap([], urls, False, excess)
     urls, excess = _distinct_urls(scanner.entry_links(url) if root.name == "feed" else scanner.item_links(), url)
-    return Listing(urls, [], True, excess) if urls or root.name != "rdf" else None  # Most RDF is no feed.
+    return Sitemap(urls, [], True, excess) if urls or root.name != "rdf" else None  # Most RDF is no feed.
 
 
-def _text_listing(text: bytes, expected: bool) -> Listing | None:
+def _text_listing(text: bytes, expected: bool) -> Sitemap | None:
     if not expected and not all(map(_ABSOLUTE.fullmatch, _lines(text))):
         return None
     lines = (line for line in _lines(text) if _ABSOLUTE.match(line) and len(line) <= MAX_VALUE_BYTES)
     urls, excess = _distinct_urls((line.decode(errors="replace") for line in lines), None)
-    return Listing(urls, [], False, excess) if urls else None
+    return Sitemap(urls, [], False, excess) if urls else None
 
 
 def _lines(text: bytes) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from crawlpipe.model.orders import Order
 from crawlpipe.parsing.html.tree import parse_tree
-from crawlpipe.parsing.links import Link
+from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.processors.contexts import ExchangeContext, RequestContext, ResponseContext
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@ import random
 
 from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.html.grammar import words
-from crawlpipe.parsing.links import ASSET, MAX_BASE_CHARACTERS, MAX_LINKS, PAGE, Link, resolve_links
+from crawlpipe.parsing.link_resolver import ASSET, MAX_BASE_CHARACTERS, MAX_LINKS, PAGE, Link, resolve_links
 
 BASES = ["http://a.example/", "http://a.example/d/p?q=/x", "http://a.example/d/other", "https://a.example:81/d//e/"]
 PIECES = [

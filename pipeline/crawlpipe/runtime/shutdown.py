@@ -13,10 +13,10 @@ from typing import Any, NoReturn, TypeVar
 import uvloop
 from aiokafka.errors import KafkaError
 
-from crawlpipe.model.errors import WRONG_USAGE, CrawlpipeError, UsageError
+from crawlpipe.model.errors import EXIT_USAGE, CrawlpipeError, UsageError
 from crawlpipe.runtime.logs import tell_user
 
-FAILED, MATCHED, INTERRUPTED = 1, 3, 130  # MATCHED: --fail-on matched, or an audit found a breach.
+FAILED, CHECK_FAILED, INTERRUPTED = 1, 3, 130  # MATCHED: --fail-on matched, or an audit found a breach.
 
 _T = TypeVar("_T")
 
@@ -48,7 +48,7 @@ def run_until_signal(work: Coroutine[Any, Any, _T]) -> _T:
             signal.signal(number, handler)
 
 
-def exit_after(command: Callable[[], int | None]) -> NoReturn:
+def run_and_exit(command: Callable[[], int | None]) -> NoReturn:
     """Runs the command, reports any expected error, and exits with the matching code."""
     for number in _stop_signals():
         signal.signal(number, _raise_interrupt)
@@ -71,7 +71,7 @@ def _exit_code(command: Callable[[], int | None]) -> int:
     except (CrawlpipeError, KafkaError, OSError) as error:
         with suppress(OSError):
             tell_user(f"crawlpipe: {error_message(error)}", logging.ERROR)
-        return WRONG_USAGE if isinstance(error, UsageError) else FAILED
+        return EXIT_USAGE if isinstance(error, UsageError) else FAILED
 
 
 def error_message(error: Exception) -> str:
