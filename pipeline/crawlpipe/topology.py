@@ -16,7 +16,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from crawlpipe.agents.admit import AdmitAgent
+from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ClassifyAgent
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.agent import FetchAgent
@@ -45,13 +45,11 @@ ADMIT = Stage("admit", reads="seeds", writes=("orders", "rejected"))
 
 @declares(ADMIT)
 def declare_admit(app: App, worker: WorkerContext) -> None:
-    handle = AdmitAgent(worker.producer(ADMIT), worker.pipeline.crawls)
-
     @app.agent(app.consume(ADMIT))
     async def admit(batches: StreamT[Batch]) -> None:
         """Checks each seed, and queues it as an order."""
         async for batch in batches:
-            await handle(batch.records)
+            await admit_seeds(batch.records, worker.producer(ADMIT), worker.pipeline.crawls)
             batch.ack()
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.admit import AdmitAgent
+from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ClassifyAgent
 from crawlpipe.agents.redirect.agent import RedirectAgent
 from crawlpipe.frontier.records import decode_entry
@@ -77,7 +77,7 @@ class World:
 
     def new_agents(self):
         return {
-            "seeds": AdmitAgent(self.log, self.crawls),
+            "seeds": lambda records: admit_seeds(records, self.log, self.crawls),
             "fetched": ClassifyAgent(self.log, self.crawls, self.processors.on_response),
             "redirects": RedirectAgent(self.log, self.crawls, self.processors.on_redirect),
         }

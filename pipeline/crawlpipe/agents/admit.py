@@ -12,23 +12,20 @@ from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 
 
-class AdmitAgent:
-    def __init__(self, producer: Producer, crawls: CrawlLookup) -> None:
-        self._producer, self._crawls = producer, crawls
+async def admit_seeds(records: Sequence[Record], producer: Producer, crawls: CrawlLookup) -> None:
+    revision = await crawls.refresh()  # Settings are written before their seeds, so these are now known.
+    await producer.publish([await _admit(record, crawls, revision) for record in records])
 
-    async def __call__(self, records: Sequence[Record]) -> None:
-        revision = await self._crawls.refresh()  # Settings are written before their seeds, so these are now known.
-        await self._producer.publish([await self._admit(record, revision) for record in records])
 
-    async def _admit(self, record: Record, revision: int) -> Message:
-        if why := why_too_new(record.headers):
-            return rejection_message(record, why)
-        try:
-            seed = parse_seed(record.value or b"")
-        except ValueError as error:
-            return rejection_message(record, error)
-        crawl = await self._crawls.get(seed.crawl or DEFAULT_CRAWL)
-        return orders_message(seed_order(seed, record.place, crawl, revision))
+async def _admit(record: Record, crawls: CrawlLookup, revision: int) -> Message:
+    if why := why_too_new(record.headers):
+        return rejection_message(record, why)
+    try:
+        seed = parse_seed(record.value or b"")
+    except ValueError as error:
+        return rejection_message(record, error)
+    crawl = await crawls.get(seed.crawl or DEFAULT_CRAWL)
+    return orders_message(seed_order(seed, record.place, crawl, revision))
 
 
 def seed_order(seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int) -> Order:

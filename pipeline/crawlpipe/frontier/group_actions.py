@@ -69,11 +69,10 @@ def apply_verdict(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
 
 def apply_replayed(state: FrontierState, replayed: ReplayedOrder) -> None:
     """Adds an order and finishes it at once. It made no request, so it touches neither politeness nor a budget."""
-    order, group, key = replayed.order, replayed.group, state.store.key_for(replayed.order)
-    if state.store.entry(key) is None and group.final:
-        verdict = Verdict(
-            order.host, key, 0, "", group, replayed.result, replayed.label, last_visit=replayed.last_visit
-        )
+    order, key = replayed.order, state.store.key_for(replayed.order)
+    if state.store.entry(key) is None and replayed.group.final:
+        ended = replayed.group, replayed.result, replayed.label
+        verdict = Verdict(order.host, key, 0, "", *ended, last_visit=replayed.last_visit)
         apply_verdict(state, replace(state.add(key, order), attempts=replayed.attempts), verdict)
 
 

@@ -132,9 +132,8 @@ class Scheduler:
         self._dispatched += 1
         dispatch_id = f"{self._opened:.6f}/{self._dispatched}"
         self._store.mark_dispatched(key)
-        self._in_flight.add(
-            dispatch_id, InFlightTurn(key, order.host, crawl_id, requests and is_charged(entry)), requests
-        )
+        charged = requests and is_charged(entry)
+        self._in_flight.add(dispatch_id, InFlightTurn(key, order.host, crawl_id, charged), needs_slot=requests)
         queues = self._state.host(order.host).queues
         queues[crawl_id] = queues.pop(crawl_id)  # To the back, so that crawls alternate.
         first_key = url_key(crawl_id, order.url)

@@ -10,17 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from crawlpipe.frontier.records import (
-    Entry,
-    HostRecord,
-    HostState,
-    KeyedEntry,
-    OrderState,
-    decode_entry,
-    decode_host_record,
-    order_key,
-    url_key,
-)
+from crawlpipe.frontier import records
+from crawlpipe.frontier.records import Entry, HostRecord, HostState, KeyedEntry, OrderState
 from crawlpipe.model.orders import Order
 from crawlpipe.model.progress import CrawlCounts, FrontierPosition, ProgressRecord, decode_progress
 
@@ -44,6 +35,7 @@ PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size
 """
 _PUT_ENTRY = """INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6"""
+_PUT_RECORD = "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3"
 _WAITING = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
 
 _encode = msgspec.json.Encoder().encode
@@ -94,14 +86,14 @@ class Store:
 
     def entry(self, key: str) -> Entry | None:
         row = self._run("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
-        return decode_entry(row[0]) if row else None
+        return records.decode_entry(row[0]) if row else None
 
     def key_for(self, order: Order) -> str:
         """Returns the key under which the order is stored, or would be."""
         if order.shared:
-            return order_key(order)
-        first = self.entry(key := url_key(order.crawl_id, order.url))
-        return key if first is None or first.order.id == order.id else order_key(order)
+            return records.order_key(order)
+        first = self.entry(key := records.url_key(order.crawl_id, order.url))
+        return key if first is None or first.order.id == order.id else records.order_key(order)
 
     def put(self, key: str, entry: Entry | None) -> None:
         value = self._changes["frontier", key] = _encode(entry) if entry else None
@@ -119,7 +111,7 @@ class Store:
             self._run(_PUT_ENTRY, (key, entry.order.host, _list_of(entry), entry.rank, entry.arrival, value))
 
     def _select(self, query: str, *parameters: object) -> list[KeyedEntry]:
-        return [KeyedEntry(key, decode_entry(value)) for key, value in self._run(query, parameters).fetchall()]
+        return [KeyedEntry(key, records.decode_entry(value)) for key, value in self._run(query, parameters).fetchall()]
 
     def first(self, list_name: str, count: int = 1, up_to: float = math.inf) -> list[KeyedEntry]:
         query = "SELECT key, value FROM entries WHERE line = ? AND rank <= ? ORDER BY rank, arrival LIMIT ?"
@@ -154,9 +146,7 @@ class Store:
         if value is None:
             self._run("DELETE FROM records WHERE topic = ? AND key = ?", (topic, key))
         else:
-            self._run(
-                "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3", (topic, key, value)
-            )
+            self._run(_PUT_RECORD, (topic, key, value))
 
     def drop_records(self, topic: str) -> None:
         self._run("DELETE FROM records WHERE topic = ?", (topic,))
@@ -209,10 +199,10 @@ class Store:
     def load(self, topic: str, key: str, value: bytes | None) -> None:
         """Applies a record that was read from a compacted topic."""
         if topic == "frontier":
-            self._write_entry(key, decode_entry(value) if value else None, value)
+            self._write_entry(key, records.decode_entry(value) if value else None, value)
             return
         self._write_record(topic, key, value)
-        host = decode_host_record(value) if topic == "hosts" and value else None
+        host = records.decode_host_record(value) if topic == "hosts" and value else None
         if isinstance(host, HostState) and any(queue.queued for queue in host.queues.values()):
             self.schedule(key, 0.0, 0.0, 0.0)
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from aiokafka.errors import KafkaError
 
-from crawlpipe.agents.fetch.store_files import last_restore_progress, store_folders, store_path
+from crawlpipe.agents.fetch.restore import last_restore_progress, store_folders, store_path
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.kafka.agent_stats import read_agent_stats
 from crawlpipe.kafka.cluster import worker_name

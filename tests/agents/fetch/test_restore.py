@@ -8,8 +8,7 @@ import msgspec
 import pytest
 
 from crawlpipe.agents.fetch import restore as restoring
-from crawlpipe.agents.fetch.restore import restore_frontier
-from crawlpipe.agents.fetch.store_files import store_path
+from crawlpipe.agents.fetch.restore import restore_frontier, store_path
 from crawlpipe.frontier.records import HostState
 from crawlpipe.frontier.restore import can_catch_up
 from crawlpipe.frontier.store import Store

@@ -46,9 +46,8 @@ def build_disposition(
         elif order.repeat and decision.reason not in _END_OF_REPEATS:
             follow_up = _next_round(order, order.repeat, response.at)
     label = decision.reason if result["purpose"] is Purpose.PAGE else None
-    return Disposition(
-        response, source, result, findings.links, follow_up, _verdict(response, decision, findings, label)
-    )
+    verdict = _verdict(response, decision, findings, label)
+    return Disposition(response, source, result, findings.links, follow_up, verdict)
 
 
 def error_disposition(

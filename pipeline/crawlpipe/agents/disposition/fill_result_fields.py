@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple, cast
 
 from crawlpipe.agents.disposition.decision import Decision
-from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.exchanges import Headers
 from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.messages import PartitionOffset, rfc3339
 from crawlpipe.model.orders import Links, Order, Purpose
@@ -67,7 +67,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "fetched_at": rfc3339(exchange.began) if exchange else None,
         "elapsed_seconds": round(exchange.ended - exchange.began, 6) if exchange else None,
         "address": exchange.address if exchange else None,
-        "headers": _without_cookies(exchange) if exchange and exchange.status else None,
+        "headers": _without_cookies(exchange.headers) if exchange and exchange.status else None,
         "source": {"partition": source.partition, "offset": source.offset},
         **findings.content,
     }
@@ -103,7 +103,5 @@ def _earlier(visit: LastVisit) -> EarlierFields:
     return {"id": visit.id, "group": visit.group, "reason": visit.reason, "digest": visit.digest}
 
 
-def _without_cookies(exchange: Exchange) -> list[tuple[str, str]]:
-    return [
-        (name, redact_cookie(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in exchange.headers
-    ]
+def _without_cookies(headers: Headers) -> list[tuple[str, str]]:
+    return [(name, redact_cookie(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in headers]

@@ -12,12 +12,12 @@ from aiokafka.errors import KafkaError
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.clock import Clock
 from crawlpipe.agents.fetch.completion import publish_crawl_events
-from crawlpipe.agents.fetch.lease import RENEW_SECONDS, Instant, Lease
+from crawlpipe.agents.fetch.lease import RENEW_SECONDS, Lease, both_clocks
 from crawlpipe.agents.fetch.partition_lifecycle import PartitionLifecycle
 from crawlpipe.agents.fetch.partition_loop import GRACE_SECONDS, PartitionLoop
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.response_batcher import ResponseBatcher
-from crawlpipe.agents.fetch.store_files import store_path
+from crawlpipe.agents.fetch.restore import store_path
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
 from crawlpipe.kafka.consume.group_consumer import Batch, GroupConsumer
 from crawlpipe.kafka.task_group import cancel_tasks
@@ -67,15 +67,14 @@ class FetchAgent(GroupConsumer):
     def assigned(self, partitions: Collection[int]) -> None:
         """Restores each partition in a task. It stays paused until then."""
         self._lease = lease = Lease()
+        spawn = self._tasks.spawn
         for partition in partitions:
             self.pause(partition)
             self._partitions[partition] = PartitionLifecycle(self, self._resources, lease, partition, self._folder)
         if partitions:
-            self._assignment_tasks.append(self._tasks.spawn(self._renew(lease, partitions)))
+            self._assignment_tasks.append(spawn(self._renew(lease, partitions)))
         if 0 in partitions:
-            self._assignment_tasks.append(
-                self._tasks.spawn(publish_crawl_events(self._pipeline, lease, self._upstream))
-            )
+            self._assignment_tasks.append(spawn(publish_crawl_events(self._pipeline, lease, self._upstream)))
 
     async def revoked(self) -> None:
         runs = [each.task for each in self._partitions.values()]
@@ -89,7 +88,7 @@ class FetchAgent(GroupConsumer):
                         await asyncio.wait(runs)
                     await self._resources.batcher.flushed()  # Without a lease too: a response may hold its host.
         finally:
-            self._lease.renewed, self._partitions = Instant(0.0, 0.0), {}
+            self._lease.renewed, self._partitions = (0.0, 0.0), {}
             await cancel_tasks(*background, *runs)
 
     async def run_in_background(self) -> NoReturn:
@@ -104,7 +103,7 @@ class FetchAgent(GroupConsumer):
     async def _renew(self, lease: Lease, partitions: Collection[int]) -> NoReturn:
         """Renews the lease by committing offsets. Those only show the lag to Kafka's tools, and are never read."""
         while True:
-            sent, checkpointed = Instant.now(), self._pipeline.progress.checkpointed
+            sent, checkpointed = both_clocks(), self._pipeline.progress.checkpointed
             if accepted := await self.commit({number: checkpointed.get(number, 0) for number in partitions}):
                 lease.renewed = sent
             await asyncio.sleep(RENEW_SECONDS if accepted else LEASE_CHECK_SECONDS)

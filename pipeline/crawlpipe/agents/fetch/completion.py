@@ -54,9 +54,8 @@ class _EventPublisher:
                 await self._publish_finished(ended, covers)
 
     def _unfinished(self) -> list[CrawlSummary]:
-        current = (
-            each for each in self._progress.counts if self._pipeline.crawls.named(crawl_name_of(each)).id == each
-        )
+        named = self._pipeline.crawls.named
+        current = (crawl_id for crawl_id in self._progress.counts if named(crawl_name_of(crawl_id)).id == crawl_id)
         return [summary for summary in map(self._progress.summary, current) if not self._is_finished(summary)]
 
     def _is_finished(self, summary: CrawlSummary) -> bool:

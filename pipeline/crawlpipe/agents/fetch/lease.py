@@ -1,7 +1,6 @@
 """The lease, without which a worker makes no request. One that wakes from a pause may have lost its partitions."""
 
 import time
-from typing import NamedTuple
 
 from crawlpipe.kafka.consume.group_consumer import SESSION_SECONDS
 
@@ -14,32 +13,25 @@ class LeaseLost(Exception):
     pass
 
 
-class Instant(NamedTuple):
-    """A time on both clocks, since one stands still while a laptop sleeps, and the other can be set back."""
-
-    wall: float
-    monotonic: float
-
-    @classmethod
-    def now(cls) -> "Instant":
-        return cls(time.time(), time.monotonic())
-
-    @property
-    def age(self) -> float:
-        return max(time.time() - self.wall, time.monotonic() - self.monotonic)
+def both_clocks() -> tuple[float, float]:
+    """Returns the wall time, which can be set back, and the monotonic time, which stops while a laptop sleeps."""
+    return time.time(), time.monotonic()
 
 
 class Lease:
     """One assignment's lease. An accepted commit renews it, counted from when the commit was sent."""
 
     def __init__(self) -> None:
-        self.renewed = Instant(0.0, 0.0)
+        self.renewed = (0.0, 0.0)  # From `both_clocks`.
 
     @property
     def valid(self) -> bool:
-        return self.renewed.age < START_SECONDS
+        return self._age() < START_SECONDS
 
     @property
     def lapsed(self) -> bool:
         """Whether another worker may soon own the partitions."""
-        return self.renewed.age >= HOLD_SECONDS
+        return self._age() >= HOLD_SECONDS
+
+    def _age(self) -> float:
+        return max(time.time() - self.renewed[0], time.monotonic() - self.renewed[1])

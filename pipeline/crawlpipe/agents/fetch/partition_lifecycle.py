@@ -13,8 +13,7 @@ from aiokafka.errors import KafkaError
 from crawlpipe.agents.fetch.lease import Lease
 from crawlpipe.agents.fetch.partition_loop import PartitionLoop
 from crawlpipe.agents.fetch.resources import FetchResources
-from crawlpipe.agents.fetch.restore import restore_frontier
-from crawlpipe.agents.fetch.store_files import store_path
+from crawlpipe.agents.fetch.restore import restore_frontier, store_path
 from crawlpipe.frontier.restore import delete_store
 from crawlpipe.kafka.consume.group_consumer import GroupConsumer
 from crawlpipe.kafka.errors import BrokerUnreachable

@@ -1,17 +1,17 @@
-"""Reads a partition's checkpoints from Kafka into its local store."""
+"""Finds a partition's local store, and restores it from the checkpoints in Kafka."""
 
 import logging
 import time
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 
-from crawlpipe.agents.fetch.store_files import mark_restore_progress
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.frontier.restore import Restore, begin_restore
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
 
 REPORT_SECONDS = 2.0
+_MARKER_SUFFIX = ".restored"  # Of a file that shows the health check when a restore last advanced.
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,25 @@ async def _load(pipeline: Pipeline, topic: str, partition: int, restore: Restore
             if time.monotonic() - reported > REPORT_SECONDS:
                 reached, reported = records[-1].place.offset + 1, time.monotonic()
                 restore.save(topic, reached)  # Every rebalance cancels a restore, and a long one would never end.
-                mark_restore_progress(path)
+                with suppress(OSError):
+                    path.with_suffix(_MARKER_SUFFIX).touch()
                 share = 100 * (reached - starts[partition]) / (end - starts[partition])
                 log.info("Restoring partition %d: %.0f%% of %s.", partition, share, pipeline.cluster.topic(topic))
     restore.save(topic, end)
+
+
+def store_folders(data_folder: Path) -> list[Path]:
+    """Returns the folder of each worker that runs, or has run, in this data folder."""
+    return list(data_folder.glob("workers/*/"))
+
+
+def store_path(pipeline: Pipeline, folder: Path, partition: int) -> Path:
+    return folder / f"{pipeline.cluster.topic('frontier')}-{partition}.sqlite"
+
+
+def last_restore_progress(path: Path) -> float:
+    """Returns when a restore of this store last advanced, or 0."""
+    try:
+        return path.with_suffix(_MARKER_SUFFIX).stat().st_mtime
+    except OSError:
+        return 0.0

@@ -42,9 +42,7 @@ class StatusFigures:
 
     def _backlog(self, crawl_id: str, name: str) -> HostBacklog:
         host, crawls = self._frontier.host(name), self._frontier.crawls
-        queue, limit = (
-            host.queues[crawl_id],
-            rate_limit(crawls, name, host, runnable_crawls(crawls, host) or [crawl_id]),
-        )
+        queue = host.queues[crawl_id]
+        limit = rate_limit(crawls, name, host, runnable_crawls(crawls, host) or [crawl_id])
         waits = host.held_until, host.operator_hold, queue.retry_at
         return HostBacklog(name, queue.open, queue.queued, limit.delay, delay_source(limit), limit.connections, *waits)

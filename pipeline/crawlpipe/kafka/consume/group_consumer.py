@@ -159,9 +159,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             return []
         except OffsetOutOfRangeError as error:
             if self._topic not in self._cluster.settings.accept_gaps:
-                raise OffsetExpired(
-                    error, f", and `--set kafka.accept_gaps={self._topic}` goes on without it"
-                ) from None
+                remedy = f", and `--set kafka.accept_gaps={self._topic}` goes on without it"
+                raise OffsetExpired(error, remedy) from None
             return [each for lost in error.args[0].items() for each in await self._skip_gap(*lost)]
         return [
             PartitionBatch(each.partition, epoch, as_records(self._topic, records), records[-1].offset + 1)
