@@ -69,10 +69,8 @@ def parse_processors(paths: Iterable[str], value: Processor | Iterable[Processor
                 f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect."
             )
     unique = dict.fromkeys([*(each for chain in load_processors(list(paths)) for each in chain), *functions])
-    chains: list[Any] = [
-        [each for each in unique if getattr(each, POINT_ATTRIBUTE) == point] for point in Processors._fields
-    ]
-    return Processors(*chains)
+    chains = ([each for each in unique if getattr(each, POINT_ATTRIBUTE) == point] for point in Processors._fields)
+    return Processors._make(chains)
 
 
 def _parse_seed(value: object) -> Seed:

@@ -18,7 +18,7 @@ from crawlpipe.history.log.live_results import open_live_results
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
-from crawlpipe.processors.chains import Processor, Processors
+from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
@@ -32,12 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def prepare_crawl(
-    target: ClusterTarget,
-    seeds: object,
-    name: str | None,
-    changes: Mapping[str, Any],
-    functions: Processor | Iterable[Processor],
-    fresh: bool,
+    target: ClusterTarget, changes: Mapping[str, Any], seeds: object, name: str | None, functions: Any, fresh: bool
 ) -> Results:
     """Checks the arguments, and returns results that run the crawl when they are iterated."""
     name = None if name is None else parse_argument("name", check_crawl_name, name)
@@ -48,7 +43,7 @@ def prepare_crawl(
     weakref.finalize(job, spool.__exit__)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
-    return Results(partial(_run_in_background, target, job, processors))
+    return Results(partial(_run_crawl, target, job, processors))
 
 
 def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
@@ -57,9 +52,7 @@ def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
         yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
-def _run_in_background(
-    target: ClusterTarget, job: CrawlJob, processors: Processors | None, background: BackgroundRun
-) -> None:
+def _run_crawl(target: ClusterTarget, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
     with as_crawlpipe_error():
         run_event_loop(background, check_settings(target.settings))
         with open_crawl_services(target, job) as services:

@@ -52,10 +52,10 @@ def prepare_follow(
         raise UsageError(f"idle: expected a number of seconds, not {idle!r}.")
     crawl = None if name is None else parse_argument("name", check_crawl_name, name).encode()
     wanted = _Subscription(topic, consumer_group, crawl, math.inf if idle is None else idle)
-    return Results(partial(_run_in_background, target, wanted))
+    return Results(partial(_run_follow, target, wanted))
 
 
-def _run_in_background(target: ClusterTarget, wanted: _Subscription, background: BackgroundRun) -> None:
+def _run_follow(target: ClusterTarget, wanted: _Subscription, background: BackgroundRun) -> None:
     with as_crawlpipe_error(), open_services(target, "tail") as services:
         services.share_broker()
         run_event_loop(background, _follow(services, wanted, background))
@@ -161,7 +161,6 @@ def _parse_or_skip(record: ConsumerRecord) -> list[Result]:
     try:
         return [Result.parse(record.value or b"")]
     except CrawlpipeError as error:
-        log.warning(
-            "Offset %d of %s, partition %d, is skipped. %s", record.offset, record.topic, record.partition, error
-        )
+        place = f"Offset {record.offset} of {record.topic}, partition {record.partition}"
+        log.warning("%s, is skipped. %s", place, error)
         return []

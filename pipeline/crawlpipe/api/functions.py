@@ -37,7 +37,7 @@ def crawl(
     if depth is not None and isinstance(settings, Mapping | None):  # Anything else is refused below.
         settings = {**(settings or {}), "scope.max_depth": depth}
     target, changes = resolve_target(broker, data, prefix, config, settings, allow_network)
-    return prepare_crawl(target, seeds, name, changes, processors, fresh)
+    return prepare_crawl(target, changes, seeds, name, processors, fresh)
 
 
 def submit(

@@ -82,10 +82,10 @@ class Result:
 
         Fields that this release does not know are kept for `to_dict`. Raises CrawlpipeError if it is not a result.
         """
-        decoded = _decode(value)
         try:
+            decoded = _decode(value)
             checked = msgspec.convert(decoded, _result_struct())
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, ValueError, RecursionError) as error:
             raise CrawlpipeError(f"This is not a result: {error}.") from None
         known = {name: getattr(checked, name) for name in _NAMES if name in decoded}
         if links := known.get("links"):
@@ -125,10 +125,7 @@ def _decode(value: object) -> Any:
     if not isinstance(value, bytes | bytearray | memoryview | str):
         hint = ": pass the message's value" if hasattr(value, "value") else ""
         raise CrawlpipeError(f"A result is read from bytes, text or a dict, not from {type(value).__name__}{hint}.")
-    try:
-        return msgspec.json.decode(value)
-    except (ValueError, RecursionError) as error:
-        raise CrawlpipeError(f"This is not a result: {error}.") from None
+    return msgspec.json.decode(value)
 
 
 def _hops_of(known: Mapping[str, Any]) -> dict[str, Any]:

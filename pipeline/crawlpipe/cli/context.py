@@ -16,16 +16,11 @@ class CommandContext(NamedTuple):
     pipeline: Pipeline
     tasks: TaskGroup
 
-    async def follow_tables(self) -> None:
-        """Reads the `crawls` and `progress` tables, and keeps them up to date from then on."""
-        await self.pipeline.crawls.start_following(self.tasks)
-        await self.pipeline.progress.start_following(self.tasks)
-
 
 def run_command(
     target: ClusterTarget, role: str, work: Callable[[CommandContext], Awaitable[_T]], create: bool = False
 ) -> _T:
-    """Returns the result of `work`, which a signal or a failed background task cancels. See `services` for the rest."""
+    """Returns the result of `work`, which a signal or a failed background task cancels. See also `open_services`."""
 
     async def connect_and_work(services: Services) -> _T:
         async with services.pipeline(create) as (pipeline, tasks):

@@ -2,27 +2,38 @@
 
 from collections.abc import Iterable, Mapping
 
+import click
 from msgspec.structs import replace
 
+from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl
 from crawlpipe.runtime.control.wait import confirm_crawl
-from crawlpipe.runtime.services import ClusterTarget
 
 
-def change_state(target: ClusterTarget, name: str, state: CrawlState, as_json: bool) -> None:
-    async def change(context: CommandContext) -> tuple[Crawl, bool]:
-        crawl = await existing_crawl(context.pipeline, name)
-        if (crawl.state, state) == ("cancelled", "paused"):
-            raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
-        changed = next_incarnation(crawl) if state == "forgotten" else replace(crawl, state=state)
-        return await store_and_confirm(context, changed)
+def state_command(verb: str, state: CrawlState, help_text: str) -> click.Command:
+    """Returns the command `crawlpipe VERB NAME`, which puts a crawl into this state."""
 
-    _, confirmed = run_command(target, "control", change)
-    report_change({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
+    @click.command(verb, help=f"{help_text}\n\n\b\nExample:\n  crawlpipe {verb} news")
+    @click.argument("name", type=options.NAME)
+    @options.json_option
+    @options.common_options
+    def command(common: options.Common, name: str, as_json: bool) -> None:
+        _, confirmed = run_command(common.target, "control", lambda context: _change_state(context, name, state))
+        report_change({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
+
+    return command
+
+
+async def _change_state(context: CommandContext, name: str, state: CrawlState) -> tuple[Crawl, bool]:
+    crawl = await existing_crawl(context.pipeline, name)
+    if (crawl.state, state) == ("cancelled", "paused"):
+        raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
+    changed = next_incarnation(crawl) if state == "forgotten" else replace(crawl, state=state)
+    return await store_and_confirm(context, changed)
 
 
 async def store_and_confirm(context: CommandContext, crawl: Crawl) -> tuple[Crawl, bool]:

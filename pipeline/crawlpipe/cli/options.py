@@ -47,10 +47,14 @@ def _read_host(text: str) -> str:
 
 
 ADDRESS = ParsedType("ADDRESS", parse_address)
+BROKER = ParsedType("HOST:PORT", parse_broker)
+DEPTH = click.IntRange(0, 1_000_000)
 GROUP = ParsedType("GROUP", parse_group)
 HOST = ParsedType("HOST", _read_host)
 NAME = ParsedType("NAME", check_crawl_name)
+PORT = click.IntRange(1, 65_535)
 POSITION = ParsedType("WHERE", parse_position)
+PREFIX = ParsedType("TEXT", parse_prefix)
 
 
 def env_option(flag: str, *names: str, **details: Any) -> Decorator:
@@ -96,14 +100,12 @@ seed_options = option_group(
     click.option("--seeds", "seeds_file", metavar="FILE", help="URLs, JSON seeds or a table; - is standard input."),
     click.option("--url-column", metavar="COLUMN", help="The table's URL column, by name or number."),
     click.option("--name", type=NAME, help="The crawl's name. Default: derived from the seeds."),
-    click.option(
-        "--depth", type=click.IntRange(0, 1_000_000), metavar="N", help="The most links to follow from a seed."
-    ),
+    click.option("--depth", type=DEPTH, metavar="N", help="The most links to follow from a seed."),
     set_option,
 )
 
 
-class CommonOptions(NamedTuple):
+class Common(NamedTuple):
     target: ClusterTarget
     changes: dict[str, Any]  # To a crawl's settings.
 
@@ -112,11 +114,9 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options of every command, and passes them as `common`, with --set, --depth and --allow-network."""
 
     @option_group(
-        env_option("--broker", type=ParsedType("HOST:PORT", parse_broker), help="An existing Kafka cluster."),
+        env_option("--broker", type=BROKER, help="An existing Kafka cluster."),
         env_option("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
-        env_option(
-            "--prefix", type=ParsedType("TEXT", parse_prefix), default=DEFAULT_PREFIX, help="Prefix of topic names."
-        ),
+        env_option("--prefix", type=PREFIX, default=DEFAULT_PREFIX, help="Prefix of topic names."),
         env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
     )
     @functools.wraps(command)
@@ -129,7 +129,7 @@ def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
         AddressGuard(network.allow)  # Raises for a malformed range.
         settings = replace(loaded.worker, network=network)
         target = ClusterTarget(broker, data.expanduser(), prefix, settings, others.pop("http", None))
-        return command(common=CommonOptions(target, loaded.crawl), **others)
+        return command(common=Common(target, loaded.crawl), **others)
 
     return wrapper
 
@@ -161,7 +161,7 @@ def read_seed_arguments(urls: Sequence[str], seeds_file: str | None, url_column:
         tell_user(f"{bad_lines - MAX_BAD_LINES_SHOWN:,} more lines have errors.")
 
 
-def warn_of_crawl_settings(common: CommonOptions) -> None:
+def warn_of_crawl_settings(common: Common) -> None:
     """Warns that a command which only runs workers does not apply a crawl's settings."""
     if sections := ", ".join(common.changes):
         tell_user(f"Settings under {sections} belong to a crawl: `crawl`, `seed` and `set` apply them.")

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import click
@@ -13,15 +12,11 @@ from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import status_lines
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
-from crawlpipe.kafka.pipeline import Pipeline, is_finished
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.update_crawl import pause_others
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.topology import FETCH
-
-RECHECK_SECONDS = 1.0
 
 runner_options = options.option_group(
     click.option("--wait", is_flag=True, help="Wait for the end even if other workers do the work."),
@@ -46,7 +41,10 @@ class OrderRunner:
             running = not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
-                await self._start_workers(name, count)
+                if services.broker_is_private:  # On a broker that this command started, they work on this crawl only.
+                    await pause_others(pipeline, name, tell_user)
+                services.start_workers(count)
+                services.share_broker()
             self._has_workers = running or count > 0
         return self._has_workers
 
@@ -72,30 +70,8 @@ class OrderRunner:
             tell_user(line)
         await report_failure_causes(self.context.pipeline, status)
 
-    async def _start_workers(self, name: str, count: int) -> None:
-        services, pipeline, _ = self.context
-        if services.broker_is_private:  # On a broker that this command started, they work on this crawl only.
-            for other in await pause_others(pipeline, name):
-                tell_user(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
-        services.start_workers(count)
-        services.share_broker()
-
-
-async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -> None:
-    """Waits until checkpoints reach these offsets of `orders`, and the crawl is finished."""
-
-    def done() -> bool:  # Orders that are only repeated cause no new `finished` event, so the last one may count.
-        return has_reached(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
-
-    while not done():
-        if pipeline.crawls.named(crawl.name).id != crawl.id:
-            raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(pipeline.progress.wait_until(done), RECHECK_SECONDS)
-
 
 def refuse_if_cancelled(crawl: Crawl) -> None:
     if crawl.state == "cancelled":
-        raise CrawlpipeError(
-            f"The crawl {crawl.name} is cancelled: `crawlpipe resume {crawl.name}` lets it take orders."
-        )
+        resume = f"`crawlpipe resume {crawl.name}`"
+        raise CrawlpipeError(f"The crawl {crawl.name} is cancelled: {resume} lets it take orders.")

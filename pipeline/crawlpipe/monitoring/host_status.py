@@ -13,9 +13,9 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.record_batches import partition_of
 from crawlpipe.model.crawls import crawl_name_of, is_shared
 from crawlpipe.model.frontier_messages import Verdict
-from crawlpipe.model.messages import PartitionOffset, Record, rfc3339
+from crawlpipe.model.messages import Record, rfc3339
 from crawlpipe.model.progress import DelaySource
-from crawlpipe.monitoring.recent_results import RecentResult, read_result
+from crawlpipe.monitoring.recent_results import RecentResult, read_results
 
 UNTIL_CLEARED = 253_402_300_799.0  # The last second of the year 9999, since JSON has no infinity.
 MAX_REQUESTS = 10
@@ -80,9 +80,9 @@ async def _latest_requests(pipeline: Pipeline, name: str, partition: int) -> lis
     since = (await pipeline.offsets.ends("orders"))[partition] - MAX_LOOKBACK
     messages = map(frontier_message_in, await _records_with_key(pipeline, "orders", name, partition, since))
     verdicts = [each for each in messages if isinstance(each, Verdict)]
-    places = [(each.group.topic, PartitionOffset(*each.result)) for each in verdicts if each.ended is not None]
-    results = await asyncio.gather(*(read_result(pipeline, *place) for place in places[-MAX_REQUESTS:]))
-    return [each for each in results if each]
+    places = [(each.group.topic, *each.result) for each in verdicts if each.ended is not None][-MAX_REQUESTS:]
+    reads = (read_results(pipeline, topic, {number: offset}, {number: offset + 1}) for topic, number, offset in places)
+    return [each for results in await asyncio.gather(*reads) for each in results]
 
 
 async def _records_with_key(pipeline: Pipeline, topic: str, name: str, partition: int, since: int) -> list[Record]:

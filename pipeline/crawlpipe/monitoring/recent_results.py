@@ -8,7 +8,7 @@ import msgspec
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.consume.topic_reader import OffsetExpired, read_range
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.messages import PartitionOffset, Record
+from crawlpipe.model.messages import Record
 
 MAX_LATEST = 8
 
@@ -46,11 +46,6 @@ class RecentResults:
                 new = await read_results(self._pipeline, self._topic, starts, ends)
                 self._latest, self._read_to = [*new[::-1], *self._latest][:MAX_LATEST], ends
             return self._latest
-
-
-async def read_result(pipeline: Pipeline, topic: str, place: PartitionOffset) -> RecentResult | None:
-    results = await read_results(pipeline, topic, {place.partition: place.offset}, {place.partition: place.offset + 1})
-    return results[0] if results else None
 
 
 async def read_results(pipeline: Pipeline, topic: str, starts: ByPartition, ends: ByPartition) -> list[RecentResult]:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,15 +72,15 @@ class Services:
         """Whether this command started the broker and has not shared it. Any workers listed are of its last run."""
         return self.broker is not None and not self._shared
 
-    def start_broker(self, role: str, port: int | None, while_booting: Callable[["Services"], None] | None) -> None:
+    def start_broker(self, role: str, port: int | None, workers: int | None) -> None:
         """Locks the data folder and starts its broker. Raises FolderBusy if another command holds the folder."""
         self._folder_lock = self._stack.enter_context(lock_folder(self.target.data, role))
         self.broker = LocalBroker(self.target.data, port)
         self._stack.callback(self.broker.stop)
         self.broker.launch()
         self.address = self.broker.address
-        if while_booting:
-            while_booting(self)
+        if workers is not None:
+            self.start_workers(workers)
         self.broker.wait_ready()
 
     def start_workers(self, count: int) -> None:
@@ -137,14 +137,9 @@ class Services:
 
 @contextmanager
 def open_services(
-    target: ClusterTarget,
-    role: str,
-    *,
-    create: bool = False,
-    port: int | None = None,
-    while_booting: Callable[[Services], None] | None = None,
+    target: ClusterTarget, role: str, *, create: bool = False, port: int | None = None, workers: int | None = None
 ) -> Iterator[Services]:
-    """Finds or starts the broker. `role` is the command's name. Only with `create` is a new data folder made."""
+    """Finds the broker, or starts it with `workers`. `role` is the command's name. Only `create` makes a new folder."""
     with ExitStack() as stack:
         services = Services(target, stack)
         if not (target.broker or create or (target.data / "kafka").exists()):
@@ -152,7 +147,7 @@ def open_services(
         deadline = time.monotonic() + MAX_WAIT_SECONDS
         while not services.address:
             try:
-                services.start_broker(role, port, while_booting)
+                services.start_broker(role, port, workers)
             except FolderBusy as busy:
                 services.address = _holders_address(target.data, role, busy, time.monotonic() > deadline)
         yield services

@@ -16,7 +16,7 @@ from aiokafka.errors import KafkaError
 from crawlpipe.model.errors import EXIT_USAGE, CrawlpipeError, UsageError
 from crawlpipe.runtime.logs import tell_user
 
-FAILED, CHECK_FAILED, INTERRUPTED = 1, 3, 130  # MATCHED: --fail-on matched, or an audit found a breach.
+FAILED, CHECK_FAILED, INTERRUPTED = 1, 3, 130  # CHECK_FAILED: --fail-on matched, or an audit found a breach.
 
 _T = TypeVar("_T")
 

@@ -17,6 +17,7 @@ from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
+from crawlpipe.runtime.control.wait import follow_tables
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
 from crawlpipe.topology import STAGES
@@ -66,8 +67,7 @@ async def running_agents(
         app = App(pipeline.cluster, tasks, folder)
         for stage in stages:
             STAGES[stage](app, WorkerContext(pipeline, settings, processors, client, tasks, folder))
-        await pipeline.crawls.start_following(tasks)
-        await pipeline.progress.start_following(tasks)
+        await follow_tables(pipeline, tasks)
         async with app.running():
             yield
 

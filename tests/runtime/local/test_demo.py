@@ -4,7 +4,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-from crawlpipe.runtime.local.demo.site import DemoSite
+from crawlpipe.runtime.local.demo import DemoSite
 
 
 def get(site, path):

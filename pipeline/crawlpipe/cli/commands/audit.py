@@ -22,7 +22,7 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED
 @options.partial_option
 @options.json_option
 @options.common_options
-def audit(common: options.CommonOptions, name: str | None, host: str | None, partial: bool, as_json: bool) -> int:
+def audit(common: options.Common, name: str | None, host: str | None, partial: bool, as_json: bool) -> int:
     """Check from the log that delays, holds and robots.txt were obeyed. Exits 3 on a breach.
 
     \b

@@ -7,15 +7,17 @@ from contextlib import redirect_stdout
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.commands.export import view_option, write_export
+from crawlpipe.cli.commands.export import run_export, view_option
 from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.history.export.destinations import is_stdout
+from crawlpipe.history.export.formats import ENDINGS_TEXT
 from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
+from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.logs import tell_user
@@ -25,7 +27,7 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 
 @click.command()
 @options.seed_options
-@click.option("--out", metavar="FILE", help="Export at the end: .jsonl, .csv, .warc.gz, or - for standard output.")
+@click.option("--out", metavar="FILE", help=f"Export at the end: {ENDINGS_TEXT}, or - for standard output.")
 @view_option
 @click.option("--fresh", is_flag=True, help="Forget the crawl of this name first.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if this group is not empty. Repeatable.")
@@ -35,7 +37,7 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 @options.json_option
 @options.common_options
 def crawl(
-    common: options.CommonOptions,
+    common: options.Common,
     urls: Sequence[str],
     seeds_file: str | None,
     url_column: str | None,
@@ -63,32 +65,29 @@ def crawl(
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
         job = CrawlJob(name or seeds.name, seeds, common.changes, fresh, workers)
-        return run_job(allow_seed_hosts(common.target, seed_urls), job, plan, fail_on, as_json)
+        status = run_job(allow_seed_hosts(common.target, seed_urls), job, plan, as_json)
+    return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0
 
 
-def run_job(
-    target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
-) -> int:
-    """Runs a crawl to its end, exports it if there is a plan, reports, and returns the exit code."""
+def run_job(target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:
+    """Runs a crawl to its end, exports it if there is a plan, and reports and returns its status."""
     try:
         with open_crawl_services(target, job) as services:
-            return run_until_signal(_crawl(services, job, plan, fail_on, as_json))
+            return run_until_signal(_crawl(services, job, plan, as_json))
     except KeyboardInterrupt:
         tell_user(f"Stopped. Nothing is lost: the same command{', without --fresh,' if job.fresh else ''} resumes.")
         raise
 
 
-async def _crawl(
-    services: Services, job: CrawlJob, plan: ExportPlan | None, fail_on: Sequence[Group], as_json: bool
-) -> int:
+async def _crawl(services: Services, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:
     async with start_crawl(services, job, tell_user) as running:
         tell_user(describe_crawl(running.crawl, job.seeds.count))
         status = await with_progress(running.pipeline, running.tasks, job.name, running.submit_and_wait())
         if running.had_nothing_to_do:
             tell_user("This crawl had already finished. --fresh crawls it anew.")
         if plan:
-            await running.tasks.watch(write_export(running.pipeline, running.crawl, plan))
+            await running.tasks.watch(run_export(running.pipeline, running.crawl, plan))
         with redirect_stdout(sys.stderr if plan and is_stdout(plan.out) else sys.stdout):
             print_report(status, status_lines(status), as_json)
         await running.tasks.watch(report_failure_causes(running.pipeline, status))
-        return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0
+        return status

@@ -17,7 +17,7 @@ DEFAULT_ADDRESS = ListenAddress(LOOPBACK, 19_080)
 @click.command()
 @options.monitoring_options
 @options.common_options
-def dashboard(common: options.CommonOptions) -> None:
+def dashboard(common: options.Common) -> None:
     """Serve a live, read-only status page until stopped. Default address: 127.0.0.1:19080.
 
     \b

@@ -7,7 +7,7 @@ from crawlpipe.cli.commands.crawl import run_job
 from crawlpipe.model.seeds import Seed
 from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts
 from crawlpipe.runtime.control.submit import SeedSpool
-from crawlpipe.runtime.local.demo.site import DemoSite
+from crawlpipe.runtime.local.demo import DemoSite
 from crawlpipe.runtime.logs import tell_user
 
 _FAST_SETTINGS = {"politeness": {"delay": 0.05}, "retry": {"backoff": 1}}
@@ -15,15 +15,14 @@ _FAST_SETTINGS = {"politeness": {"delay": 0.05}, "retry": {"backoff": 1}}
 
 @click.command()
 @options.common_options
-def demo(common: options.CommonOptions) -> int:
+def demo(common: options.Common) -> None:
     """Crawl a small bundled site on loopback, which shows all six groups.
 
     \b
     Example:
       crawlpipe demo
     """
-    with DemoSite(port=0) as site, SeedSpool([Seed(site.url, id="demo")]) as seeds:
+    with DemoSite() as site, SeedSpool([Seed(site.url, id="demo")]) as seeds:
         job = CrawlJob("demo", seeds, _FAST_SETTINGS | common.changes, fresh=True)
-        code = run_job(allow_seed_hosts(common.target, [site.url]), job, plan=None, fail_on=(), as_json=False)
+        run_job(allow_seed_hosts(common.target, [site.url]), job, plan=None, as_json=False)
     tell_user("Try `crawlpipe export demo --out pages.jsonl`, or `crawlpipe tail failure --from start`.")
-    return code

@@ -18,7 +18,7 @@ from crawlpipe.runtime.control.update_crawl import existing_crawl
 @click.option("--name", type=options.NAME, help="The crawl. Default: the latest that knows the URL.")
 @options.json_option
 @options.common_options
-def explain(common: options.CommonOptions, url: str, name: str | None, as_json: bool) -> None:
+def explain(common: options.Common, url: str, name: str | None, as_json: bool) -> None:
     """Say how a URL was found and what became of it, or why it was never fetched.
 
     \b
@@ -86,12 +86,8 @@ def _try_lines(attempt: Try) -> Iterator[str]:
         attempt.retry_at and f"put aside until {attempt.retry_at}",
         attempt.hold_until and f"host held until {attempt.hold_until}",
     ]
-    lines = [
-        attempt.detail,
-        "; ".join(map(str, filter(None, facts))),
-        _offsets(attempt.response, attempt.result, attempt.verdict),
-    ]
-    yield from (f"     {line}" for line in lines if line)
+    offsets = _offsets(attempt.response, attempt.result, attempt.verdict)
+    yield from (f"     {line}" for line in (attempt.detail, "; ".join(map(str, filter(None, facts))), offsets) if line)
 
 
 def _offsets(*offsets: TopicOffset | None) -> str:

@@ -10,6 +10,7 @@ from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.history.export.destinations import is_stdout
 from crawlpipe.history.export.exporter import export_crawl
+from crawlpipe.history.export.formats import ENDINGS_TEXT
 from crawlpipe.history.export.plan import VIEWS, ExportPlan, plan_export
 from crawlpipe.history.log.filters import ResultFilter, require_final_groups
 from crawlpipe.kafka.pipeline import Pipeline
@@ -26,7 +27,7 @@ view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The r
 
 @click.command()
 @click.argument("name", type=options.NAME)
-@click.option("--out", default="-", metavar="FILE", help=".jsonl, .csv or .warc.gz. Default: standard output.")
+@click.option("--out", default="-", metavar="FILE", help=f"{ENDINGS_TEXT}. Default: standard output.")
 @view_option
 @options.filter_options
 @click.option("--fields", metavar="A,B", help="Only these fields. data.KEY and meta.KEY select nested ones.")
@@ -35,7 +36,7 @@ view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The r
 @options.partial_option
 @options.common_options
 def export(
-    common: options.CommonOptions,
+    common: options.Common,
     name: str,
     out: str,
     view: str | None,
@@ -55,26 +56,24 @@ def export(
     """
     plan = plan_export(out, view or "pages", fields, ResultFilter(groups, reasons, hosts), latest)
     require_final_groups(fail_on)
-    if fail_on and plan.format.startswith("warc"):
+    if fail_on and plan.is_archive:
         raise UsageError("--fail-on looks at rows, and a WARC file has none.")
 
     async def write(context: CommandContext) -> Counter[str | None]:
         crawl = await existing_crawl(context.pipeline, name)
         if unfinished := context.pipeline.progress.summary(crawl.id).open:
             tell_user(f"The crawl {name} has not finished, with {plural(unfinished, 'order')} still open.")
-        return await write_export(context.pipeline, crawl, plan, partial)
+        return await run_export(context.pipeline, crawl, plan, partial)
 
     counts = run_command(common.target, "export", write)
     return CHECK_FAILED if any(counts[group] for group in fail_on) else 0
 
 
-async def write_export(
-    pipeline: Pipeline, crawl: Crawl, plan: ExportPlan, partial: bool = False
-) -> Counter[str | None]:
+async def run_export(pipeline: Pipeline, crawl: Crawl, plan: ExportPlan, partial: bool = False) -> Counter[str | None]:
     """Exports the crawl, showing progress, and returns the number of rows in each group."""
     with reader_with_progress(pipeline, partial, is_stdout(plan.out)) as reader:
         counts = await export_crawl(reader, crawl, plan)
     if not is_stdout(plan.out):
-        unit = "response" if plan.format.startswith("warc") else "row"
+        unit = "response" if plan.is_archive else "row"
         tell_user(f"Wrote {plural(counts.total(), unit)} to {plan.out}.")
     return counts

@@ -1,22 +1,9 @@
 """`crawlpipe forget`"""
 
-import click
+from crawlpipe.cli.live_control import state_command
 
-from crawlpipe.cli import options
-from crawlpipe.cli.live_control import change_state
+_HELP = """Drop a crawl's queue, seen URLs, settings and totals, so that its name starts anew.
 
+Its records stay on the topics until `prune` or retention deletes them."""
 
-@click.command()
-@click.argument("name", type=options.NAME)
-@options.json_option
-@options.common_options
-def forget(common: options.CommonOptions, name: str, as_json: bool) -> None:
-    """Drop a crawl's queue, seen URLs, settings and totals, so that its name starts anew.
-
-    Its records stay on the topics until `prune` or retention deletes them.
-
-    \b
-    Example:
-      crawlpipe forget news
-    """
-    change_state(common.target, name, "forgotten", as_json)
+forget = state_command("forget", "forgotten", _HELP)

@@ -51,13 +51,7 @@ def _read_hold(text: str) -> float:
 @options.json_option
 @options.common_options
 def host(
-    common: options.CommonOptions,
-    name: str,
-    delay: float | None,
-    hold: float | None,
-    block: bool,
-    clear: bool,
-    as_json: bool,
+    common: options.Common, name: str, delay: float | None, hold: float | None, block: bool, clear: bool, as_json: bool
 ) -> None:
     """Show one host's delay, queue and latest requests; or slow, hold or block it for all crawls.
 

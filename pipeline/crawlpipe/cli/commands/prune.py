@@ -22,7 +22,7 @@ from crawlpipe.runtime.shutdown import run_until_signal
 @click.option("--dry-run", is_flag=True, help="Count the records, and delete none.")
 @options.json_option
 @options.common_options
-def prune(common: options.CommonOptions, before: LogPosition, dry_run: bool, as_json: bool) -> None:
+def prune(common: options.Common, before: LogPosition, dry_run: bool, as_json: bool) -> None:
     """Delete old records of all crawls, and free their disk space.
 
     What an agent or an unfinished crawl still needs is kept. Export first: results are deleted too.
@@ -33,22 +33,22 @@ def prune(common: options.CommonOptions, before: LogPosition, dry_run: bool, as_
     """
     if before.names_offsets:
         raise UsageError("Offsets belong to one topic, and prune works on all: give a time, an age or end.")
-    with open_services(common.target, "prune") as started:
-        cuts = run_until_signal(_prune(started, before, dry_run))
-        if started.broker and not dry_run:
-            _free_disk(started, cuts)
-    counts = {started.cluster.topic(span.topic): count_records(span) for span in cuts.spans if count_records(span)}
-    fields = {"deleted": counts, "kept_for": cuts.kept_for, "dry_run": dry_run}
-    print_report(fields, _lines(counts, cuts, dry_run, broker_runs=started.broker is None), as_json)
+    with open_services(common.target, "prune") as services:
+        plan = run_until_signal(_prune(services, before, dry_run))
+        if services.broker and not dry_run:
+            _free_disk(services, plan)
+    counts = {services.cluster.topic(span.topic): count_records(span) for span in plan.spans if count_records(span)}
+    fields = {"deleted": counts, "kept_for": plan.kept_for, "dry_run": dry_run}
+    print_report(fields, _lines(counts, plan, dry_run, broker_runs=services.broker is None), as_json)
 
 
-async def _prune(started: Services, before: LogPosition, dry_run: bool) -> PrunePlan:
-    async with started.pipeline() as (pipeline, tasks):
+async def _prune(services: Services, before: LogPosition, dry_run: bool) -> PrunePlan:
+    async with services.pipeline() as (pipeline, tasks):
         with reader_with_progress(pipeline) as reader:
-            cuts = await tasks.watch(plan_prune(reader, before, lambda: _unfinished(pipeline)))
+            plan = await tasks.watch(plan_prune(reader, before, lambda: _unfinished(pipeline)))
         if not dry_run:
-            await tasks.watch(delete_records(pipeline, cuts.spans))
-        return cuts
+            await tasks.watch(delete_records(pipeline, plan.spans))
+        return plan
 
 
 def _unfinished(pipeline: Pipeline) -> list[str]:
@@ -56,19 +56,19 @@ def _unfinished(pipeline: Pipeline) -> list[str]:
     return [crawl.name for crawl in begun if not is_finished(pipeline, crawl)]
 
 
-def _free_disk(started: Services, cuts: PrunePlan) -> None:
+def _free_disk(services: Services, plan: PrunePlan) -> None:
     """Stops the local broker and trims its files. This command still locks the folder, so no other can start."""
-    assert started.broker is not None
-    started.broker.stop()
-    for span in cuts.spans:
+    assert services.broker is not None
+    services.broker.stop()
+    for span in plan.spans:
         for partition, start in span.ends.items():
-            trim_partition(started.target.data, started.cluster.topic(span.topic), partition, start)
+            trim_partition(services.target.data, services.cluster.topic(span.topic), partition, start)
 
 
-def _lines(counts: dict[str, int], cuts: PrunePlan, dry_run: bool, broker_runs: bool) -> Iterator[str]:
+def _lines(counts: dict[str, int], plan: PrunePlan, dry_run: bool, broker_runs: bool) -> Iterator[str]:
     yield f"{'Would delete' if dry_run else 'Deleted'} {plural(sum(counts.values()), 'record')}."
     yield from (f"  {topic:<40}{number:>12,}" for topic, number in counts.items())
-    if cuts.kept_for:
-        yield f"More is kept for {', '.join(cuts.kept_for)}."
+    if plan.kept_for:
+        yield f"More is kept for {', '.join(plan.kept_for)}."
     if counts and broker_runs and not dry_run:
         yield "A running broker frees whole segments only. On a local one, prune frees the rest when nothing else runs."

@@ -10,7 +10,7 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import run_command
 from crawlpipe.cli.output import StreamedReport
 from crawlpipe.cli.progress import reader_with_progress
-from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options, wait_for_orders
+from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.replay.from_fetched import FetchedReplay, open_fetched_replay
@@ -34,7 +34,7 @@ from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.control.submit import submit_seeds
 from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl, with_changes
-from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.control.wait import follow_tables, wait_for_orders, wait_until_finished
 from crawlpipe.runtime.logs import tell_user
 
 
@@ -62,7 +62,7 @@ class _Replay(NamedTuple):
 @options.json_option
 @options.common_options
 def replay(
-    common: options.CommonOptions,
+    common: options.Common,
     name: str,
     topic: str,
     new_name: str,
@@ -93,8 +93,8 @@ def replay(
 
 
 async def _replay(runner: OrderRunner, job: _Replay) -> None:
-    await runner.context.follow_tables()
-    pipeline = runner.context.pipeline
+    _, pipeline, tasks = runner.context
+    await follow_tables(pipeline, tasks)
     old = await existing_crawl(pipeline, job.name)
     if job.requeue:
         refuse_if_cancelled(old)

@@ -9,18 +9,18 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import run_command
 from crawlpipe.cli.output import StreamedReport
 from crawlpipe.cli.progress import reader_with_progress
-from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options, wait_for_orders
+from crawlpipe.cli.run_orders import OrderRunner, refuse_if_cancelled, runner_options
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.replay.requeue import first_result_offsets, matching_visits, publish_in_batches, requeue_order
-from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.runtime.control.update_crawl import existing_crawl
+from crawlpipe.runtime.control.wait import follow_tables, wait_for_orders
 
 
 @dataclass
@@ -45,7 +45,7 @@ class _Requeue:
 @options.json_option
 @options.common_options
 def requeue(
-    common: options.CommonOptions,
+    common: options.Common,
     name: str,
     groups: Sequence[Group],
     reasons: Sequence[str],
@@ -73,8 +73,8 @@ def requeue(
 
 
 async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
-    await runner.context.follow_tables()
-    pipeline = runner.context.pipeline
+    _, pipeline, tasks = runner.context
+    await follow_tables(pipeline, tasks)
     crawl = await existing_crawl(pipeline, job.name)
     since = await first_result_offsets(pipeline, job.since, job.wanted)
     with reader_with_progress(pipeline) as reader, open_frontier_entries(reader, crawl) as entries:
@@ -88,7 +88,7 @@ async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
             refuse_if_cancelled(crawl)
             orders = (requeue_order(entries, entry, crawl, job.conditional) for entry in chosen)
             ends = await publish_in_batches(pipeline, map(orders_message, orders))
-    _report_totals(job, crawl)
+    _report_totals(job)
     if not job.dry_run and (job.requeued or job.still_open):
         await runner.run(crawl, lambda: wait_for_orders(pipeline, crawl, ends))
 
@@ -102,8 +102,7 @@ def _not_open(matches: Iterator[Entry], entries: FrontierEntries, job: _Requeue)
             yield entry
 
 
-def _report_totals(job: _Requeue, crawl: Crawl) -> None:
-    fields = {"crawl": crawl.name, "requeued": job.requeued, "already_queued": job.still_open, "dry_run": job.dry_run}
+def _report_totals(job: _Requeue) -> None:
+    fields = {"crawl": job.name, "requeued": job.requeued, "already_queued": job.still_open, "dry_run": job.dry_run}
     others = f", besides {job.still_open:,} already queued" if job.still_open else ""
-    summary = f"{'Would requeue' if job.dry_run else 'Requeued'} {plural(job.requeued, 'URL')}{others}."
-    job.report.end(fields, summary)
+    job.report.end(fields, f"{'Would requeue' if job.dry_run else 'Requeued'} {plural(job.requeued, 'URL')}{others}.")

@@ -9,7 +9,7 @@ from crawlpipe.model.schemas import KINDS, schemas
 
 
 def _read_kind(text: str) -> str:
-    """A topic's name serves too."""
+    """Returns the kind of message that the text names, which may also be a topic's name."""
     kind = text.lower().replace("rejected", "rejection").removesuffix("s")
     if kind not in KINDS:
         raise ValueError(f"{text!r} has no schema: use one of {', '.join(KINDS)}")
@@ -20,7 +20,7 @@ def _read_kind(text: str) -> str:
 @click.argument("kind", type=options.ParsedType("KIND", _read_kind), required=False)
 @click.option("--json", is_flag=True, expose_value=False, help="Has no effect: the output is always JSON.")
 @options.common_options
-def schema(common: options.CommonOptions, kind: str | None) -> None:
+def schema(common: options.Common, kind: str | None) -> None:
     """Print the JSON Schemas of the public messages. It needs no broker.
 
     KIND is seed, result, event or rejection. Without one, all four come in one object, under those keys.

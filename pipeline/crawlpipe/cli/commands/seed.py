@@ -6,7 +6,6 @@ import click
 from msgspec.structs import replace
 
 from crawlpipe.cli import options
-from crawlpipe.cli.context import CommandContext
 from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import with_progress
@@ -16,7 +15,7 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
-from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.control.wait import follow_tables, wait_until_finished
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
@@ -29,7 +28,7 @@ from crawlpipe.topology import STAGES
 @options.json_option
 @options.common_options
 def seed(
-    common: options.CommonOptions,
+    common: options.Common,
     urls: Sequence[str],
     seeds_file: str | None,
     url_column: str | None,
@@ -53,13 +52,13 @@ def seed(
 
 
 async def _seed(
-    services: Services, common: options.CommonOptions, seeds: SeedSpool, name: str | None, wait: bool, as_json: bool
+    services: Services, common: options.Common, seeds: SeedSpool, name: str | None, wait: bool, as_json: bool
 ) -> None:
     async with services.pipeline(create=True) as (pipeline, tasks):
         ends = await tasks.watch(_submit(pipeline, common, seeds, name))
         if not wait:
             return print_report({"crawls": list(ends), "seeds": seeds.count}, ends, as_json)
-        await CommandContext(services, pipeline, tasks).follow_tables()
+        await follow_tables(pipeline, tasks)
         for each in ends:
             finished = wait_until_finished(pipeline, pipeline.crawls.named(each), ends[each])
             status = await with_progress(pipeline, tasks, each, finished)
@@ -69,7 +68,7 @@ async def _seed(
 
 
 async def _submit(
-    pipeline: Pipeline, common: options.CommonOptions, seeds: SeedSpool, name: str | None
+    pipeline: Pipeline, common: options.Common, seeds: SeedSpool, name: str | None
 ) -> dict[str, dict[int, int]]:
     """Sends the seeds, and returns each crawl's end offsets. Without --name, a JSON seed keeps its own crawl."""
     await pipeline.crawls.refresh()

@@ -33,7 +33,7 @@ def _only_crawl_keys(_context: click.Context, _parameter: click.Parameter, flags
 @click.argument("assignments", nargs=-1, metavar="KEY=VALUE...", callback=_only_crawl_keys)
 @options.json_option
 @options.common_options
-def set_(common: options.CommonOptions, name: str, as_json: bool) -> None:
+def set_(common: options.Common, name: str, as_json: bool) -> None:
     """Change a crawl's settings, for all that is still queued.
 
     The crawl need not have seeds yet. A crawl's settings in --config are applied too.

@@ -19,7 +19,7 @@ from crawlpipe.runtime.control.update_crawl import existing_crawl
 @click.argument("name", type=options.NAME, required=False)
 @options.json_option
 @options.common_options
-def status(common: options.CommonOptions, name: str | None, as_json: bool) -> None:
+def status(common: options.Common, name: str | None, as_json: bool) -> None:
     """Show totals, rates, time left, the hosts that a crawl waits for, workers, lag and disk.
 
     \b
@@ -34,8 +34,6 @@ async def _read_overview(context: CommandContext, name: str | None) -> Overview:
     services, pipeline, _ = context
     await refresh_tables(pipeline)
     crawls = [await existing_crawl(pipeline, name)] if name else known_crawls(pipeline)
-    snapshot, disk = (
-        await snapshot_groups(pipeline, services.broker_is_private),
-        await measure_disk(pipeline, services.target.data),
-    )
+    snapshot = await snapshot_groups(pipeline, services.broker_is_private)
+    disk = await measure_disk(pipeline, services.target.data)
     return build_overview(snapshot, [crawl_status(pipeline, crawl, time.time()) for crawl in crawls], disk)

@@ -18,7 +18,7 @@ from crawlpipe.model.groups import Group
 @click.option("--from", "start", type=options.POSITION, default="end", help="Where to begin. Default: end.")
 @click.option("--json", is_flag=True, expose_value=False, help="Has no effect: the output is always JSON.")
 @options.common_options
-def tail(common: options.CommonOptions, group: Group, name: str | None, start: LogPosition) -> None:
+def tail(common: options.Common, group: Group, name: str | None, start: LogPosition) -> None:
     """Follow a group's topic, as JSON Lines, until stopped.
 
     WHERE is start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h.

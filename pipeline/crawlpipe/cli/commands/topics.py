@@ -28,7 +28,7 @@ def topics() -> None:
 @topics.command()
 @options.json_option
 @options.common_options
-def apply(common: options.CommonOptions, as_json: bool) -> None:
+def apply(common: options.Common, as_json: bool) -> None:
     """Create the topics that are missing, and verify the others.
 
     \b
@@ -42,7 +42,7 @@ def apply(common: options.CommonOptions, as_json: bool) -> None:
 @topics.command()
 @options.json_option
 @options.common_options
-def check(common: options.CommonOptions, as_json: bool) -> None:
+def check(common: options.Common, as_json: bool) -> None:
     """Verify the topics, and change nothing.
 
     \b
@@ -56,7 +56,7 @@ def check(common: options.CommonOptions, as_json: bool) -> None:
 @topics.command("print")
 @options.json_option
 @options.common_options
-def print_(common: options.CommonOptions, as_json: bool) -> None:
+def print_(common: options.Common, as_json: bool) -> None:
     """List the topics, groups, transactional ids and ACLs that a cluster's owner must provide. It needs no broker.
 
     \b

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import partial
 
 import click
 
@@ -16,15 +15,13 @@ from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 
 
 @click.command()
-@options.env_option(
-    "--port", type=click.IntRange(1, 65_535), metavar="P", help="Default: 19092, or any if that is busy."
-)
+@options.env_option("--port", type=options.PORT, metavar="P", help="Default: 19092, or any if that is busy.")
 @options.workers_option
 @options.network_option
 @options.monitoring_options
 @options.set_option
 @options.common_options
-def up(common: options.CommonOptions, port: int | None, workers: int | None) -> None:
+def up(common: options.Common, port: int | None, workers: int | None) -> None:
     """Run a local broker and workers until stopped. Prints the broker's address.
 
     \b
@@ -33,11 +30,7 @@ def up(common: options.CommonOptions, port: int | None, workers: int | None) -> 
     """
     options.warn_of_crawl_settings(common)
     count = 1 if workers is None else workers
-    start = partial(Services.start_workers, count=count)
-    with (
-        suppress(Terminated),
-        open_services(common.target, "up", create=True, port=port, while_booting=start) as services,
-    ):
+    with suppress(Terminated), open_services(common.target, "up", create=True, port=port, workers=count) as services:
         run_until_signal(_up(services, count))
 
 

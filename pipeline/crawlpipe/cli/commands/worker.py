@@ -12,27 +12,25 @@ from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 from crawlpipe.topology import STAGES
 
 STAGE_NAMES = [stage.name for stage in STAGES]
+_CHOICES = ", ".join(STAGE_NAMES)
 
 
 def _read_stages(text: str) -> list[str]:
     stages = text.lower().replace(",", " ").split()
     if not stages or not set(stages) <= set(STAGE_NAMES):
-        raise ValueError(f"the stages are {', '.join(STAGE_NAMES)}")
+        raise ValueError(f"the stages are {_CHOICES}")
     return stages
 
 
 @click.command()
 @options.env_option(
-    "--stages",
-    type=options.ParsedType("A,B", _read_stages),
-    multiple=True,
-    help=f"Some of {', '.join(STAGE_NAMES)}. Default: all.",
+    "--stages", type=options.ParsedType("A,B", _read_stages), multiple=True, help=f"Some of {_CHOICES}. Default: all."
 )
 @options.network_option
 @options.monitoring_options
 @options.set_option
 @options.common_options
-def worker(common: options.CommonOptions, stages: Sequence[list[str]]) -> None:
+def worker(common: options.Common, stages: Sequence[list[str]]) -> None:
     """Run one worker process until stopped. Its local store is under --data.
 
     \b

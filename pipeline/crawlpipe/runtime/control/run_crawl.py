@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import structs
@@ -15,7 +15,7 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, store_crawl, with_changes
-from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.control.wait import follow_tables, wait_until_finished
 from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 from crawlpipe.topology import STAGES
 
@@ -24,7 +24,7 @@ from crawlpipe.topology import STAGES
 class CrawlJob:
     name: str
     seeds: SeedSpool
-    changes: Mapping[str, Any] = field(default_factory=dict)  # To the crawl's settings.
+    changes: Mapping[str, Any]  # To the crawl's settings.
     fresh: bool = False
     workers: int | None = None  # None starts one, unless workers are running.
 
@@ -61,14 +61,13 @@ def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarge
 
 def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
     count = 1 if job.workers is None else job.workers
-    return open_services(target, "crawl", create=job.seeds.count > 0, while_booting=lambda it: it.start_workers(count))
+    return open_services(target, "crawl", create=job.seeds.count > 0, workers=count)
 
 
 @asynccontextmanager
 async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        await tasks.watch(pipeline.crawls.start_following(tasks))
-        await tasks.watch(pipeline.progress.start_following(tasks))
+        await tasks.watch(follow_tables(pipeline, tasks))
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
@@ -82,8 +81,7 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
 async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
     """Starts workers if need be. On its own broker they have started already, and are given this crawl alone."""
     if services.broker:
-        for name in await pause_others(pipeline, job.name):
-            say(f"Paused the unfinished crawl {name}. `crawlpipe crawl --name {name}` goes on with it.")
+        await pause_others(pipeline, job.name, say)
         services.share_broker()
     elif job.workers is not None:
         services.start_workers(job.workers)

@@ -1,7 +1,7 @@
 """Looks up a crawl, and changes its settings and state. Changes are written to `crawls`, and so survive restarts."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -56,12 +56,13 @@ async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]
     return [crawl.name for crawl in crawls]
 
 
-async def pause_others(pipeline: Pipeline, name: str) -> list[str]:
+async def pause_others(pipeline: Pipeline, name: str, say: Callable[[str], None]) -> None:
     """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be in transit."""
     others = [crawl for crawl in active_crawls(pipeline) if crawl.name != name]
     if others and await _all_orders_checkpointed(pipeline):
         others = [crawl for crawl in others if pipeline.progress.summary(crawl.id).open]
-    return await pause_crawls(pipeline, others)
+    for other in await pause_crawls(pipeline, others):
+        say(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
 
 
 async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:

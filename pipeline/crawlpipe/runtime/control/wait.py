@@ -1,4 +1,4 @@
-"""Waits until checkpoints include a change, or a crawl has finished. The tables must be followed."""
+"""Waits until checkpoints include a change, or a crawl has finished. Call `follow_tables` first."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
-from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.pipeline import Pipeline, is_finished
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import PartitionOffset
@@ -17,6 +18,12 @@ MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partition
 RECHECK_SECONDS = 1.0
 
 _NO_CHECKPOINT = FrontierPosition(created_at=0.0)
+
+
+async def follow_tables(pipeline: Pipeline, tasks: TaskGroup) -> None:
+    """Reads the `crawls` and `progress` tables, and keeps them up to date from then on."""
+    await pipeline.crawls.start_following(tasks)
+    await pipeline.progress.start_following(tasks)
 
 
 async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
@@ -55,6 +62,19 @@ async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartitio
         last = pipeline.progress.last_events.get(crawl.id)
         return last is not None and last.event == "finished" and has_reached(dict(enumerate(last.covers[topic])), ends)
 
+    await _wait_unless_forgotten(pipeline, crawl, finished)
+
+
+async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -> None:
+    """Waits until checkpoints reach these offsets of `orders`, and the crawl is finished."""
+
+    def finished() -> bool:  # Orders that are only repeated cause no new `finished` event, so the last one may count.
+        return has_reached(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
+
+    await _wait_unless_forgotten(pipeline, crawl, finished)
+
+
+async def _wait_unless_forgotten(pipeline: Pipeline, crawl: Crawl, finished: Callable[[], bool]) -> None:
     while not finished():
         if pipeline.crawls.named(crawl.name).id != crawl.id:
             raise CrawlpipeError(f"The crawl {crawl.name} was forgotten before it finished.")

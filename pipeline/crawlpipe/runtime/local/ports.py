@@ -2,6 +2,7 @@
 
 import random
 import socket
+from contextlib import suppress
 
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 
@@ -42,8 +43,6 @@ def reserve_port(number: int) -> ReservedPort:
 
 def reserve_any_port(*preferred: int) -> ReservedPort:
     for number in (*preferred, *random.SystemRandom().sample(_SPARE_PORTS, MAX_PORT_TRIES)):
-        try:
+        with suppress(OSError):
             return ReservedPort(number)
-        except OSError:
-            continue
     raise CrawlpipeError(f"The local broker found no free port on {LOOPBACK}.")

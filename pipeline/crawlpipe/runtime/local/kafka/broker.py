@@ -7,7 +7,6 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from types import MappingProxyType
 from typing import Self
 
 from crawlpipe.model.errors import CrawlpipeError
@@ -52,12 +51,10 @@ class LocalBroker:
     With no `port` it takes the default one, or any other if that is busy. It keeps its port when started again.
     """
 
-    def __init__(
-        self, folder: Path, port: int | None = None, properties: Mapping[str, str] = MappingProxyType({})
-    ) -> None:
+    def __init__(self, folder: Path, port: int | None = None, properties: Mapping[str, str] | None = None) -> None:
         self._home = folder.absolute() / "kafka"
         self._port = port
-        self._overrides = properties
+        self._overrides = properties or {}
         self._child: ChildProcess | None = None
         self._jvm: list[str]
         self._archive: ClassArchive

@@ -9,34 +9,19 @@ _NOISE = re.compile(r"Could not create the Java Virtual Machine|Program will exi
 
 
 class BrokerLog:
-    """The log's text at one moment. It is empty if the file cannot be read."""
+    """What the log says at one moment. It says nothing if the file cannot be read."""
 
     def __init__(self, path: Path) -> None:
         try:
             self.text = path.read_text(encoding="utf-8", errors="replace")
         except OSError:
             self.text = ""
-
-    @property
-    def ready(self) -> bool:
-        """Whether it serves. An open port could be another broker's, and this works with TLS and SASL too."""
-        return "Kafka Server started" in self.text
-
-    @property
-    def controller_active(self) -> bool:
-        return "Performing controller activation" in self.text
-
-    @property
-    def fenced_a_broker(self) -> bool:
-        return "Fencing broker" in self.text
-
-    @property
-    def disk_full(self) -> bool:
-        return "No space left on device" in self.text or "Disk quota exceeded" in self.text
-
-    @property
-    def jvm_crashed(self) -> bool:
-        return "A fatal error has been detected by the Java Runtime" in self.text
+        # Whether it serves. An open port could be another broker's, and this works with TLS and SASL too.
+        self.ready = "Kafka Server started" in self.text
+        self.controller_active = "Performing controller activation" in self.text
+        self.fenced_a_broker = "Fencing broker" in self.text
+        self.disk_full = "No space left on device" in self.text or "Disk quota exceeded" in self.text
+        self.jvm_crashed = "A fatal error has been detected by the Java Runtime" in self.text
 
     @property
     def last_error(self) -> str:

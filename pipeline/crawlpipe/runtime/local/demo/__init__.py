@@ -1,1 +1,0 @@
-"""The site that `crawlpipe demo` crawls."""
