@@ -14,7 +14,7 @@ from crawlpipe.parsing.sitemaps.parser import parse_sitemap
 
 
 def links(data):
-    """The scanner's fast lane, which `link_text` turns off, changes nothing."""
+    """The scanner's fast path, which `link_text` turns off, changes nothing."""
     text, encoding = decode_text(data, "text/html", None)
     fast, slow = extract_links(text, BASE, encoding), extract_links(text, BASE, encoding, link_text=True)
     assert {link[:2] for link in fast.links} == {link[:2] for link in slow.links}

@@ -71,11 +71,8 @@ class AddressGuard:
 
     def allows(self, origin: Origin, address: IPAddress) -> bool:
         target = unwrap_ipv4(address)
-        return (
-            origin.endpoint in self._endpoints
-            or any(address in block or target in block for block in self._ranges)
-            or is_public(address)
-        )
+        in_range = any(address in block or target in block for block in self._ranges)
+        return in_range or origin.endpoint in self._endpoints or is_public(address)
 
 
 def blocked_address_error(origin: Origin, address: IPAddress) -> FetchError:
@@ -90,6 +87,5 @@ def _parse_entry(entry: str) -> str | IPv4Network | IPv6Network:
     try:
         return ip_network(entry, strict=False)
     except ValueError:
-        raise UsageError(
-            f"{entry!r} in network.allow or --allow-network is neither a range such as 10.0.0.0/8 nor a hostname:port."
-        ) from None
+        where = f"{entry!r} in network.allow or --allow-network"
+        raise UsageError(f"{where} is neither a range such as 10.0.0.0/8 nor a hostname:port.") from None

@@ -98,15 +98,13 @@ class Connector:
                 raise blocked_address_error(origin, address)
 
     async def _start_tls(self, tunnel: Connection, origin: Origin) -> Connection:
-        if tunnel.transport is None or tunnel.transport.is_closing():
-            raise FetchError("connect_error", f"The proxy closed its tunnel to {origin.endpoint}.")
-        connection = Connection(None)
-        try:
-            transport = await asyncio.get_running_loop().start_tls(
-                tunnel.transport, connection, self._tls, server_hostname=origin.hostname.rstrip(".")
-            )
-        except (OSError, ValueError) as error:
-            raise connect_error(error, origin.endpoint) from None
+        connection, transport, hostname = Connection(None), None, origin.hostname.rstrip(".")
+        if tunnel.transport is not None and not tunnel.transport.is_closing():
+            loop = asyncio.get_running_loop()
+            try:
+                transport = await loop.start_tls(tunnel.transport, connection, self._tls, server_hostname=hostname)
+            except (OSError, ValueError) as error:
+                raise connect_error(error, origin.endpoint) from None
         if transport is None:
             raise FetchError("connect_error", f"The proxy closed its tunnel to {origin.endpoint}.")
         connection.connection_made(transport)

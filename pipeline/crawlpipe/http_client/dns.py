@@ -78,7 +78,7 @@ class Resolver:
 
     async def _query(self, hostname: str) -> _CacheEntry:
         try:
-            channel = self._next_channel()
+            channel = self._next_channel()  # Held, since a replaced channel closes as soon as it is freed.
             nodes = (await channel.getaddrinfo(hostname, type=socket.SOCK_STREAM)).nodes
         except ares.DNSError as error:
             code, cause = error.args[:2]

@@ -6,7 +6,7 @@ import re
 import socket
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -127,6 +127,5 @@ async def _stop(client: Any, seconds: float) -> None:
     """Stops a client in a task of its own, since aiokafka lets its inner tasks' cancellation escape from `stop`."""
     closing = asyncio.ensure_future(client.close() if isinstance(client, AIOKafkaAdminClient) else client.stop())
     await asyncio.wait([closing], timeout=seconds)
-    if not closing.cancel():
-        with suppress(asyncio.CancelledError):
-            closing.exception()
+    if not closing.cancel() and not closing.cancelled():
+        closing.exception()  # Retrieved, so that asyncio does not log it.

@@ -22,9 +22,8 @@ class BrokerUnreachable(CrawlpipeError):
 
 class AclDenied(CrawlpipeError):
     def __init__(self, operation: str, resource: str, name: object) -> None:
-        super().__init__(
-            f"Kafka denies this user {operation} on the {resource} {name}: `crawlpipe topics print` lists the ACLs."
-        )
+        denied = f"{operation} on the {resource} {name}"
+        super().__init__(f"Kafka denies this user {denied}: `crawlpipe topics print` lists the ACLs.")
 
 
 @contextmanager
@@ -51,7 +50,7 @@ async def connection_error(address: str, options: Mapping[str, Any]) -> Crawlpip
     hosts = collect_hosts(options["bootstrap_servers"])
     failures = await asyncio.gather(*(_probe(host, port, kept) for host, port, _ in hosts))
     causes = (_explain(error, address, options) for error in failures if error)
-    return next((cause for cause in causes if cause), BrokerUnreachable(f"No Kafka broker answers at {address}."))
+    return next(filter(None, causes), BrokerUnreachable(f"No Kafka broker answers at {address}."))
 
 
 async def _probe(host: str, port: int, options: Mapping[str, Any]) -> Exception | None:
@@ -77,8 +76,6 @@ def _explain(error: Exception, address: str, options: Mapping[str, Any]) -> Craw
             return CrawlpipeError(f"{broker} does not offer SASL {mechanism}: see kafka.sasl.mechanism.")
         case ssl.SSLError() | ConnectionResetError() | errors.KafkaConnectionError() | errors.CorrelationIdError():
             # A broker that is stopping does the same, so a retry may succeed here too.
-            protocol = options["security_protocol"]
-            return BrokerUnreachable(
-                f"{broker} hangs up on a client that speaks {protocol}: see kafka.tls and kafka.sasl."
-            )
+            client = f"a client that speaks {options['security_protocol']}"
+            return BrokerUnreachable(f"{broker} hangs up on {client}: see kafka.tls and kafka.sasl.")
     return None

@@ -28,7 +28,6 @@ async def with_retries(request: Callable[[], Awaitable[_T]], seconds: float = ma
             if not (isinstance(error, KafkaTimeoutError | TimeoutError | NoError) or error.retriable):
                 raise
             if time.monotonic() > deadline:
-                raise BrokerUnreachable(
-                    f"The brokers do not answer at the addresses that they advertise ({error})."
-                ) from None
+                message = f"The brokers do not answer at the addresses that they advertise ({error})."
+                raise BrokerUnreachable(message) from None
             await asyncio.sleep(BACKOFF_SECONDS)

@@ -2,22 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Coroutine
-from typing import Any, Self, TypeVar
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
 
 MAX_CANCEL_SECONDS = 2.5
 
 _T = TypeVar("_T")
 
 
-class TaskGroup:
+class TaskGroup(AbstractAsyncContextManager["TaskGroup"]):
     """Like asyncio's, but raises the first error unwrapped, counts a stray cancellation as one, and exits in time."""
 
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         await cancel_tasks(*self._tasks)

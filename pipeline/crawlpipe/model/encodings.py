@@ -36,12 +36,13 @@ def lookup_encoding(label: str) -> str | None:
 
 
 def decode(data: bytes, encoding: str) -> str:
-    """Returns the text, with U+FFFD for each invalid sequence. `encoding` is a name from `encoding_named`."""
+    """Returns the text, with U+FFFD for each invalid sequence. `encoding` is a name from `lookup_encoding`."""
     if encoding == "replacement":
         return REPLACEMENT if data else ""
     if encoding.startswith("windows-"):
         return codecs.charmap_decode(data, "replace", _windows_table(encoding))[0]
-    return _codec(encoding, _DECODERS).decode(data, "replace")[0]
+    codec = codecs.lookup(_DECODERS[encoding]) if encoding in _DECODERS else webencodings.lookup(encoding).codec_info
+    return codec.decode(data, "replace")[0]
 
 
 def encode_query(query: str, encoding: str) -> str:
@@ -50,7 +51,7 @@ def encode_query(query: str, encoding: str) -> str:
     if name is None or name in _SEND_UTF_8:
         return query
     text = well_formed(query).translate(_SWAPPED.get(name, {}))
-    return quote_from_bytes(_codec(name, {}).encode(text, _AS_REFERENCE)[0], _PRINTABLE)
+    return quote_from_bytes(webencodings.lookup(name).codec_info.encode(text, _AS_REFERENCE)[0], _PRINTABLE)
 
 
 def escape_bytes(header_value: str) -> str:
@@ -63,14 +64,10 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub(REPLACEMENT, text)
 
 
-def _codec(encoding: str, wider: dict[str, str]) -> codecs.CodecInfo:
-    return codecs.lookup(wider[encoding]) if encoding in wider else webencodings.lookup(encoding).codec_info
-
-
 @cache
 def _windows_table(encoding: str) -> str:
     """Returns each byte's character. Browsers read unassigned bytes from 0x80 to 0x9F as control characters."""
-    table = _codec(encoding, {}).decode(bytes(range(256)), "replace")[0]
+    table = webencodings.lookup(encoding).codec_info.decode(bytes(range(256)), "replace")[0]
     return "".join(chr(byte) if char == REPLACEMENT and byte < 0xA0 else char for byte, char in enumerate(table))
 
 

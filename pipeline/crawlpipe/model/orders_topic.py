@@ -31,10 +31,9 @@ def decode_frontier_message(record: Record) -> FrontierMessage:
         message: FrontierMessage = _decode(record.value or b"")
     except RecursionError:
         raise ValueError("the message is nested too deeply") from None
-    order, header = order_of(message), record.header("priority")
-    if order is None:
+    if (order := order_of(message)) is None:
         return message
-    priority = order.priority if header is None else float(header)
+    priority = order.priority if (header := record.header("priority")) is None else float(header)
     if not abs(priority) <= MAX_PRIORITY:
         raise ValueError(f"the priority {priority} is out of range")
     if priority == order.priority:

@@ -15,14 +15,10 @@ Schema = dict[str, Any]
 
 
 def schemas() -> dict[str, Schema]:
-    bodies = (_seed(), _inlined(ResultFields), _event(), _inlined(RejectionFields))
-    by_kind = zip(KINDS, bodies, strict=True)
+    seed = _inlined(Seed)
+    seed["description"] += " A message may also be a bare URL, which is not JSON."
+    by_kind = zip(KINDS, (seed, _inlined(ResultFields), _event(), _inlined(RejectionFields)), strict=True)
     return {kind: {"$schema": DIALECT, "title": f"crawlpipe {kind}"} | body for kind, body in by_kind}
-
-
-def _seed() -> Schema:
-    schema = _inlined(Seed)
-    return schema | {"description": f"{schema['description']} A message may also be a bare URL, which is not JSON."}
 
 
 def _event() -> Schema:

@@ -42,7 +42,7 @@ def parse_seed(message: bytes) -> Seed:
         seed = msgspec.json.decode(text, type=Seed | str, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"not a JSON seed: {error}") from None
-    return Seed(seed) if isinstance(seed, str) else _checked(seed)
+    return Seed(seed) if isinstance(seed, str) else _validate(seed)
 
 
 def check_crawl_name(name: str) -> str:
@@ -51,7 +51,7 @@ def check_crawl_name(name: str) -> str:
     return name
 
 
-def _checked(seed: Seed) -> Seed:
+def _validate(seed: Seed) -> Seed:
     if seed.crawl is not None:
         check_crawl_name(seed.crawl)
     level = [seed.meta]

@@ -1,4 +1,4 @@
-"""The scanner builds no tree, so a real tree builder is its judge."""
+"""The scanner builds no tree, so it is checked against a real tree builder."""
 
 import random
 

@@ -71,10 +71,8 @@ async def _create(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> dict[st
 
 def _refusal_message(topic: str, error: type, cause: str) -> str:
     if error in _ACL_ERRORS:
-        return (
-            f"The topic {topic} is missing or hidden from this user, who may not create it: "
-            "`crawlpipe topics print` lists the topics and ACLs to ask for."
-        )
+        remedy = "`crawlpipe topics print` lists the topics and ACLs to ask for"
+        return f"The topic {topic} is missing or hidden from this user, who may not create it: {remedy}."
     remedy = "lower kafka.max_message_bytes" if "max.message.bytes" in cause else "create it as `topics print` shows"
     if error is errors.InvalidReplicationFactorError:
         remedy = "change kafka.replication"

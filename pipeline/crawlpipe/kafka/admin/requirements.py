@@ -34,13 +34,12 @@ class Requirements:
 
 
 def requirements_of(cluster: Cluster, stages: Iterable[Stage]) -> Requirements:
-    plans = {name: planned_topic(cluster, name) for name in declared_topics()}
-    topics = [
-        RequiredTopic(cluster.topic(name), count, declared_topics()[name].aligned, config)
-        for name, (count, config) in plans.items()
-    ]
+    topics = []
+    for name, declared in declared_topics().items():
+        count, config = planned_topic(cluster, name)
+        topics.append(RequiredTopic(cluster.topic(name), count, declared.aligned, config))
     groups = [cluster.group(stage.name) for stage in stages]
-    ids = [cluster.transactional_id(partition) for partition in range(plans["orders"][0])]
+    ids = [cluster.transactional_id(partition) for partition in range(planned_topic(cluster, "orders")[0])]
     acls = [  # Read and Write each imply Describe.
         *(Acl("topic", topic.name, "literal", ("Read", "Write", "DescribeConfigs")) for topic in topics),
         *(Acl("group", group, "literal", ("Read",)) for group in groups),

@@ -29,20 +29,19 @@ class TopicLayout(NamedTuple):
 
     partitions: Mapping[str, int]
     limit: int  # The most bytes that a value may have.
-    tombstone_seconds: float = 86_400.0  # Seconds for which compaction keeps the tombstone of an order or a host.
+    tombstone_seconds: float = 86_400.0  # How long compaction keeps the tombstone of an order or a host.
 
 
 async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
     """Creates missing topics and verifies all. Returns the layout, and the names of the topics that it created."""
     async with cluster.admin() as admin:
         counts = await _partition_counts(cluster, admin)
-        missing = [name for name in declared_topics() if name not in counts]
-        if missing:
+        if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
             await create_missing(cluster, admin, counts)
         deadline = asyncio.get_running_loop().time() + MAX_CREATE_SECONDS
         while True:
             try:
-                return await _verify(cluster, admin), [cluster.topic(name) for name in missing]
+                return await _verify(cluster, admin), missing
             except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
                 if asyncio.get_running_loop().time() > deadline:
                     raise

@@ -1,7 +1,6 @@
 """How much disk the topics take on the brokers. aiokafka has no call for it, so the request is defined here."""
 
 import asyncio
-from typing import Any
 
 from aiokafka.errors import KafkaError
 from aiokafka.protocol.api import Request, RequestStruct, Response
@@ -40,12 +39,12 @@ class _DescribeLogDirs(Request[_LogDirsRequest]):  # type: ignore[misc]
 
 
 async def topic_bytes(cluster: Cluster, layout: TopicLayout) -> int | None:
-    """Returns the size of all replicas, or None unless every broker tells. One that denies it lists no folder."""
+    """Returns the size of all replicas, or None unless every broker reports. One that denies it lists no folder."""
     request = _DescribeLogDirs([(cluster.topic(name), list(range(count))) for name, count in layout.partitions.items()])
     try:
         async with cluster.admin() as admin, asyncio.timeout(MAX_RESPONSE_SECONDS):
             brokers = (await admin.describe_cluster())["brokers"]
-            responses: list[Any] = [await admin._send_request(request, broker["node_id"]) for broker in brokers]
+            responses = [await admin._send_request(request, broker["node_id"]) for broker in brokers]
     except (KafkaError, TimeoutError, NotImplementedError):
         return None
     folders = [folder for response in responses for folder in response.folders]

@@ -45,10 +45,8 @@ class StickyAssignor:
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, ConsumerProtocolMemberAssignment]:
         claims = {member: msgspec.json.decode(each.user_data, type=Claims) for member, each in members.items()}
         shares = assign_partitions(cluster.partitions_for_topic(self._topic) or (), claims)
-        return {
-            member: ConsumerProtocolMemberAssignment(0, [(self._topic, sorted(share))], b"")
-            for member, share in shares.items()
-        }
+        topics = {member: [(self._topic, sorted(share))] for member, share in shares.items()}
+        return {member: ConsumerProtocolMemberAssignment(0, each, b"") for member, each in topics.items()}
 
     def on_assignment(self, assignment: ConsumerProtocolMemberAssignment) -> None:
         self._owned = frozenset(each.partition for each in assignment.partitions())

@@ -39,9 +39,8 @@ def as_records(topic: str, consumed: Iterable[ConsumerRecord]) -> list[Record]:
     records = []
     for each in consumed:
         if topic != "seeds" and (why := why_too_new(each.headers)):
-            raise CrawlpipeError(
-                f"Offset {each.offset} of partition {each.partition} of {each.topic} cannot be read: {why}: upgrade it."
-            )
+            where = f"Offset {each.offset} of partition {each.partition} of {each.topic}"
+            raise CrawlpipeError(f"{where} cannot be read: {why}: upgrade it.")
         place = PartitionOffset(each.partition, each.offset)
         records.append(Record(topic, place, each.key, each.value, each.headers, each.timestamp / 1000))
     return records
@@ -49,7 +48,7 @@ def as_records(topic: str, consumed: Iterable[ConsumerRecord]) -> list[Record]:
 
 class TopicReader:
     def __init__(self, cluster: Cluster, topic: str, consumer: AIOKafkaConsumer, starts: ByPartition) -> None:
-        self._topic, self._consumer = topic, consumer
+        self._topic, self._consumer, self._max_records = topic, consumer, max_poll_records(topic)
         self._partitions = {number: cluster.partition(topic, number) for number in starts}
         self.positions = dict(starts)
         consumer.assign(list(self._partitions.values()))
@@ -60,9 +59,7 @@ class TopicReader:
         """Returns the records that arrive within that time. `positions` also moves past transaction markers."""
         try:
             with requires_acl("Read"):
-                polled = await self._consumer.getmany(
-                    timeout_ms=seconds * 1000, max_records=max_poll_records(self._topic)
-                )
+                polled = await self._consumer.getmany(timeout_ms=seconds * 1000, max_records=self._max_records)
         except OffsetOutOfRangeError as error:
             raise OffsetExpired(error) from None
         self.positions = {number: await self._consumer.position(each) for number, each in self._partitions.items()}

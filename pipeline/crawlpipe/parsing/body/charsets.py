@@ -14,10 +14,8 @@ MAX_META_BYTES = 65_536  # A browser's parser also obeys a meta that lies beyond
 
 _HTML = frozenset({"text/html", "application/xhtml+xml"})
 _UNKNOWN = frozenset({None, "unknown/unknown", "application/unknown"})
-_TEXT_APPLICATIONS = frozenset(
-    f"application/{name}"
-    for name in ("ecmascript", "javascript", "json", "x-javascript", "x-ndjson", "x-yaml", "xml", "yaml")
-)
+_TEXT_SUBTYPES = ("ecmascript", "javascript", "json", "x-javascript", "x-ndjson", "x-yaml", "xml", "yaml")
+_TEXT_APPLICATIONS = frozenset(f"application/{name}" for name in _TEXT_SUBTYPES)
 _BOMS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 # A declaration that could be read as ASCII cannot be right about these.
 _DECLARATION_OVERRIDES = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}

@@ -6,6 +6,7 @@ same cookie again therefore leaves an equal jar, which is how a loop is told fro
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.urls import host_of, hostname_of
@@ -106,13 +107,9 @@ def _has_expired(attributes: dict[str, str], now: float) -> bool:
 
 
 def _evict_oldest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
-    kept: list[Cookie] = []
-    remaining = MAX_JAR_BYTES
-    for cookie in reversed(cookies[-MAX_COOKIES:]):
-        remaining -= len(cookie.name) + len(cookie.value) + len(cookie.domain) + len(cookie.path)
-        if remaining < 0:
-            break
-        kept.append(cookie)
+    newest_first = cookies[-MAX_COOKIES:][::-1]
+    totals = accumulate(len(each.name) + len(each.value) + len(each.domain) + len(each.path) for each in newest_first)
+    kept = [cookie for cookie, total in zip(newest_first, totals, strict=True) if total <= MAX_JAR_BYTES]
     return tuple(reversed(kept))
 
 

@@ -22,13 +22,11 @@ class Refresh(NamedTuple):
 
 def parse_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | None:
     """Returns the refresh, or None if a browser would ignore the value or its URL is not http(s)."""
-    if (parts := split_refresh(value)) is None:
-        return None
-    seconds, reference = parts
-    if reference is None:
-        return Refresh(seconds, None)
-    url = normalize(reference, base, encoding)
-    return Refresh(seconds, url) if url else None
+    refresh = split_refresh(value)
+    if refresh is None or refresh.url is None:
+        return refresh
+    url = normalize(refresh.url, base, encoding)
+    return Refresh(refresh.seconds, url) if url else None
 
 
 def parse_refresh_headers(values: Sequence[str], base: str) -> Refresh | None:
@@ -36,14 +34,14 @@ def parse_refresh_headers(values: Sequence[str], base: str) -> Refresh | None:
     return next(filter(None, (parse_refresh(escape_bytes(value), base) for value in values)), None)
 
 
-def split_refresh(value: str) -> tuple[int, str | None] | None:
-    """Returns the seconds and the URL as written, or None if the value is invalid."""
+def split_refresh(value: str) -> Refresh | None:
+    """Returns the refresh with its URL as written, or None if the value is invalid."""
     if not (time := _TIME.match(value)):
         return None
     seconds = min(int(time[1][:10] or "0"), MAX_REFRESH_SECONDS)
     if time.end() == len(value):
-        return seconds, None
+        return Refresh(seconds, None)
     reference = value[(_LABEL.match(value, time.end()) or time).end() :]
     if reference.startswith(("'", '"')):
         reference = reference[1:].partition(reference[0])[0]
-    return seconds, reference
+    return Refresh(seconds, reference)

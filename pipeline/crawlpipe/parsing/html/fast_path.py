@@ -22,9 +22,8 @@ from crawlpipe.parsing.html.svg_mathml import FOREIGN_ROOTS
 from crawlpipe.parsing.html.tokenizer import RAW_TEXT
 from crawlpipe.parsing.link_resolver import PAGE, Link
 
-_RELEVANT_TAGS = "|".join(
-    sorted({*URL_ATTRIBUTES, *RAW_TEXT, *FOREIGN_ROOTS, "base", "frameset", "meta", "noscript", "template"})
-)
+_STATE_TAGS = ("base", "frameset", "meta", "noscript", "template")  # They change how the page's links are read.
+_RELEVANT_TAGS = "|".join(sorted({*URL_ATTRIBUTES, *RAW_TEXT, *FOREIGN_ROOTS, *_STATE_TAGS}))
 _COMMON_TAGS = ("span", "code", "li", "p", "td", "div", "em", "tr", "ul", "dt", "dd")
 _NAVIGATION = "prev|next|up|index|search|author|copyright|made|alternate|preconnect|dns-prefetch"
 

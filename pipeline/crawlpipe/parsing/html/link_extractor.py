@@ -42,10 +42,8 @@ def extract_links(text: str, url: str, encoding: str = "utf-8", link_text: bool 
     page.scan_with_text(Tokenizer(text)) if link_text else page.scan(Tokenizer(text))
     base = _base_url(page.firsts.get("base"), url, encoding)
     links, excess = resolve_links(page.references, base, encoding)
-    canonical, redirect = (
-        None if reference is None else normalize(reference, base, encoding)
-        for reference in (page.firsts.get("canonical"), page.firsts.get("refresh"))
-    )
+    targets = page.firsts.get("canonical"), page.firsts.get("refresh")
+    canonical, redirect = (None if each is None else normalize(each, base, encoding) for each in targets)
     title = _clean_text(unescape_text(page.firsts.get("title") or "").replace("\0", REPLACEMENT))
     return PageLinks(links, title or None, canonical, list(page.metas), None if redirect == url else redirect, excess)
 
@@ -92,9 +90,8 @@ class _PageScanner:
     def _handle_tag(self, tag: Tag) -> None:
         if self.in_svg_style:
             self._add_css_references(_CDATA_MARKS.sub("", tag.text_before))
-        self.in_svg_style = (
-            tag.is_foreign and tag.name == "style" and not (tag.is_end or tag.is_self_closing or self.template_depth)
-        )
+        is_style = tag.is_foreign and tag.name == "style"
+        self.in_svg_style = is_style and not (tag.is_end or tag.is_self_closing or self.template_depth)
         if tag.name == "template" and not tag.is_foreign:  # Its content is not part of the document.
             self.template_depth = max(0, self.template_depth - 1) if tag.is_end else self.template_depth + 1
         elif self.template_depth:

@@ -56,9 +56,8 @@ class Tokenizer:
             elif (foreign.open or name in FOREIGN_ROOTS) and foreign.start(name, source, gap.endswith("/")):
                 yield Tag(name, False, True, gap.endswith("/"), source, text_before, "")
             else:
-                yield Tag(
-                    name, False, False, False, source, text_before, self._raw_text(name) if name in RAW_TEXT else ""
-                )
+                raw_text = self._raw_text(name) if name in RAW_TEXT else ""
+                yield Tag(name, False, False, False, source, text_before, raw_text)
 
     def _raw_text(self, name: str) -> str:
         """Reads an element's content and its end tag, which must not close a foreign element of the same name."""

@@ -128,9 +128,8 @@ class XmlScanner:
 
 
 def _expand_reference(reference: re.Match[str]) -> str:
-    if reference[1]:
-        return _ENTITIES[reference[1]]
-    return character(int(reference[2]) if reference[2] else int(reference[3], 16))
+    entity, decimal, hexadecimal = reference.groups()
+    return _ENTITIES[entity] if entity else character(int(decimal) if decimal else int(hexadecimal, 16))
 
 
 def _xml_base(attributes: dict[str, str], base: str) -> str:
