@@ -39,7 +39,9 @@ async def plan_prune(reader: LogReader, before: LogPosition, unfinished: Callabl
 
     `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
     """
-    requested = await _requested_spans(reader.pipeline, before)
+    offsets = reader.pipeline.offsets
+    names = [name for name, topic in declared_topics().items() if topic.config["cleanup.policy"] == "delete"]
+    requested = [Span(name, await offsets.starts(name), await before.resolve(offsets, name, "start")) for name in names]
     consumed = await _consumed_offsets(reader.pipeline)
     began, first_orders = await _crawl_starts(reader, unfinished())
     spans, kept_for = [], dict[str, None]()
@@ -61,12 +63,6 @@ async def delete_records(pipeline: Pipeline, spans: Collection[Span]) -> None:
     }
     async with pipeline.cluster.admin() as admin:
         await admin.delete_records(deletions)
-
-
-async def _requested_spans(pipeline: Pipeline, before: LogPosition) -> list[Span]:
-    offsets = pipeline.offsets
-    names = [name for name, topic in declared_topics().items() if topic.config["cleanup.policy"] == "delete"]
-    return [Span(name, await offsets.starts(name), await before.resolve(offsets, name, "start")) for name in names]
 
 
 async def _consumed_offsets(pipeline: Pipeline) -> dict[Stage, ByPartition]:

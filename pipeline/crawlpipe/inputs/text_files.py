@@ -39,7 +39,7 @@ def file_label(source: str) -> str:
 
 
 def read_lines(source: str) -> Iterator[str]:
-    """Yields each line without its ending. One that passes MAX_LINE_CHARS is cut just beyond that length."""
+    """Yields each line without its ending. One that exceeds MAX_LINE_CHARS is cut just beyond that length."""
     try:
         with ExitStack() as stack:
             text = _open_text(source, stack)

@@ -168,9 +168,6 @@ def _hold_applies(hold: LoggedHold, request: LoggedRequest) -> bool:
 
 def _combine(in_force: HostCommand, command: HostCommand) -> HostCommand:
     kept = HostCommand(command.host) if command.clear else in_force
-    return HostCommand(
-        command.host,
-        delay=kept.delay if command.delay is None else command.delay,
-        hold_until=kept.hold_until if command.hold_until is None else command.hold_until,
-        block=kept.block or command.block,
-    )
+    delay = kept.delay if command.delay is None else command.delay
+    until = kept.hold_until if command.hold_until is None else command.hold_until
+    return HostCommand(command.host, delay=delay, hold_until=until, block=kept.block or command.block)

@@ -22,8 +22,7 @@ def how_found(order: Order) -> str:
 
 async def path_to(entries: FrontierEntries, last: Order) -> list[PathStep]:
     """Returns the path from the seed. It is cut short at a parent that no checkpoint holds yet."""
-    steps: list[PathStep] = []
-    visited: set[str] = set()
+    steps, visited = list[PathStep](), set[str]()
     order: Order | None = last
     while order and len(steps) < MAX_STEPS:
         visited.add(order.id)
@@ -34,18 +33,16 @@ async def path_to(entries: FrontierEntries, last: Order) -> list[PathStep]:
     return steps
 
 
-async def redirect_series(reader: LogReader, entries: FrontierEntries, entry: Entry) -> list[SeriesHop]:
+async def redirect_series(entries: FrontierEntries, entry: Entry) -> list[SeriesHop]:
     """Returns the hops before the order, the order, and those after it."""
-    here, result = len(entry.order.chain), await _final_result(reader, entry)
+    here, result = len(entry.order.chain), await _final_result(entries.reader, entry)
     while result and result.location and (revisit := await _revisit(entries, entry.order, result)):
-        entry, result = revisit, await _final_result(reader, revisit)
+        entry, result = revisit, await _final_result(entries.reader, revisit)
     order, verdict = entry.order, entry.final_verdict
-    chain = (
-        result.chain if result else [HopFields(url=h.url, status=h.status, priority=h.priority) for h in order.chain]
-    )
+    own = [HopFields(url=hop.url, status=hop.status, priority=hop.priority) for hop in order.chain]
     hops = [
         SeriesHop(hop["url"], hop["status"], hop["priority"], Group.DISREGARD, "redirected", number == here)
-        for number, hop in enumerate(chain)
+        for number, hop in enumerate(result.chain if result else own)
     ]
     if result:
         end = SeriesHop(result.url, result.status, result.priority, result.group, result.reason, len(hops) == here)

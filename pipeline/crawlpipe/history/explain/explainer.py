@@ -36,12 +36,12 @@ async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> 
     with open_frontier_entries(reader, crawl) as entries:
         await entries.load([report.host])
         if entries.knows(normalized):
-            return await _with_visits(report, reader, crawl, entries, host)
+            return await _with_visits(report, entries, host)
         if robots and robots.url == normalized:
             summary = "It is its origin's robots.txt, which is read for all crawls and is no page."
             return replace(report, summary=summary)
         await entries.load()
-        rule, why = dropping_rule(normalized, crawl, entries)
+        rule, why = dropping_rule(normalized, entries)
         return replace(report, summary=f"It never became an order. {why}", dropped_by=rule)
 
 
@@ -79,18 +79,15 @@ async def _crawls_with_orders(reader: LogReader, url: str) -> tuple[set[str], se
     return with_url, with_host
 
 
-async def _with_visits(
-    report: Explanation, reader: LogReader, crawl: Crawl, entries: FrontierEntries, host: HostState
-) -> Explanation:
+async def _with_visits(report: Explanation, entries: FrontierEntries, host: HostState) -> Explanation:
     main, shown, count = _pick_orders(entries, report.url)
-    histories = await read_histories(reader, shown)
-    visits = [await _explain_order(reader, history, crawl, entries, host) for history in histories]
+    visits = [await _explain_order(each, entries, host) for each in await read_histories(entries.reader, shown)]
     return replace(
         report,
         state=main.state.value,
         summary=_summary(next(visit for visit in visits if visit.id == main.order.id)),
         path=await path_to(entries, main.order),
-        series=await redirect_series(reader, entries, main),
+        series=await redirect_series(entries, main),
         visits=visits,
         visits_left_out=count - len(visits),
     )
@@ -108,21 +105,12 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
     return main.entry, list(latest) if main in latest else [main, *latest], count
 
 
-async def _explain_order(
-    reader: LogReader, history: OrderHistory, crawl: Crawl, entries: FrontierEntries, host: HostState
-) -> ExplainedOrder:
+async def _explain_order(history: OrderHistory, entries: FrontierEntries, host: HostState) -> ExplainedOrder:
     entry, order = history.stored.entry, history.stored.entry.order
-    return ExplainedOrder(
-        order.id,
-        entry.state.value,
-        "redirect" if order.chain else how_found(order),
-        order.via,
-        order.depth,
-        order.priority,
-        TopicOffset("orders", *history.ordered.place) if history.ordered else None,
-        await read_tries(reader, history),
-        describe_wait(entry, crawl, host, entries),
-    )
+    state, how = entry.state.value, "redirect" if order.chain else how_found(order)
+    ordered = TopicOffset("orders", *history.ordered.place) if history.ordered else None
+    tries, waiting_for = await read_tries(entries.reader, history), describe_wait(entry, host, entries)
+    return ExplainedOrder(order.id, state, how, order.via, order.depth, order.priority, ordered, tries, waiting_for)
 
 
 def _summary(visit: ExplainedOrder) -> str:

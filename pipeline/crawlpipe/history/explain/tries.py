@@ -47,7 +47,7 @@ async def read_tries(reader: LogReader, history: OrderHistory) -> list[Try]:
             tries.append(bare)
             since = None
         else:
-            timed, since = await _with_times(reader, _with_result(bare, result), result.response_at, since)
+            timed, since = await _fill_in(reader, bare, result, since)
             tries.append(timed)
     return tries
 
@@ -68,28 +68,21 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
     """Yields a try for each verdict. The frontier names the last result even where `orders` has lost its verdict."""
     entry = history.stored.entry
     for turn, (verdict, place) in sorted(history.verdicts.items()):
-        result, held = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
-        yield Try(
-            turn, verdict.group, result, TopicOffset("orders", *place), hold_until=rfc3339(held) if held else None
-        )
+        result, until = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
+        hold_until = rfc3339(until) if until else None
+        yield Try(turn, verdict.group, result, TopicOffset("orders", *place), hold_until=hold_until)
     if (final := entry.final_verdict) and entry.turn - 1 not in history.verdicts:
         yield Try(entry.turn - 1, final.group, TopicOffset(final.group.topic, *final.result))
 
 
-def _with_result(bare: Try, result: ResultHead) -> Try:
+async def _fill_in(reader: LogReader, bare: Try, result: ResultHead, since: float | None) -> tuple[Try, float | None]:
+    """Returns the try with what its result and its response say, and the time at which it ended."""
     shared = ("reason", "detail", "status", "processor", "rule", "elapsed_seconds", "retry_at", "prerequisite")
-    response = TopicOffset("fetched", *result.response_at)
-    return replace(bare, response=response, at=result.fetched_at, **{name: getattr(result, name) for name in shared})
-
-
-async def _with_times(
-    reader: LogReader, bare: Try, place: PartitionOffset, since: float | None
-) -> tuple[Try, float | None]:
-    """Returns the try with its start, delay and wait filled in, and the time at which it ended."""
+    place, copied = result.response_at, {name: getattr(result, name) for name in shared}
+    filled = replace(bare, response=TopicOffset("fetched", *place), at=result.fetched_at, **copied)
     record = (await reader.read_at("fetched", [place])).get(place)
-    response = response_head(record) if record else None
-    if response is None:
-        return bare, None
+    if (response := response_head(record) if record else None) is None:
+        return filled, None
     began = response.exchange.began if response.exchange else response.at
     waited = None if since is None else round(max(0.0, began - since), 3)
-    return replace(bare, at=rfc3339(began), delay=response.turn.delay, waited_seconds=waited), response.at
+    return replace(filled, at=rfc3339(began), delay=response.turn.delay, waited_seconds=waited), response.at

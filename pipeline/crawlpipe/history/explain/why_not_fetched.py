@@ -21,32 +21,32 @@ async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostStat
     keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, Record]()
     span = await reader.retained("hosts", host_of(url))
     await reader.for_each(span, lambda record: record.key in keys and latest.update({record.key: record}))
-    host, rule = HostState(), None
+    host, decision = HostState(), None
     for record in latest.values():
         match decode_host_record(record.value) if record.value else None:
             case HostState() as state:
                 host = state
             case RobotsResult() as robots:
-                rule = _robots_rule(url, robots, crawl, TopicOffset("hosts", *record.place))
-    return host, rule
+                decision = _robots_decision(url, robots, crawl, TopicOffset("hosts", *record.place))
+    return host, decision
 
 
-def describe_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str | None:
+def describe_wait(entry: Entry, host: HostState, entries: FrontierEntries) -> str | None:
     if entry.state is OrderState.DONE:
         return None
-    if crawl.state == "paused":
-        return f"the crawl to be resumed: `crawlpipe resume {crawl.name}`"
+    if entries.crawl.state == "paused":
+        return f"the crawl to be resumed: `crawlpipe resume {entries.crawl.name}`"
     if entry.state is OrderState.LATER:
         return f"its {'next try' if entry.turn else 'next round'}, at {rfc3339(entry.rank)}"
     if entry.state is OrderState.PARKED:
         awaited = entries.by_key(entry.awaits or "")
         return f"the visit to {awaited.order.url}" if awaited else f"{entry.awaits}/robots.txt"
-    return _describe_host_wait(entry, crawl, host, entries)
+    return _describe_host_wait(entry, host, entries)
 
 
-def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str | None, str]:
+def dropping_rule(url: str, entries: FrontierEntries) -> tuple[str | None, str]:
     """Returns the rule that would drop a link to the URL, if any, and a sentence. All entries must be loaded."""
-    scope = crawl.settings.scope
+    scope = entries.crawl.settings.scope
     own_scope = seed_scope(Lineage(url), scope)
     if (cause := own_scope.why_refused(url)) == "denied":
         return "scope.deny", f"It matches scope.deny: {own_scope.matching_deny_pattern(url)}"
@@ -62,16 +62,13 @@ def dropping_rule(url: str, crawl: Crawl, entries: FrontierEntries) -> tuple[str
     )
 
 
-def _robots_rule(url: str, robots: RobotsResult, crawl: Crawl, stored: TopicOffset) -> RobotsDecision:
-    rules, settings = RobotsTxt(robots.rules), crawl.settings
-    rule = (
-        (robots.detail or robots.failure) if robots.failure else rules.disallowing_rule(url, settings.fetch.user_agent)
-    )
-    delay = rules.crawl_delay(settings.fetch.user_agent)
-    return RobotsDecision(f"{robots.origin}/robots.txt", settings.politeness.robots, rule is None, rule, delay, stored)
+def _robots_decision(url: str, robots: RobotsResult, crawl: Crawl, stored: TopicOffset) -> RobotsDecision:
+    rules, agent, obeyed = RobotsTxt(robots.rules), crawl.settings.fetch.user_agent, crawl.settings.politeness.robots
+    rule = (robots.detail or robots.failure) if robots.failure else rules.disallowing_rule(url, agent)
+    return RobotsDecision(f"{robots.origin}/robots.txt", obeyed, rule is None, rule, rules.crawl_delay(agent), stored)
 
 
-def _describe_host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: FrontierEntries) -> str:
+def _describe_host_wait(entry: Entry, host: HostState, entries: FrontierEntries) -> str:
     name, now = entry.order.host, time.time()
     if host.operator_hold > now:
         return f"an operator's hold on {name} to be lifted: `crawlpipe host {name} --clear`"
@@ -79,5 +76,5 @@ def _describe_host_wait(entry: Entry, crawl: Crawl, host: HostState, entries: Fr
         return f"the hold on {name} to end, at {rfc3339(host.held_until)}"
     queued = (each for _, each in entries if each.state is OrderState.QUEUED and each.order.host == name)
     ahead = sum((each.rank, each.arrival) < (entry.rank, entry.arrival) for each in queued)
-    delay = max(crawl.settings.delay_on(name), host.asked_delay, host.operator_delay)
+    delay = max(entries.crawl.settings.delay_on(name), host.asked_delay, host.operator_delay)
     return f"its turn on {name}, behind {plural(ahead, 'order')}, with a delay of {format_duration(delay)}"

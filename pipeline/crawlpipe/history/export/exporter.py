@@ -11,7 +11,7 @@ import msgspec
 
 from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.final_urls import open_final_urls
-from crawlpipe.history.export.formats import FORMATS, ArchiveFormat, RowFormat
+from crawlpipe.history.export.formats import FORMATS, RowFormat
 from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, ExportRow, SeedRows, link_rows
 from crawlpipe.history.export.warc_selection import archive_crawl
@@ -35,15 +35,17 @@ async def export_crawl(reader: LogReader, crawl: Crawl, plan: ExportPlan) -> Cou
     """Writes the export, and returns the number of rows in each group. An archive's responses count under None."""
     format = FORMATS[plan.format]
     with open_destination(plan.out) as file:
-        if isinstance(format, ArchiveFormat):
-            _require_own_responses(crawl)
-            archive = format.writer(file, escape_controls(Path(plan.out).name), crawl)
-            await archive_crawl(reader, crawl, plan.wanted, archive)
-            return Counter({None: archive.responses})
-        output = _RowOutput(file, format, plan)
-        await _VIEW_WRITERS[plan.view](reader, crawl, plan, output)
-        output.write_rows([])  # An export without rows still has its header.
-        return output.counts
+        if isinstance(format, RowFormat):
+            output = _RowOutput(file, format, plan)
+            await _VIEW_WRITERS[plan.view](reader, crawl, plan, output)
+            output.write_rows([])  # An export without rows still has its header.
+            return output.counts
+        if crawl.is_fetched_replay and crawl.replay_of:
+            source = crawl.replay_of[0].partition(" ")[0]
+            raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")
+        archive = format.writer(file, escape_controls(Path(plan.out).name), crawl)
+        await archive_crawl(reader, crawl, plan.wanted, archive)
+        return Counter({None: archive.responses})
 
 
 class _RowOutput:
@@ -90,10 +92,8 @@ async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output
         results = FinalResults(database)
         if plan.latest:
             await entries.load()
-            latest = ((entry.final_verdict, entry.order.host) for entry in entries.latest_visits())
-            results.add(
-                each for each, host in latest if each and each.label and plan.wanted.matches_verdict(each, host)
-            )
+            last = ((entry.final_verdict, entry.order.host) for entry in entries.latest_visits())
+            results.add(each for each, host in last if each and each.label and plan.wanted.matches_verdict(each, host))
         else:
             async with reader.batches(await reader.retained("frontier")) as batches:
                 async for records in batches:
@@ -118,9 +118,3 @@ async def _write_links(reader: LogReader, crawl: Crawl, plan: ExportPlan, output
 
 
 _VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links}
-
-
-def _require_own_responses(crawl: Crawl) -> None:
-    if crawl.is_fetched_replay and crawl.replay_of:
-        source = crawl.replay_of[0].partition(" ")[0]
-        raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")

@@ -32,7 +32,6 @@ class ResultHead(Struct, frozen=True):
     processor: str
     rule: str
     status: int | None
-    attempt: int
     retry_at: str | None
     prerequisite: str | None
     seed: str

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import msgspec
 
 from crawlpipe.frontier.records import FinalVerdict
-from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
+from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.model.groups import FINAL_GROUPS, Group
 from crawlpipe.model.messages import Record
@@ -28,9 +28,7 @@ class _EntryHead(msgspec.Struct, gc=False):
 _decode_entry_head = msgspec.json.Decoder(_EntryHead).decode
 
 
-def page_verdicts(
-    records: Iterable[Record], crawl_id: str, wanted: ResultFilter = EVERYTHING
-) -> Iterator[FinalVerdict]:
+def page_verdicts(records: Iterable[Record], crawl_id: str, wanted: ResultFilter) -> Iterator[FinalVerdict]:
     """Yields the final verdict of each of the crawl's matching pages, among records of `frontier`."""
     prefix = f"{crawl_id} ".encode()
     for record in records:

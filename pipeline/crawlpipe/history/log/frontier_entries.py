@@ -26,16 +26,16 @@ class FrontierEntries:
     """The entries under one crawl id, so none of a forgotten incarnation. It is empty until `load` is called."""
 
     def __init__(self, reader: LogReader, crawl: Crawl, database: sqlite3.Connection) -> None:
-        self._reader, self._database = reader, database
+        self.reader, self.crawl, self._database = reader, crawl, database
         self._prefix = f"{crawl.id} ".encode()
         self._loaded: set[int] = set()
 
     async def load(self, hosts: Iterable[str] | None = None) -> None:
         """Reads the partitions of these hosts, or all. None is read twice."""
-        span = await self._reader.retained("frontier")
-        wanted = set(span.starts if hosts is None else map(self._reader.partition_of, hosts)) - self._loaded
+        span = await self.reader.retained("frontier")
+        wanted = set(span.starts if hosts is None else map(self.reader.partition_of, hosts)) - self._loaded
         self._loaded |= wanted
-        await self._reader.for_each(span.only(wanted), self._add)
+        await self.reader.for_each(span.only(wanted), self._add)
 
     def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 
+from crawlpipe.history.log.filters import EVERYTHING
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults, page_verdicts
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -27,19 +28,16 @@ class LiveResults:
     async def read_new(self) -> AsyncGenerator[list[Record]]:
         """Yields the results of the orders that have ended since the last call, in batches."""
         self._results.round += 1
-        await self._read_frontier()
+        offsets, cluster = self._pipeline.offsets, self._pipeline.cluster
+        starts, ends = self._positions or await offsets.starts("frontier"), await offsets.high_watermarks("frontier")
+        async with aclosing(read_range(cluster, "frontier", starts, ends)) as batches:
+            async for records in batches:
+                self._results.add(page_verdicts(records, self._crawl_id, EVERYTHING))
+        self._positions = ends
         for group in FINAL_GROUPS:
-            async with aclosing(read_range(self._pipeline.cluster, *self._results.span(group))) as batches:
+            async with aclosing(read_range(cluster, *self._results.span(group))) as batches:
                 async for records in batches:
                     yield self._results.among(group, records)
-
-    async def _read_frontier(self) -> None:
-        offsets = self._pipeline.offsets
-        starts, ends = self._positions or await offsets.starts("frontier"), await offsets.high_watermarks("frontier")
-        async with aclosing(read_range(self._pipeline.cluster, "frontier", starts, ends)) as batches:
-            async for records in batches:
-                self._results.add(page_verdicts(records, self._crawl_id))
-        self._positions = ends
 
 
 @contextmanager

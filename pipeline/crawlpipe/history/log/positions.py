@@ -54,6 +54,5 @@ def parse_position(text: str) -> LogPosition:
     try:
         return LogPosition(datetime.fromisoformat(text.upper()).timestamp())
     except (ValueError, OverflowError):
-        raise ValueError(
-            f"{text!r} is none of start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h"
-        ) from None
+        forms = "start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h"
+        raise ValueError(f"{text!r} is none of {forms}") from None

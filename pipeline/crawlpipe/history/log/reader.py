@@ -39,9 +39,8 @@ class LogReader:
 
     async def retained(self, topic: str, host: str | None = None) -> Span:
         """Returns all that the topic, or one host's partition, holds now. Reading it waits for open transactions."""
-        span = Span(
-            topic, await self.pipeline.offsets.starts(topic), await self.pipeline.offsets.high_watermarks(topic)
-        )
+        offsets = self.pipeline.offsets
+        span = Span(topic, await offsets.starts(topic), await offsets.high_watermarks(topic))
         return span if host is None else span.only([self.partition_of(host)])
 
     def partition_of(self, host: str) -> int:

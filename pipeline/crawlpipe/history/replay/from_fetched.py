@@ -1,9 +1,9 @@
 """Replays `fetched`: classifies again the response that ended each order, and keeps the differences."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -22,7 +22,6 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order, derive_id
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.model.responses import decode_response
 from crawlpipe.model.traps import seen_key
 from crawlpipe.processors.chains import Processors, handle_batch
 
@@ -48,11 +47,6 @@ class GroupChange(Struct, frozen=True):
 class NewLink(Struct, frozen=True):
     url: str
     via: str | None
-
-
-class _StoredResponse(NamedTuple):
-    record: Record
-    entry: Entry
 
 
 class FetchedReplay:
@@ -101,8 +95,8 @@ class FetchedReplay:
             row = (verdict.key, verdict.turn, verdict.dispatch_id)
             self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
 
-    def _final_response(self, record: Record) -> _StoredResponse | None:
-        """Returns the record if it is the response that ended its order, and the first copy of that."""
+    def _final_response(self, record: Record) -> tuple[Record, Entry] | None:
+        """Returns the record and its order's entry, if it is the first copy of the response that ended the order."""
         response = response_head(record) if record.header("crawl") == self._old.name.encode() else None
         entry = self._entries.by_key(response.turn.key) if response else None
         if not (response and entry and entry.final_verdict) or (turn := response.turn).number != entry.turn - 1:
@@ -111,19 +105,15 @@ class FetchedReplay:
         if self._database.execute(query, (turn.key, turn.number, turn.dispatch_id)).fetchone():
             return None
         is_first = self._database.execute("INSERT OR IGNORE INTO selected VALUES (?)", (turn.key,)).rowcount
-        return _StoredResponse(record, entry) if is_first else None
+        return (record, entry) if is_first else None
 
-    async def _reclassify(self, responses: Sequence[_StoredResponse], new: Crawl, processors: Processors) -> None:
-        producer = self._reader.pipeline.producer
+    async def _reclassify(self, responses: list[tuple[Record, Entry]], new: Crawl, processors: Processors) -> None:
+        producer, records = self._reader.pipeline.producer, [record for record, _ in responses]
         reclassify = Reclassifier(new, processors, producer.limit)
-
-        async def handle(stored: _StoredResponse) -> Reclassified:
-            return await reclassify(*decode_response(stored.record.value or b""), stored.record.place)
-
-        outcomes = await handle_batch(handle, responses, [*processors.on_response, *processors.on_redirect])
+        outcomes = await handle_batch(reclassify, records, [*processors.on_response, *processors.on_redirect])
         places = await producer.publish([outcome.result for outcome in outcomes])
-        for stored, outcome, place in zip(responses, outcomes, places, strict=True):
-            self._store(stored.entry, outcome, place)
+        for (_, entry), outcome, place in zip(responses, outcomes, places, strict=True):
+            self._store(entry, outcome, place)
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
         old, verdict, order = entry.final_verdict, outcome.verdict, replace(outcome.order, cookies=())

@@ -12,9 +12,9 @@ from crawlpipe.agents.disposition.publish import encode
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import Message, PartitionOffset
+from crawlpipe.model.messages import Message, Record
 from crawlpipe.model.orders import Links, Order, derive_id
-from crawlpipe.model.responses import Response
+from crawlpipe.model.responses import decode_response
 from crawlpipe.model.result_fields import ContentFields
 from crawlpipe.processors.chains import Processors
 
@@ -34,10 +34,11 @@ class Reclassifier:
     def __init__(self, new: Crawl, processors: Processors, limit: int) -> None:
         self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit)
 
-    async def __call__(self, stored: Response, body: bytes, source: PartitionOffset) -> Reclassified:
+    async def __call__(self, record: Record) -> Reclassified:
+        stored, body = decode_response(record.value or b"")
         turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order))
         response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit))
-        disposition, outgoing = await self._classifier.with_redirect(response, body, source, self._new.settings)
+        disposition, outgoing = await self._classifier.with_redirect(response, body, record.place, self._new.settings)
         group = disposition.verdict.group
         if not group.final:
             disposition, outgoing = encode(self._as_exhausted(disposition), self._new.settings, self._limit)

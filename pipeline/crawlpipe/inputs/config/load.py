@@ -17,7 +17,6 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import Secret, WorkerSettings
 
-SASL_FIELDS = ("mechanism", "username", "password")
 BOUND_WORDS = {">=": "at least", ">": "more than", "<=": "at most"}
 
 
@@ -119,8 +118,9 @@ def _overlay(stored: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 def _conflicts(worker: WorkerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yields the path and the problem of settings that are each valid, but not together."""
-    missing = [f"kafka.sasl.{name}" for name in SASL_FIELDS if getattr(worker.kafka.sasl, name) is None]
-    if 0 < len(missing) < len(SASL_FIELDS):
+    sasl = msgspec.structs.asdict(worker.kafka.sasl)
+    missing = [f"kafka.sasl.{name}" for name, value in sasl.items() if value is None]
+    if 0 < len(missing) < len(sasl):
         yield ("kafka", "sasl"), f"SASL also needs {' and '.join(missing)}"
     if worker.kafka.tls.key_file and not worker.kafka.tls.cert_file:
         yield ("kafka", "tls", "key_file"), "a key also needs kafka.tls.cert_file"

@@ -21,7 +21,6 @@ FRAMING_HEADERS = (
     *("te", "trailer", "transfer-encoding", "upgrade"),
 )
 HOSTNAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*\.?|\[[0-9a-f:.]+\]")
-KAFKA_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 
 
 def safe_repr(text: str) -> str:
@@ -108,14 +107,13 @@ def _basic_credentials(text: str) -> str:
 
 
 def _kafka_name(text: str) -> str:
-    if not KAFKA_NAME.fullmatch(text):
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text):
         raise wrong_value("up to 249 letters, digits and any of . _ -", text)
     return text
 
 
 def _host(text: str) -> str:
-    host = parse_host(text)
-    if host is None or "*" in text:
+    if (host := parse_host(text)) is None or "*" in text:
         raise wrong_value("a host such as a.example", text)
     return host
 

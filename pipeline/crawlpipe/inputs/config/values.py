@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -19,11 +18,11 @@ from crawlpipe.model.errors import UsageError
 MAX_SECRET_CHARS = 64 * 1024
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 NUMBER = re.compile(r"([-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-z]*)")
-SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
-BYTES = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+SECONDS: dict[str, float] = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
+BYTES: dict[str, float] = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 DURATIONS = ("politeness.delay", "politeness.max_hold", "retry.backoff", "fetch.timeout", "hosts[HOST].delay")
 SIZES = ("fetch.max_bytes", "kafka.max_message_bytes")
-UNITS: dict[str, tuple[Mapping[str, float], str]] = {
+UNITS = {
     **dict.fromkeys(DURATIONS, (SECONDS, "a number of seconds, or a duration such as 500ms or 2m")),
     **dict.fromkeys(SIZES, (BYTES, "a number of bytes, or a size such as 5MiB or 1MB")),
 }
@@ -94,9 +93,7 @@ def _text(key: Key, text: str, folder: Path) -> str:
         raise ValueError("the value is empty")
     if re.search(r"[\0-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", text):
         raise ValueError("the value holds a line break, a control character or a byte that is not text")
-    if key.name in PATH_RULES:
-        return PATH_RULES[key.name](text, folder)
-    return VALUE_RULES.get(key.name, str)(text)
+    return PATH_RULES[key.name](text, folder) if key.name in PATH_RULES else VALUE_RULES.get(key.name, str)(text)
 
 
 def _secret(text: str, folder: Path) -> str:

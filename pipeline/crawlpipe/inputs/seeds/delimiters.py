@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from crawlpipe.inputs.pasted_urls import SPACES, is_url, strip_quotes
 from crawlpipe.inputs.seeds.header_row import named_header
@@ -13,13 +12,13 @@ NO_DELIMITER = "\r"  # No line holds one, so each line is a single cell.
 TRAILING_COMMENT = re.compile(r"\s#(?:\s|$)")
 
 
-def detect_delimiter(sample: Sequence[Line], wanted: str | None) -> str:
+def detect_delimiter(sample: list[Line], wanted: str | None) -> str:
     present = [delimiter for delimiter in DELIMITERS if any(delimiter in text for _, text in sample)]
     scores = {delimiter: score for delimiter in present if (score := _score(sample, delimiter, wanted))}
     return max(scores, key=scores.__getitem__, default=NO_DELIMITER)
 
 
-def _score(sample: Sequence[Line], delimiter: str, wanted: str | None) -> tuple[bool, int, int] | None:
+def _score(sample: list[Line], delimiter: str, wanted: str | None) -> tuple[bool, int, int] | None:
     """Returns whether it splits a header, how many rows it splits, and how many to one width; None for no table."""
     texts = {number: TRAILING_COMMENT.split(text)[0].strip(SPACES) for number, text in sample}
     rows = list(split_rows(sample, delimiter))

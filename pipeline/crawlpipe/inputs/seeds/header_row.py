@@ -1,7 +1,6 @@
 """Finds a table's header row."""
 
 import re
-from collections.abc import Sequence
 from itertools import takewhile
 
 from crawlpipe.inputs.pasted_urls import is_url, strip_quotes
@@ -19,14 +18,14 @@ def heading(cell: str) -> str:
     return " ".join(strip_quotes(cell).lower().split())
 
 
-def named_header(sample: Sequence[Line], rows: list[TableRow], delimiter: str, wanted: str | None) -> TableRow | None:
+def named_header(sample: list[Line], rows: list[TableRow], delimiter: str, wanted: str | None) -> TableRow | None:
     """Returns the row near the top that names a column of URLs. A title may do so too, but is narrower or higher."""
     top = rows[: MAX_TITLE_ROWS + 1]
     naming = [row for row in top if _names_urls(row, wanted) and not _is_below_data(row, top)]
     best = max(reversed(naming), key=_filled, default=None)
     if best and not _is_title(best, rows):
         return best
-    return _commented_header(sample, rows, delimiter, wanted)
+    return _comment_header(sample, rows, delimiter, wanted)
 
 
 def unnamed_header(rows: list[TableRow], url_column: int) -> TableRow | None:
@@ -36,9 +35,7 @@ def unnamed_header(rows: list[TableRow], url_column: int) -> TableRow | None:
     return max((row for row in wide if WORDS.fullmatch(heading(row.cell(url_column)))), key=_filled, default=None)
 
 
-def _commented_header(
-    sample: Sequence[Line], rows: list[TableRow], delimiter: str, wanted: str | None
-) -> TableRow | None:
+def _comment_header(sample: list[Line], rows: list[TableRow], delimiter: str, wanted: str | None) -> TableRow | None:
     """Returns a header that looks like a comment, `# id,url` or `#,url`, just above rows of that width."""
     above = [line for line in sample if rows and line[0] < rows[0].line and is_comment(line[1])]
     if not above:

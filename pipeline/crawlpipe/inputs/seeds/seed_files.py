@@ -97,10 +97,8 @@ def _is_header(row: TableRow, layout: TableLayout) -> bool:
 def _row_seed(row: TableRow, layout: TableLayout, on_bad: BadLineHandler) -> Seed:
     if 1 < len(layout.headings) < len(row.cells):
         on_bad(row.line, f"the row has more cells than the header: quote any cell that holds {layout.delimiter!r}")
-    meta: dict[str, str] = {}
-    for column, cell in enumerate(row.cells):
-        if cell and column not in (layout.url_column, layout.id_column):
-            meta[layout.meta_key(column)] = cell
+    own = (layout.url_column, layout.id_column)
+    meta = {layout.meta_key(column): cell for column, cell in enumerate(row.cells) if cell and column not in own}
     own_id = None if layout.id_column is None else row.cell(layout.id_column)
     return Seed(_row_url(row.line, row.cell(layout.url_column), on_bad), id=own_id or None, meta=meta or None)
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,7 +31,7 @@ class TableLayout:
         return {name: column for column, name in reversed(list(enumerate(self.headings)))}
 
 
-def detect_layout(sample: Sequence[Line], url_column: str | None) -> TableLayout | None:
+def detect_layout(sample: list[Line], url_column: str | None) -> TableLayout | None:
     """Returns a table's layout, or None for a list. Raises ValueError where the user has to decide."""
     texts = [text.strip(SPACES) for _, text in sample if has_content(text)]
     if texts and JSON_DOCUMENT.match(texts[0]):
