@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import weakref
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import aclosing
 from functools import partial
 from typing import Any
 
@@ -21,9 +21,8 @@ from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
-from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import ClusterTarget, Services
-from crawlpipe.runtime.worker import check_settings, running_agents
+from crawlpipe.runtime.worker import check_settings, local_worker
 from crawlpipe.topology import STAGES
 
 POLL_SECONDS = 0.1
@@ -66,24 +65,11 @@ async def _crawl(services: Services, job: CrawlJob, processors: Processors | Non
             "name the processors in those workers' config, or use another data folder or prefix."
         )
     async with start_crawl(services, job, log.warning) as running:
-
-        def work() -> Awaitable[None]:
-            return running.tasks.watch(_deliver_pages(running, background))
-
-        await (_with_worker(services, processors, work) if processors else work())
-
-
-async def _with_worker(services: Services, processors: Processors, work: Callable[[], Awaitable[None]]) -> None:
-    """Runs the work beside a worker. It swallows a cancellation, since only a normal exit lets the worker drain."""
-    with claim_worker_folder(services.target.data) as folder:
-        async with (
-            services.pipeline() as (pipeline, tasks),
-            running_agents(pipeline, services.target.settings, STAGES, folder, tasks, processors),
-        ):
-            with suppress(asyncio.CancelledError):
-                await tasks.watch(work())
-            if task := asyncio.current_task():
-                task.uncancel()
+        if processors:
+            async with local_worker(services, STAGES, processors) as tasks:
+                await tasks.watch(running.tasks.watch(_deliver_pages(running, background)))
+        else:
+            await running.tasks.watch(_deliver_pages(running, background))
 
 
 async def _deliver_pages(running: CrawlRun, background: BackgroundRun) -> None:

@@ -4,9 +4,8 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from aiokafka.errors import KafkaError
 
@@ -34,8 +33,7 @@ HEALTH_SECONDS = 15.0
 TIMELINE_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class _KafkaSample:
+class _KafkaSample(NamedTuple):
     at: float  # On the monotonic clock.
     snapshot: GroupsSnapshot
     written: Mapping[str, int]  # By topic.

@@ -38,18 +38,27 @@ async def run_worker(services: Services, stages: Collection[Stage]) -> None:
     """Runs the agents until it is cancelled, and then hands their partitions over."""
     _tune_process()
     services.stages = [stage.name for stage in stages]
+    async with local_worker(services, stages, create=True) as tasks:
+        services.share_broker()
+        log.info("Running %s on %s.", ", ".join(services.stages), services.address)
+        await tasks.watch(asyncio.Future())
+    raise asyncio.CancelledError
+
+
+@asynccontextmanager
+async def local_worker(
+    services: Services, stages: Collection[Stage], processors: Processors | None = None, create: bool = False
+) -> AsyncIterator[TaskGroup]:
+    """Runs a worker in this process. It swallows a cancellation, since only a normal exit lets the worker drain."""
     with claim_worker_folder(services.target.data) as folder:
         async with (
-            services.pipeline(create=True) as (pipeline, tasks),
-            running_agents(pipeline, services.target.settings, stages, folder, tasks),
+            services.pipeline(create) as (pipeline, tasks),
+            running_agents(pipeline, services.target.settings, stages, folder, tasks, processors),
         ):
-            services.share_broker()
-            log.info("Running %s on %s.", ", ".join(services.stages), services.address)
             with suppress(asyncio.CancelledError):
-                await tasks.watch(asyncio.Future())
+                yield tasks
             if task := asyncio.current_task():
                 task.uncancel()
-    raise asyncio.CancelledError
 
 
 @asynccontextmanager

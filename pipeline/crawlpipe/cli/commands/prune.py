@@ -36,6 +36,7 @@ def prune(common: options.Common, before: LogPosition, dry_run: bool, as_json: b
     with open_services(common.target, "prune") as services:
         plan = run_until_signal(_prune(services, before, dry_run))
         if services.broker and not dry_run:
+            services.broker.stop()  # This command still locks the folder, so no other can start it.
             _free_disk(services, plan)
     counts = {services.cluster.topic(span.topic): count_records(span) for span in plan.spans if count_records(span)}
     fields = {"deleted": counts, "kept_for": plan.kept_for, "dry_run": dry_run}
@@ -57,9 +58,6 @@ def _unfinished(pipeline: Pipeline) -> list[str]:
 
 
 def _free_disk(services: Services, plan: PrunePlan) -> None:
-    """Stops the local broker and trims its files. This command still locks the folder, so no other can start."""
-    assert services.broker is not None
-    services.broker.stop()
     for span in plan.spans:
         for partition, start in span.ends.items():
             trim_partition(services.target.data, services.cluster.topic(span.topic), partition, start)

@@ -11,17 +11,10 @@ const emptyNote = (text) => html("p", { class: "empty" }, text);
 const total = (reasons) => sum(Object.values(reasons));
 
 export function table(headings, rows) {
-  const head = html(
-    "tr",
-    {},
-    headings.map(([text, kind = ""]) => html("th", { class: kind }, text)),
-  );
-  const row = (cells) =>
-    html(
-      "tr",
-      {},
-      cells.map((cell, index) => html("td", { class: headings[index][1] ?? "" }, cell)),
-    );
+  const heading = ([text, kind = ""]) => html("th", { class: kind }, text);
+  const cell = (content, index) => html("td", { class: headings[index][1] ?? "" }, content);
+  const head = html("tr", {}, headings.map(heading));
+  const row = (cells) => html("tr", {}, cells.map(cell));
   return html("table", {}, html("thead", {}, head), html("tbody", {}, rows.map(row)));
 }
 
@@ -30,16 +23,13 @@ export function figures({ crawls, workers, agents, disk }) {
   const failed = sum(crawls.map((crawl) => total(crawl.totals.failure)));
   const running = crawls.filter((crawl) => crawl.state === "running" && crawl.open).length;
   const taken = disk.folder_bytes ?? disk.topic_bytes;
+  const free = disk.free_bytes == null ? "in topics" : `${size(disk.free_bytes)} free`;
   return [
     ["Pages done", count(all("done")), `${count(failed)} failed`],
     ["Queued", count(all("open")), `${plural(running, "crawl")} running`],
     ["Pages a second", rate(all("rate")), "over the last few seconds"],
     ["Workers", count(workers.length), `${plural(sum(agents.map((agent) => agent.lag)), "record")} behind`],
-    [
-      "Disk",
-      taken == null ? "unknown" : size(taken),
-      disk.free_bytes == null ? "in topics" : `${size(disk.free_bytes)} free`,
-    ],
+    ["Disk", taken == null ? "unknown" : size(taken), free],
   ].map(([name, value, note]) =>
     html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", { class: "quiet" }, note)),
   );
@@ -65,9 +55,8 @@ function reasons(crawl) {
 function crawlRow(crawl) {
   const facts = [`${count(crawl.done)} done`, crawl.open && `${count(crawl.open)} queued`];
   if (crawl.seconds_left) facts.push(`about ${duration(crawl.seconds_left)} left`);
-  const ended = GROUPS.filter((group) => group in crawl.totals).map((group) =>
-    barSegment(group, total(crawl.totals[group])),
-  );
+  const finalGroups = GROUPS.filter((group) => group in crawl.totals);
+  const ended = finalGroups.map((group) => barSegment(group, total(crawl.totals[group])));
   const begun = crawl.done + crawl.open > 0;
   const state = begun || crawl.state !== "running" ? crawl.state : "no pages yet";
   return html(
