@@ -20,7 +20,7 @@ from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ClassifyAgent
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.agent import FetchAgent
-from crawlpipe.agents.redirect.agent import RedirectAgent
+from crawlpipe.agents.redirect.agent import follow_redirects
 from crawlpipe.model.groups import Group
 from crawlpipe.model.stages import Stage
 
@@ -95,11 +95,11 @@ REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders",
 
 @declares(REDIRECT)
 def declare_redirect(app: App, worker: WorkerContext) -> None:
-    handle = RedirectAgent(worker.producer(REDIRECT), worker.pipeline.crawls, worker.processors.on_redirect)
+    producer, crawls = worker.producer(REDIRECT), worker.pipeline.crawls
 
     @app.agent(app.consume(REDIRECT))
     async def redirect(batches: StreamT[Batch]) -> None:
         """Queues each redirect's target as a revisit order, with a higher priority."""
         async for batch in batches:
-            await handle(batch.records)
+            await follow_redirects(batch.records, producer, crawls, worker.processors.on_redirect)
             batch.ack()

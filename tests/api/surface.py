@@ -14,7 +14,7 @@ import click
 
 import crawlpipe
 from crawlpipe import testing
-from crawlpipe.inputs.config.keys import all_keys
+from crawlpipe.inputs.config.keys import ALL_KEYS
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.reasons import DEFAULT_GROUPS
@@ -34,7 +34,7 @@ def current():
     return {
         *python_facts(),
         *(fact for name, command in commands() for fact in command_facts(name, command)),
-        *(f"setting {key.name}" for key in all_keys().settings()),
+        *(f"setting {key.name}" for key in ALL_KEYS.settings()),
         *(f"topic {name}" for name in declared_topics()),
         *(f"event {name}" for name in EVENTS),
         *(f"reason {name} in {group}" for name, group in DEFAULT_GROUPS.items()),

@@ -11,7 +11,7 @@ import click
 
 import crawlpipe
 from crawlpipe import testing
-from crawlpipe.inputs.config.keys import crawl_keys, worker_keys
+from crawlpipe.inputs.config.keys import CRAWL_KEYS, WORKER_KEYS
 from crawlpipe.model.events import EVENTS
 from crawlpipe.model.reasons import BUILT_IN_REASONS, default_group
 from crawlpipe.model.schemas import schemas
@@ -101,8 +101,8 @@ TABLES = {
     "command-list": command_list,
     "commands": lambda: "\n\n".join(command_section(*each) for each in commands()),
     "common-flags": lambda: flags(dict(commands())["crawl"], lambda option: option.opts[0] in COMMON_FLAGS),
-    "crawl-settings": lambda: settings(crawl_keys()),
-    "worker-settings": lambda: settings(worker_keys()),
+    "crawl-settings": lambda: settings(CRAWL_KEYS),
+    "worker-settings": lambda: settings(WORKER_KEYS),
     "seed-fields": lambda: fields(schemas()["seed"]),
     "result-fields": lambda: fields(schemas()["result"]),
     "event-fields": lambda: fields(schemas()["event"]),

@@ -13,7 +13,7 @@ from crawlpipe.inputs.config.load import load_config
 from crawlpipe.kafka.admin.topic_layout import apply_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.topic_reader import read_range
-from crawlpipe.kafka.pipeline import is_finished, open_pipeline
+from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.seeds import Seed
@@ -53,8 +53,7 @@ async def _run(installation, broker, fleet, random, count, say):
         rounds, saboteur = _Rounds(pipeline, sites), Saboteur(random, fleet, broker, cluster, sites)
         try:
             async with TaskGroup() as tasks:
-                await pipeline.crawls.start_following(tasks)
-                await pipeline.progress.start_following(tasks)
+                await pipeline.follow_tables(tasks)
                 tasks.spawn(_watch(fleet))
                 await tasks.watch(_crawl(tasks, rounds, fleet, saboteur, count, say))
         finally:
@@ -109,7 +108,7 @@ class _Rounds:
 
     async def finish(self):
         crawls = [self._pipeline.crawls.named(f"round-{round}") for round in range(self.count)]
-        await until(lambda: all(is_finished(self._pipeline, crawl) for crawl in crawls), "the crawls to finish")
+        await until(lambda: all(self._pipeline.is_finished(crawl) for crawl in crawls), "the crawls to finish")
 
 
 async def _judged(installation, pipeline, sites, faults, rounds):

@@ -98,7 +98,7 @@ def test_an_open_order_says_what_it_waits_for(running, web):
     async def once_held(pipeline):
         while True:
             await pipeline.progress.refresh()
-            if pipeline.progress.summary("explain-held 0").later:
+            if any(counts.later for counts in pipeline.progress.summary("explain-held 0").counts):
                 return [await explain_url(pipeline, site.url(path), "explain-held") for path in ("/busy", "/next")]
 
     busy, following = running.using(once_held)

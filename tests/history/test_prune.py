@@ -30,7 +30,7 @@ def test_prune_keeps_what_agents_and_unfinished_crawls_need_and_the_rest_needs_p
     held = web.site({"/": page("/busy"), "/busy": status(429, "Retry-After: 600")})
 
     async def until_retry_is_scheduled(pipeline):
-        while not pipeline.progress.summary("held 0").later:
+        while not any(counts.later for counts in pipeline.progress.summary("held 0").counts):
             await pipeline.progress.refresh()
 
     with installation.started("worker"):

@@ -170,6 +170,7 @@ def test_changes_that_were_never_validated_are_refused():
         ("credentials[a.example]: {basic: 'a:b', bearer: c}", "only one of"),
         ("credentials[a.example].bearer: ${CRAWLPIPE_ABSENT}", "CRAWLPIPE_ABSENT is not set"),
         ("\nkafka.sasl.username: me", "line 2: kafka.sasl.username: SASL also needs kafka.sasl.mechanism and"),
+        ("kafka.topics.seeds: a b", "line 1: kafka.topics.seeds: expected up to 249 letters"),
         ("scope: &a {mode: *a}", "nested more than"),
         pytest.param("[" * 5000, "nested more than", id="deep"),
         pytest.param("#\n" * 600_000, "at most", id="long"),

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crawlpipe.inputs.config.keys import all_keys
+from crawlpipe.inputs.config.keys import ALL_KEYS
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.inputs.config.validators import ENTRY_RULES, PATH_RULES, VALUE_RULES
 from crawlpipe.inputs.config.values import PATTERN_LISTS, UNITS
@@ -26,7 +26,7 @@ def reference_row(key):
 
 def test_the_manual_lists_every_setting_with_its_default_and_description():
     documented = table_rows("settings.md", "A crawl's settings") + table_rows("settings.md", "A worker's settings")
-    assert documented == [reference_row(key) for key in all_keys().settings()]
+    assert documented == [reference_row(key) for key in ALL_KEYS.settings()]
 
 
 def test_the_manuals_example_loads(tmp_path, monkeypatch):
@@ -38,5 +38,5 @@ def test_the_manuals_example_loads(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("rules", [ENTRY_RULES, PATH_RULES, VALUE_RULES, UNITS, PATTERN_LISTS])
 def test_every_rule_belongs_to_a_real_key(rules):
-    names = [key.name for key in all_keys().settings()]
+    names = [key.name for key in ALL_KEYS.settings()]
     assert [rule for rule in rules if not any(re.match(rf"{re.escape(rule)}($|[.\[])", name) for name in names)] == []

@@ -9,7 +9,7 @@ from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.worker_settings import KafkaSettings, SaslSettings
+from crawlpipe.model.worker_settings import KafkaSettings
 from tests.support.commands import Installation
 from tests.support.kafka import free_port
 
@@ -79,9 +79,7 @@ async def test_a_refused_message_limit_names_the_setting():
     ("settings", "message"),
     [
         (KafkaSettings(topics={"pages": "x"}), "kafka.topics.pages is no topic"),
-        (KafkaSettings(topics={"seeds": "a b"}), "kafka.topics.seeds must have only"),
         (KafkaSettings(topics={"seeds": "crawl.orders"}), "gives the name crawl.orders to two topics"),
-        (KafkaSettings(sasl=SaslSettings("PLAIN", "crawler")), "needs all of mechanism, username and password"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, message):

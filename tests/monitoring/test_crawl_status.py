@@ -17,8 +17,8 @@ NOW = 1000.0
 def status_with(**backlog):
     host = {"host": "a.example", "open": 10, "queued": 10, "delay": 0.0, "delay_source": "crawl", "connections": 1}
     counts = CrawlCounts("news 0", queued=10, backlog=[HostBacklog(**host | backlog)], at=NOW, rate=5.0)
-    progress = SimpleNamespace(summary=lambda crawl_id: summarize(crawl_id, [counts]), last_events={})
-    return crawl_status(SimpleNamespace(progress=progress), Crawl("news"), NOW)
+    progress = SimpleNamespace(summary=lambda crawl_id: summarize(crawl_id, [counts]))
+    return crawl_status(SimpleNamespace(progress=progress, is_finished=lambda crawl: False), Crawl("news"), NOW)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ClassifyAgent
-from crawlpipe.agents.redirect.agent import RedirectAgent
+from crawlpipe.agents.redirect.agent import follow_redirects
 from crawlpipe.frontier.records import decode_entry
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable, crawl_message
@@ -79,7 +79,7 @@ class World:
         return {
             "seeds": lambda records: admit_seeds(records, self.log, self.crawls),
             "fetched": ClassifyAgent(self.log, self.crawls, self.processors.on_response),
-            "redirects": RedirectAgent(self.log, self.crawls, self.processors.on_redirect),
+            "redirects": lambda records: follow_redirects(records, self.log, self.crawls, self.processors.on_redirect),
         }
 
     def follow(self, table, partition):

@@ -16,7 +16,7 @@ from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.seed_files import MAX_ROW_BYTES
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed, parse_seed
-from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processor, Processors
+from crawlpipe.processors.chains import Processor, Processors
 from crawlpipe.processors.loading import load_processors
 
 _T = TypeVar("_T")
@@ -63,14 +63,7 @@ def parse_processors(paths: Iterable[str], value: Processor | Iterable[Processor
     for each in functions:
         if isinstance(each, str):
             raise UsageError(f"processors takes functions: give the path {each!r} in settings, under `processors`.")
-        if not callable(each) or getattr(each, POINT_ATTRIBUTE, None) not in Processors._fields:
-            name = getattr(each, "__name__", type(each).__name__)
-            raise UsageError(
-                f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect."
-            )
-    unique = dict.fromkeys([*(each for chain in load_processors(list(paths)) for each in chain), *functions])
-    chains = ([each for each in unique if getattr(each, POINT_ATTRIBUTE) == point] for point in Processors._fields)
-    return Processors._make(chains)
+    return load_processors(paths, functions)
 
 
 def _parse_seed(value: object) -> Seed:

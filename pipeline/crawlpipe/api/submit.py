@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from crawlpipe.api.arguments import parse_argument, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
-from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
-from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
+from crawlpipe.runtime.control.update_crawl import store_settings
 from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 
 
@@ -27,18 +26,12 @@ def prepare_submit(
         def source(background: BackgroundRun) -> None:
             if spool.count:
                 with as_crawlpipe_error(), open_services(target, "seed", create=True) as services:
-                    run_event_loop(background, _connect(services, spool, changes))
+                    run_event_loop(background, _submit(services, spool, changes))
 
         yield Results(source), spool.count
 
 
-async def _connect(services: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
+async def _submit(services: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        await tasks.watch(_submit(pipeline, seeds, changes))
-
-
-async def _submit(pipeline: Pipeline, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
-    await pipeline.crawls.refresh()
-    for name in sorted(filter(None, seeds.crawls)):
-        await store_crawl(pipeline, with_changes(pipeline.crawls.named(name), changes))
-    await submit_seeds(pipeline, seeds)
+        await tasks.watch(store_settings(pipeline, filter(None, seeds.crawls), changes))
+        await tasks.watch(submit_seeds(pipeline, seeds))

@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from crawlpipe.api.arguments import parse_argument, parse_config
-from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.flag_values import parse_broker, parse_prefix
 from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
 
@@ -24,16 +21,13 @@ def resolve_target(
     """Returns the target, and the changes to a crawl's settings."""
     config = parse_config(_or_env(config_file, "CONFIG"), settings)
     broker, prefix = _or_env(broker, "BROKER"), _or_env(prefix, "PREFIX")
-    network = config.worker.network
-    network = replace(network, allow=(*network.allow, *_ranges(_or_env(allow_network, "ALLOW_NETWORK") or ())))
-    AddressGuard(network.allow)  # Raises for a malformed range.
     target = ClusterTarget(
         None if broker is None else parse_argument("broker", parse_broker, broker),
         Path(_or_env(data, "DATA") or DEFAULT_DATA).expanduser().absolute(),
         DEFAULT_PREFIX if prefix is None else parse_argument("prefix", parse_prefix, prefix),
-        replace(config.worker, network=network),
+        config.worker,
     )
-    return target, config.crawl
+    return target.allowing(_ranges(_or_env(allow_network, "ALLOW_NETWORK") or ())), config.crawl
 
 
 def _or_env(value: Any, name: str) -> Any:

@@ -17,10 +17,9 @@ from crawlpipe.runtime.control.wait import confirm_crawl
 def state_command(verb: str, state: CrawlState, help_text: str) -> click.Command:
     """Returns the command `crawlpipe VERB NAME`, which puts a crawl into this state."""
 
-    @click.command(verb, help=f"{help_text}\n\n\b\nExample:\n  crawlpipe {verb} news")
+    @options.command(example=f"{verb} news", name=verb, about=help_text)
     @click.argument("name", type=options.NAME)
     @options.json_option
-    @options.common_options
     def command(common: options.Common, name: str, as_json: bool) -> None:
         _, confirmed = run_command(common.target, "control", lambda context: _change_state(context, name, state))
         report_change({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)

@@ -1,15 +1,14 @@
 """The options that commands share."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
-from msgspec.structs import replace
 
 from crawlpipe.history.log.positions import parse_position
-from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.inputs.flag_values import parse_broker, parse_group, parse_prefix
 from crawlpipe.inputs.pasted_urls import parse_pasted_url
@@ -67,6 +66,12 @@ def option_group(*options: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
 
 
+_COMMON_OPTIONS = (
+    env_option("--broker", type=BROKER, help="An existing Kafka cluster."),
+    env_option("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
+    env_option("--prefix", type=PREFIX, default=DEFAULT_PREFIX, help="Prefix of topic names."),
+    env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting. Repeatable.")
 workers_option = env_option("--workers", type=click.IntRange(0, 256), metavar="N", help="Worker processes to start.")
@@ -110,28 +115,31 @@ class Common(NamedTuple):
     changes: dict[str, Any]  # To a crawl's settings.
 
 
-def common_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds the options of every command, and passes them as `common`, with --set, --depth and --allow-network."""
+def command(example: str, name: str = "", about: str = "") -> Callable[[Callable[..., Any]], click.Command]:
+    """Makes a function a command. It gets every command's options as `common`, with any --set and --allow-network."""
 
-    @option_group(
-        env_option("--broker", type=BROKER, help="An existing Kafka cluster."),
-        env_option("--data", type=Path, default=DEFAULT_DATA, metavar="DIR", help="The local broker's folder."),
-        env_option("--prefix", type=PREFIX, default=DEFAULT_PREFIX, help="Prefix of topic names."),
-        env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
-    )
-    @functools.wraps(command)
-    def wrapper(broker: str | None, data: Path, prefix: str, config: Path | None, **others: Any) -> Any:
-        depth = others.pop("depth", None)
-        flags = [*others.pop("assignments", ()), *([] if depth is None else [f"scope.max_depth={depth}"])]
-        loaded = load_config(config, flags)
-        ranges = [block for flag in others.pop("allow_network", ()) for block in flag.split(",")]
-        network = replace(loaded.worker.network, allow=(*loaded.worker.network.allow, *ranges))
-        AddressGuard(network.allow)  # Raises for a malformed range.
-        settings = replace(loaded.worker, network=network)
-        target = ClusterTarget(broker, data.expanduser(), prefix, settings, others.pop("http", None))
-        return command(common=Common(target, loaded.crawl), **others)
+    def decorate(function: Callable[..., Any]) -> click.Command:
+        run = functools.wraps(function)(lambda **values: function(_take_common(values), **values))
+        made = click.command(name or None, help=help_text(about or function.__doc__ or "", example))(run)
+        for option in _COMMON_OPTIONS:  # Added last, so that the help lists them last.
+            option(made)
+        return made
 
-    return wrapper
+    return decorate
+
+
+def help_text(description: str, example: str) -> str:
+    return f"{inspect.cleandoc(description)}\n\n\b\nExample:\n  crawlpipe {example}"
+
+
+def _take_common(values: dict[str, Any]) -> Common:
+    """Removes the common options from the parsed values, and loads the settings that they name."""
+    depth = values.pop("depth", None)
+    flags = [*values.pop("assignments", ()), *([] if depth is None else [f"scope.max_depth={depth}"])]
+    loaded = load_config(values.pop("config"), flags)
+    ranges = [block for flag in values.pop("allow_network", ()) for block in flag.split(",")]
+    broker, data, prefix, http = (values.pop(name, None) for name in ("broker", "data", "prefix", "http"))
+    return Common(ClusterTarget(broker, data.expanduser(), prefix, loaded.worker, http).allowing(ranges), loaded.crawl)
 
 
 def read_url_arguments(arguments: Sequence[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Prints a command's data to standard output, with control characters escaped. Messages go through `tell_user`."""
 
-import sys
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -21,14 +20,6 @@ def print_report(value: object, lines: Iterable[str], as_json: bool) -> None:
     if as_json:
         lines = orjson.dumps(value, msgspec.to_builtins, _JSON_OPTIONS).decode().split("\n")
     print_lines(lines)
-
-
-def print_json_lines(values: Iterable[bytes]) -> None:
-    """Prints encoded JSON values, one a line."""
-    if sys.stdout.isatty():  # JSON escapes only the usual control characters.
-        values = (escape_controls(value.decode(errors="replace")).encode() for value in values)
-    sys.stdout.buffer.writelines(part for value in values for part in (value, b"\n"))
-    sys.stdout.buffer.flush()
 
 
 class StreamedReport:

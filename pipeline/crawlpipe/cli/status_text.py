@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from rich import filesize
+
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.messages import rfc3339
@@ -11,8 +13,6 @@ from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus
 from crawlpipe.monitoring.overview import Overview
 
 MAX_REASONS = 6
-
-_SIZES = (("TB", 10**12), ("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
 
 
 def describe_crawl(crawl: Crawl, seeds: int) -> str:
@@ -72,13 +72,8 @@ def overview_lines(overview: Overview) -> Iterator[str]:
 
 def _disk_line(disk: DiskUsage) -> str:
     parts = [(disk.topic_bytes, "in topics"), (disk.folder_bytes, "in the data folder"), (disk.free_bytes, "free")]
-    known = ", ".join(f"{_format_size(count)} {where}" for count, where in parts if count is not None)
+    known = ", ".join(f"{filesize.decimal(count)} {where}" for count, where in parts if count is not None)
     return f"Disk: {known or 'unknown, since the brokers do not say'}"
-
-
-def _format_size(count: int) -> str:
-    unit, length = next((each for each in _SIZES if count >= each[1]), _SIZES[-1])
-    return f"{count / length:,.1f} {unit}"
 
 
 def host_lines(status: HostStatus) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import socket
 import ssl
 from collections.abc import AsyncIterator
@@ -34,10 +33,11 @@ class Cluster:
     local: bool = False  # Whether it is the local broker.
 
     def __post_init__(self) -> None:
-        _check_topic_names(self)
-        sasl = self.settings.sasl
-        if 0 < [sasl.mechanism, sasl.username, sasl.password].count(None) < 3:
-            raise UsageError("kafka.sasl needs all of mechanism, username and password.")
+        if short := next((short for short in self.settings.topics if short not in declared_topics()), None):
+            raise UsageError(f"kafka.topics.{short} is no topic of crawlpipe's: use {', '.join(declared_topics())}.")
+        names = [self.topic(short) for short in declared_topics()]
+        if duplicates := [name for name in names if names.count(name) > 1]:
+            raise UsageError(f"kafka.topics gives the name {duplicates[0]} to two topics.")
 
     def topic(self, name: str) -> str:
         """Returns the full name of one of the topics in `topics.yaml`."""
@@ -110,17 +110,6 @@ class Cluster:
 def worker_name(pid: int | None = None) -> str:
     """Returns the name of a process on this machine, by default this one, as its Kafka clients give it."""
     return f"{socket.gethostname()}-{pid or os.getpid()}"
-
-
-def _check_topic_names(cluster: Cluster) -> None:
-    for short, name in cluster.settings.topics.items():
-        if short not in declared_topics():
-            raise UsageError(f"kafka.topics.{short} is no topic of crawlpipe's: use {', '.join(declared_topics())}.")
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name):
-            raise UsageError(f"kafka.topics.{short} must have only letters, digits and any of . _ -")
-    names = [cluster.topic(short) for short in declared_topics()]
-    if duplicates := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"kafka.topics gives the name {duplicates[0]} to two topics.")
 
 
 async def _stop(client: Any, seconds: float) -> None:

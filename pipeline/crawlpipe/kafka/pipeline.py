@@ -9,6 +9,7 @@ from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable
 from crawlpipe.kafka.produce.producer import KafkaProducer
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 
 
@@ -23,6 +24,30 @@ class Pipeline:
     crawls: CrawlTable
     progress: ProgressTable
 
+    async def refresh_tables(self) -> None:
+        await self.crawls.refresh()
+        await self.progress.refresh()
+
+    async def follow_tables(self, tasks: TaskGroup) -> None:
+        """Reads the tables, and keeps them up to date from then on."""
+        await self.crawls.start_following(tasks)
+        await self.progress.start_following(tasks)
+
+    def known_crawls(self) -> list[Crawl]:
+        """Returns the crawls that have stored settings, or that a seed has started."""
+        names = dict.fromkeys([*self.crawls.crawls, *map(crawl_name_of, self.progress.counts)])
+        crawls = map(self.crawls.named, names)
+        return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.id in self.progress.counts]
+
+    def active_crawls(self) -> list[Crawl]:
+        """Returns the crawls that are not paused, cancelled or finished."""
+        running = [crawl for crawl in self.known_crawls() if crawl.state in ("running", "forgotten")]
+        return [crawl for crawl in running if not self.is_finished(crawl)]
+
+    def is_finished(self, crawl: Crawl) -> bool:
+        last, summary = self.progress.last_events.get(crawl.id), self.progress.summary(crawl.id)
+        return last is not None and last.event == "finished" and last.admitted == summary.admitted and not summary.open
+
 
 @asynccontextmanager
 async def open_pipeline(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[Pipeline]:
@@ -36,26 +61,3 @@ async def open_pipeline(cluster: Cluster, layout: TopicLayout) -> AsyncIterator[
         offsets = Offsets(cluster, layout, admin, read_committed, read_uncommitted)
         crawls, progress = CrawlTable(cluster, offsets), ProgressTable(cluster, offsets)
         yield Pipeline(cluster, layout, producer, offsets, crawls, progress)
-
-
-async def refresh_tables(pipeline: Pipeline) -> None:
-    await pipeline.crawls.refresh()
-    await pipeline.progress.refresh()
-
-
-def known_crawls(pipeline: Pipeline) -> list[Crawl]:
-    """Returns the crawls that have stored settings, or that a seed has started. The tables must have been read."""
-    names = dict.fromkeys([*pipeline.crawls.crawls, *map(crawl_name_of, pipeline.progress.counts)])
-    crawls = map(pipeline.crawls.named, names)
-    return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.id in pipeline.progress.counts]
-
-
-def is_finished(pipeline: Pipeline, crawl: Crawl) -> bool:
-    last, summary = pipeline.progress.last_events.get(crawl.id), pipeline.progress.summary(crawl.id)
-    return last is not None and last.event == "finished" and last.admitted == summary.admitted and not summary.open
-
-
-def active_crawls(pipeline: Pipeline) -> list[Crawl]:
-    """Returns the crawls that are not paused, cancelled or finished. The tables must have been read."""
-    running = [crawl for crawl in known_crawls(pipeline) if crawl.state in ("running", "forgotten")]
-    return [crawl for crawl in running if not is_finished(pipeline, crawl)]

@@ -15,13 +15,7 @@ class CrawlSummary:
     counts: tuple[CrawlCounts, ...]
     admitted: int
     seeds_seen: int
-    queued: int
-    parked: int
-    later: int
-
-    @property
-    def open(self) -> int:
-        return self.queued + self.parked + self.later
+    open: int
 
     @property
     def done(self) -> int:
@@ -60,7 +54,7 @@ class CrawlSummary:
 
 def summarize(crawl_id: str, by_partition: Iterable[CrawlCounts]) -> CrawlSummary:
     parts = tuple(by_partition)
-    names = ("admitted", "seeds_seen", "queued", "parked", "later")
+    names = ("admitted", "seeds_seen", "open")
     return CrawlSummary(crawl_id, parts, *(sum(getattr(counts, name) for counts in parts) for name in names))
 
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from crawlpipe.kafka.pipeline import Pipeline, is_finished
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.progress import HostBacklog
@@ -49,7 +49,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     left = max([summary.open / rate, *map(_time_needed, hosts)]) if rate > 0.01 and state == "running" else math.inf
     return CrawlStatus(
         crawl.name,
-        "finished" if state != "cancelled" and is_finished(pipeline, crawl) else state,
+        "finished" if state != "cancelled" and pipeline.is_finished(crawl) else state,
         summary.done,
         summary.open,
         round(rate, 2),

@@ -13,7 +13,7 @@ from crawlpipe.agents.fetch.restore import last_restore_progress, store_folders,
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.kafka.agent_stats import read_agent_stats
 from crawlpipe.kafka.cluster import worker_name
-from crawlpipe.kafka.pipeline import Pipeline, known_crawls
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.monitoring.crawl_status import crawl_status
@@ -105,7 +105,7 @@ class Monitor:
     async def _overview(self, sample: _KafkaSample) -> Overview:
         if time.monotonic() - self._disk_at >= DISK_SECONDS:
             self._disk, self._disk_at = await measure_disk(self._pipeline, self._folder), time.monotonic()
-        crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in known_crawls(self._pipeline)]
+        crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in self._pipeline.known_crawls()]
         return build_overview(sample.snapshot, crawls, self._disk)
 
     async def _sample(self) -> _KafkaSample:

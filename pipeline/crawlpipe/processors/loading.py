@@ -4,21 +4,26 @@ import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from crawlpipe.model.errors import UsageError
 from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processor, Processors
 
 
-def load_processors(paths: Sequence[str]) -> Processors:
-    """Imports the processors. A path is a module or a `.py` file, which stands for all in it, or adds `:function`."""
-    loaded = list(dict.fromkeys(processor for path in paths for processor in _load(path)))
-    return Processors(
-        *(tuple(each for each in loaded if getattr(each, POINT_ATTRIBUTE) == point) for point in Processors._fields)
-    )
+def load_processors(paths: Iterable[str], functions: Sequence[object] = ()) -> Processors:
+    """Imports the processors, and adds the functions after them.
+
+    A path is a module or a `.py` file, which stands for all in it, or adds `:function`.
+    """
+    given = [_only_processors([each], getattr(each, "__name__", type(each).__name__)) for each in functions]
+    unique = dict.fromkeys(chain(*map(_load, paths), *given))
+    chains = (tuple(each for each in unique if getattr(each, POINT_ATTRIBUTE) == point) for point in Processors._fields)
+    return Processors._make(chains)
 
 
 def _load(path: str) -> list[Processor]:
@@ -29,12 +34,14 @@ def _load(path: str) -> list[Processor]:
         raise UsageError(f"The processor {path} cannot be loaded: {type(error).__name__}: {error}.") from None
     if name and not hasattr(module, name):
         raise UsageError(f"The processor {path} cannot be loaded: {module.__name__} has no {name}.")
-    candidates = [getattr(module, name)] if name else list(vars(module).values())
-    if marked := [
-        each for each in candidates if callable(each) and getattr(each, POINT_ATTRIBUTE, None) in Processors._fields
-    ]:
+    return _only_processors([getattr(module, name)] if name else vars(module).values(), path)
+
+
+def _only_processors(candidates: Iterable[Any], name: str) -> list[Processor]:
+    points = Processors._fields
+    if marked := [each for each in candidates if callable(each) and getattr(each, POINT_ATTRIBUTE, None) in points]:
         return marked
-    raise UsageError(f"{path} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")
+    raise UsageError(f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")
 
 
 def _import_module(source: str, name: str) -> tuple[ModuleType, str]:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from crawlpipe.kafka.pipeline import Pipeline, active_crawls, refresh_tables
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.runtime.control.update_crawl import pause_crawls, store_crawl
 from crawlpipe.runtime.logs import tell_user
 
@@ -29,8 +29,8 @@ async def guard_disk(pipeline: Pipeline, folder: Path, measure: MeasureDisk = sh
         reserve = min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
         enough = reserve * 3 // 2  # More than the reserve, so that a crawl does not flap.
         if free < reserve:
-            await refresh_tables(pipeline)
-            for name in await pause_crawls(pipeline, active_crawls(pipeline)):
+            await pipeline.refresh_tables()
+            for name in await pause_crawls(pipeline, pipeline.active_crawls()):
                 paused.add(name)
                 tell_user(
                     f"Paused the crawl {name}: the disk that holds {folder} has only {free // 2**20} MiB free. "

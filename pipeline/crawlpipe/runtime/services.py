@@ -3,14 +3,15 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 
+from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import dump_worker
 from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
@@ -48,6 +49,12 @@ class ClusterTarget:
 
     def cluster(self, address: str) -> Cluster:
         return Cluster(address, self.prefix, self.settings.kafka, local=self.broker is None)
+
+    def allowing(self, ranges: Iterable[str]) -> "ClusterTarget":
+        """Returns this target with more entries in `network.allow`. Raises UsageError for a malformed one."""
+        network = msgspec.structs.replace(self.settings.network, allow=(*self.settings.network.allow, *ranges))
+        AddressGuard(network.allow)
+        return replace(self, settings=msgspec.structs.replace(self.settings, network=network))
 
 
 class Services:

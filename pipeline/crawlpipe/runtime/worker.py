@@ -17,7 +17,6 @@ from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.runtime.control.wait import follow_tables
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
 from crawlpipe.topology import STAGES
@@ -76,7 +75,7 @@ async def running_agents(
         app = App(pipeline.cluster, tasks, folder)
         for stage in stages:
             STAGES[stage](app, WorkerContext(pipeline, settings, processors, client, tasks, folder))
-        await follow_tables(pipeline, tasks)
+        await pipeline.follow_tables(tasks)
         async with app.running():
             yield
 

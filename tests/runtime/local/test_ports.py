@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from crawlpipe.model.errors import CrawlpipeError, UsageError
+from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.ports import reserve_any_port, reserve_port
 
 
@@ -24,9 +24,3 @@ def test_a_busy_port_is_skipped_if_preferred_and_an_error_if_demanded():
         assert other.number != busy
         with pytest.raises(CrawlpipeError, match=rf"port {busy} \(address already in use\)"):
             reserve_port(busy)
-
-
-@pytest.mark.parametrize("number", [-1, 0, 65536])
-def test_a_number_that_is_no_port_is_wrong_usage(number):
-    with pytest.raises(UsageError, match="from 1 to 65535"):
-        reserve_port(number)

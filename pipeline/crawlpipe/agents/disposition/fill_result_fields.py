@@ -1,4 +1,4 @@
-"""Fills in every field of a result. To add one, declare it in `model/result_fields.py` and give it its value here."""
+"""Fills in every field of a result. A new one is also declared in `model/result_fields.py` and `api/results.py`."""
 
 from base64 import b64encode
 from collections.abc import Sequence

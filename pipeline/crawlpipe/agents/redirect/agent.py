@@ -18,24 +18,21 @@ from crawlpipe.processors.contexts import RedirectContext
 _decode = msgspec.json.Decoder(PendingRedirect).decode
 
 
-class RedirectAgent:
-    def __init__(self, producer: Producer, crawls: CrawlLookup, processors: Sequence[Processor]) -> None:
-        self._producer, self._crawls, self._processors = producer, crawls, processors
-
-    async def __call__(self, records: Sequence[Record]) -> None:
-        await publish(self._producer, await handle_batch(self._handle, records, self._processors))
-
-    async def _handle(self, record: Record) -> Outgoing:
+async def follow_redirects(
+    records: Sequence[Record], producer: Producer, crawls: CrawlLookup, processors: Sequence[Processor]
+) -> None:
+    async def handle(record: Record) -> Outgoing:
         try:
             pending = _decode(record.value or b"")
             if pending.response.exchange is None:
                 raise ValueError("the redirect holds no response")
         except (ValueError, RecursionError) as error:
             return Outgoing([rejection_message(record, error)])
-        crawl = await self._crawls.get(pending.response.order.crawl, pending.response.order.revision)
-        disposition = await classify_redirect(pending, crawl.settings, self._processors)
-        _, outgoing = encode(disposition, crawl.settings, self._producer.limit)
-        return outgoing
+        crawl = await crawls.get(pending.response.order.crawl, pending.response.order.revision)
+        disposition = await classify_redirect(pending, crawl.settings, processors)
+        return encode(disposition, crawl.settings, producer.limit)[1]
+
+    await publish(producer, await handle_batch(handle, records, processors))
 
 
 async def classify_redirect(

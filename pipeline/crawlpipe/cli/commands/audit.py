@@ -16,19 +16,13 @@ from crawlpipe.runtime.control.update_crawl import existing_crawl
 from crawlpipe.runtime.shutdown import CHECK_FAILED
 
 
-@click.command()
+@options.command(example="audit --host a.example")
 @click.argument("name", type=options.NAME, required=False)
 @click.option("--host", type=options.HOST, help="Only this host, or this URL's.")
 @options.partial_option
 @options.json_option
-@options.common_options
 def audit(common: options.Common, name: str | None, host: str | None, partial: bool, as_json: bool) -> int:
-    """Check from the log that delays, holds and robots.txt were obeyed. Exits 3 on a breach.
-
-    \b
-    Example:
-      crawlpipe audit --host a.example
-    """
+    """Check from the log that delays, holds and robots.txt were obeyed. Exits 3 on a breach."""
 
     async def count_breaches(context: CommandContext) -> int:
         crawl = None if name is None else await existing_crawl(context.pipeline, name)

@@ -25,7 +25,7 @@ from crawlpipe.runtime.services import ClusterTarget, Services
 from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 
 
-@click.command()
+@options.command(example="crawl https://a.example/ --depth 2 --out pages.jsonl")
 @options.seed_options
 @click.option("--out", metavar="FILE", help=f"Export at the end: {ENDINGS_TEXT}, or - for standard output.")
 @view_option
@@ -35,7 +35,6 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 @options.network_option
 @options.monitoring_options
 @options.json_option
-@options.common_options
 def crawl(
     common: options.Common,
     urls: Sequence[str],
@@ -52,10 +51,6 @@ def crawl(
     """Crawl from seeds to the end, starting a local Kafka and a worker if need be.
 
     The same command again resumes.
-
-    \b
-    Example:
-      crawlpipe crawl https://a.example/ --depth 2 --out pages.jsonl
     """
     seed_urls = options.read_url_arguments(urls)
     if view and out is None:

@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
-import click
-
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.monitoring.dashboard.addresses import LOOPBACK, ListenAddress
@@ -14,16 +12,10 @@ from crawlpipe.runtime.shutdown import Terminated
 DEFAULT_ADDRESS = ListenAddress(LOOPBACK, 19_080)
 
 
-@click.command()
+@options.command(example="dashboard --broker kafka:9092 --http 8080")
 @options.monitoring_options
-@options.common_options
 def dashboard(common: options.Common) -> None:
-    """Serve a live, read-only status page until stopped. Default address: 127.0.0.1:19080.
-
-    \b
-    Example:
-      crawlpipe dashboard --broker kafka:9092 --http 8080
-    """
+    """Serve a live, read-only status page until stopped. Default address: 127.0.0.1:19080."""
     target = replace(common.target, http=common.target.http or DEFAULT_ADDRESS)
     with suppress(Terminated):
         run_command(target, "dashboard", _serve)

@@ -1,7 +1,5 @@
 """`crawlpipe demo`"""
 
-import click
-
 from crawlpipe.cli import options
 from crawlpipe.cli.commands.crawl import run_job
 from crawlpipe.model.seeds import Seed
@@ -13,15 +11,9 @@ from crawlpipe.runtime.logs import tell_user
 _FAST_SETTINGS = {"politeness": {"delay": 0.05}, "retry": {"backoff": 1}}
 
 
-@click.command()
-@options.common_options
+@options.command(example="demo")
 def demo(common: options.Common) -> None:
-    """Crawl a small bundled site on loopback, which shows all six groups.
-
-    \b
-    Example:
-      crawlpipe demo
-    """
+    """Crawl a small bundled site on loopback, which shows all six groups."""
     with DemoSite() as site, SeedSpool([Seed(site.url, id="demo")]) as seeds:
         job = CrawlJob("demo", seeds, _FAST_SETTINGS | common.changes, fresh=True)
         run_job(allow_seed_hosts(common.target, [site.url]), job, plan=None, as_json=False)

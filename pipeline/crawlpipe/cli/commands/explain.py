@@ -13,18 +13,12 @@ from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.runtime.control.update_crawl import existing_crawl
 
 
-@click.command()
+@options.command(example="explain https://a.example/pricing")
 @click.argument("url")
 @click.option("--name", type=options.NAME, help="The crawl. Default: the latest that knows the URL.")
 @options.json_option
-@options.common_options
 def explain(common: options.Common, url: str, name: str | None, as_json: bool) -> None:
-    """Say how a URL was found and what became of it, or why it was never fetched.
-
-    \b
-    Example:
-      crawlpipe explain https://a.example/pricing
-    """
+    """Say how a URL was found and what became of it, or why it was never fetched."""
     (url,) = options.read_url_arguments([url])
 
     async def look_up(context: CommandContext) -> Explanation:

@@ -25,7 +25,7 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED
 view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
 
 
-@click.command()
+@options.command(example="export news --view links --group failure --out broken.csv")
 @click.argument("name", type=options.NAME)
 @click.option("--out", default="-", metavar="FILE", help=f"{ENDINGS_TEXT}. Default: standard output.")
 @view_option
@@ -34,7 +34,6 @@ view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The r
 @click.option("--latest", is_flag=True, help="Only the latest visit to each URL.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if a row is in this group. Repeatable.")
 @options.partial_option
-@options.common_options
 def export(
     common: options.Common,
     name: str,
@@ -48,12 +47,7 @@ def export(
     fail_on: Sequence[Group],
     partial: bool,
 ) -> int:
-    """Write a crawl's pages, seeds or links as JSON Lines or CSV, or its responses as WARC.
-
-    \b
-    Example:
-      crawlpipe export news --view links --group failure --out broken.csv
-    """
+    """Write a crawl's pages, seeds or links as JSON Lines or CSV, or its responses as WARC."""
     plan = plan_export(out, view or "pages", fields, ResultFilter(groups, reasons, hosts), latest)
     require_final_groups(fail_on)
     if fail_on and plan.is_archive:

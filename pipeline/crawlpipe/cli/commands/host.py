@@ -34,7 +34,7 @@ def _read_hold(text: str) -> float:
     return UNTIL_CLEARED if text == _FOREVER else _read_seconds(text)
 
 
-@click.command()
+@options.command(example="host https://a.example/page --hold 600")
 @click.argument("name", type=options.HOST, metavar="HOST")
 @click.option(
     "--delay", type=options.ParsedType("S", _read_seconds), help="At least this many seconds between requests."
@@ -49,17 +49,12 @@ def _read_hold(text: str) -> float:
 @click.option("--block", is_flag=True, help="Make no request, and end its orders as blocked_host.")
 @click.option("--clear", is_flag=True, help="Remove the delay, hold and block that were set here.")
 @options.json_option
-@options.common_options
 def host(
     common: options.Common, name: str, delay: float | None, hold: float | None, block: bool, clear: bool, as_json: bool
 ) -> None:
     """Show one host's delay, queue and latest requests; or slow, hold or block it for all crawls.
 
     HOST may be any URL. It stands for its registered domain, subdomains included.
-
-    \b
-    Example:
-      crawlpipe host https://a.example/page --hold 600
     """
 
     async def send(context: CommandContext) -> tuple[HostCommand, bool]:

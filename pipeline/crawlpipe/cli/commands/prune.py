@@ -9,7 +9,7 @@ from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import reader_with_progress
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.prune import PrunePlan, count_records, delete_records, plan_prune
-from crawlpipe.kafka.pipeline import Pipeline, is_finished, known_crawls
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
 from crawlpipe.runtime.local.kafka.segments import trim_partition
@@ -17,19 +17,14 @@ from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
 
 
-@click.command()
+@options.command(example="prune --before 30d")
 @click.option("--before", type=options.POSITION, required=True, help="A time, an age such as 30d, or end.")
 @click.option("--dry-run", is_flag=True, help="Count the records, and delete none.")
 @options.json_option
-@options.common_options
 def prune(common: options.Common, before: LogPosition, dry_run: bool, as_json: bool) -> None:
     """Delete old records of all crawls, and free their disk space.
 
     What an agent or an unfinished crawl still needs is kept. Export first: results are deleted too.
-
-    \b
-    Example:
-      crawlpipe prune --before 30d
     """
     if before.names_offsets:
         raise UsageError("Offsets belong to one topic, and prune works on all: give a time, an age or end.")
@@ -53,8 +48,8 @@ async def _prune(services: Services, before: LogPosition, dry_run: bool) -> Prun
 
 
 def _unfinished(pipeline: Pipeline) -> list[str]:
-    begun = (crawl for crawl in known_crawls(pipeline) if crawl.id in pipeline.progress.counts)
-    return [crawl.name for crawl in begun if not is_finished(pipeline, crawl)]
+    begun = (crawl for crawl in pipeline.known_crawls() if crawl.id in pipeline.progress.counts)
+    return [crawl.name for crawl in begun if not pipeline.is_finished(crawl)]
 
 
 def _free_disk(services: Services, plan: PrunePlan) -> None:

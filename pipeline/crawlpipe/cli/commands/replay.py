@@ -25,7 +25,7 @@ from crawlpipe.history.replay.from_seeds_or_orders import (
 )
 from crawlpipe.history.replay.requeue import publish_in_batches
 from crawlpipe.kafka.admin.offsets import ByPartition
-from crawlpipe.kafka.pipeline import Pipeline, known_crawls
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import CrawlpipeError, UsageError
@@ -34,7 +34,7 @@ from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.control.submit import submit_seeds
 from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl, with_changes
-from crawlpipe.runtime.control.wait import follow_tables, wait_for_orders, wait_until_finished
+from crawlpipe.runtime.control.wait import wait_for_orders, wait_until_finished
 from crawlpipe.runtime.logs import tell_user
 
 
@@ -49,7 +49,7 @@ class _Replay(NamedTuple):
     report: StreamedReport
 
 
-@click.command()
+@options.command(example="replay news --topic fetched --from 6h --as news-check --config captcha.yaml")
 @click.argument("name", type=options.NAME)
 @click.option("--topic", type=click.Choice(REPLAY_TOPICS), required=True, help="What to replay.")
 @click.option("--as", "new_name", type=options.NAME, required=True, metavar="NEW", help="The new crawl's name.")
@@ -60,7 +60,6 @@ class _Replay(NamedTuple):
 @options.partial_option
 @runner_options
 @options.json_option
-@options.common_options
 def replay(
     common: options.Common,
     name: str,
@@ -78,10 +77,6 @@ def replay(
 
     From seeds it crawls again. From orders it fetches exactly those URLs. From fetched it makes no request, and
     classifies the stored responses under the processors of --config.
-
-    \b
-    Example:
-      crawlpipe replay news --topic fetched --from 6h --as news-check --config captcha.yaml
     """
     if new_name == name:
         raise UsageError("--as names a new crawl. To visit URLs again in the same one, use `crawlpipe requeue`.")
@@ -94,7 +89,7 @@ def replay(
 
 async def _replay(runner: OrderRunner, job: _Replay) -> None:
     _, pipeline, tasks = runner.context
-    await follow_tables(pipeline, tasks)
+    await pipeline.follow_tables(tasks)
     old = await existing_crawl(pipeline, job.name)
     if job.requeue:
         refuse_if_cancelled(old)
@@ -107,7 +102,7 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
 def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     """Returns the crawl to replay into. A repeat resumes it, or for `fetched` replaces it, since processors change."""
     stored, source = pipeline.crawls.named(job.new_name), (old.id, job.log_range.topic)
-    if stored in known_crawls(pipeline):
+    if stored in pipeline.known_crawls():
         summary = pipeline.progress.summary(stored.id)
         has_crawled = summary.seeds_seen or summary.open or any(counts.spent for counts in summary.counts)
         if stored.replay_of != source or (stored.is_fetched_replay and has_crawled):
@@ -171,7 +166,7 @@ def _report_changes(replayed: FetchedReplay, job: _Replay) -> None:
     for link in replayed.new_links():
         links += 1
         report.add(link, [f"{link.url}  newly in scope, from {link.via}"])
-    counted = f"Judged {plural(replayed.replayed, 'response')} as {job.new_name}"
+    counted = f"Classified {plural(replayed.replayed, 'response')} as {job.new_name}"
     after = " They go to" if job.requeue else " --requeue hands them to"
     summary = f"{counted}: {changed:,} changed group, {plural(links, 'link')} came into scope."
     fields = {"crawl": job.new_name, "topic": "fetched", "replayed": replayed.replayed}

@@ -20,7 +20,7 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.runtime.control.update_crawl import existing_crawl
-from crawlpipe.runtime.control.wait import follow_tables, wait_for_orders
+from crawlpipe.runtime.control.wait import wait_for_orders
 
 
 @dataclass
@@ -35,7 +35,7 @@ class _Requeue:
     still_open: int = 0
 
 
-@click.command()
+@options.command(example="requeue news --group failure --reason http_5xx --from 6h")
 @click.argument("name", type=options.NAME)
 @options.filter_options
 @click.option("--from", "since", type=options.POSITION, default="start", help="Only what ended here or later.")
@@ -43,7 +43,6 @@ class _Requeue:
 @click.option("--dry-run", is_flag=True, help="List the URLs, and change nothing.")
 @runner_options
 @options.json_option
-@options.common_options
 def requeue(
     common: options.Common,
     name: str,
@@ -60,10 +59,6 @@ def requeue(
     """Visit again, in the same crawl, each URL whose latest visit matches.
 
     It starts a worker if none is running.
-
-    \b
-    Example:
-      crawlpipe requeue news --group failure --reason http_5xx --from 6h
     """
     if since.names_offsets and len(set(groups)) != 1:
         raise UsageError("Offsets belong to one group's topic: give one --group with them, or give a time.")
@@ -74,7 +69,7 @@ def requeue(
 
 async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
     _, pipeline, tasks = runner.context
-    await follow_tables(pipeline, tasks)
+    await pipeline.follow_tables(tasks)
     crawl = await existing_crawl(pipeline, job.name)
     since = await first_result_offsets(pipeline, job.since, job.wanted)
     with reader_with_progress(pipeline) as reader, open_frontier_entries(reader, crawl) as entries:

@@ -16,17 +16,12 @@ def _read_kind(text: str) -> str:
     return kind
 
 
-@click.command()
+@options.command(example="schema result")
 @click.argument("kind", type=options.ParsedType("KIND", _read_kind), required=False)
 @click.option("--json", is_flag=True, expose_value=False, help="Has no effect: the output is always JSON.")
-@options.common_options
 def schema(common: options.Common, kind: str | None) -> None:
     """Print the JSON Schemas of the public messages. It needs no broker.
 
     KIND is seed, result, event or rejection. Without one, all four come in one object, under those keys.
-
-    \b
-    Example:
-      crawlpipe schema result
     """
     click.echo(json.dumps(schemas()[kind] if kind else schemas(), indent=2))

@@ -14,19 +14,18 @@ from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
-from crawlpipe.runtime.control.update_crawl import store_crawl, with_changes
-from crawlpipe.runtime.control.wait import follow_tables, wait_until_finished
+from crawlpipe.runtime.control.update_crawl import store_settings
+from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
 from crawlpipe.topology import STAGES
 
 
-@click.command()
+@options.command(example="seed --seeds sites.csv --name survey --depth 0 --wait")
 @options.seed_options
 @click.option("--wait", is_flag=True, help="Show progress until the crawl has finished.")
 @options.json_option
-@options.common_options
 def seed(
     common: options.Common,
     urls: Sequence[str],
@@ -36,12 +35,7 @@ def seed(
     wait: bool,
     as_json: bool,
 ) -> None:
-    """Submit seeds to running workers.
-
-    \b
-    Example:
-      crawlpipe seed --seeds sites.csv --name survey --depth 0 --wait
-    """
+    """Submit seeds to running workers."""
     with SeedSpool(options.read_seed_arguments(options.read_url_arguments(urls), seeds_file, url_column)) as seeds:
         if not seeds.count:
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
@@ -58,7 +52,7 @@ async def _seed(
         ends = await tasks.watch(_submit(pipeline, common, seeds, name))
         if not wait:
             return print_report({"crawls": list(ends), "seeds": seeds.count}, ends, as_json)
-        await follow_tables(pipeline, tasks)
+        await pipeline.follow_tables(tasks)
         for each in ends:
             finished = wait_until_finished(pipeline, pipeline.crawls.named(each), ends[each])
             status = await with_progress(pipeline, tasks, each, finished)
@@ -71,12 +65,10 @@ async def _submit(
     pipeline: Pipeline, common: options.Common, seeds: SeedSpool, name: str | None
 ) -> dict[str, dict[int, int]]:
     """Sends the seeds, and returns each crawl's end offsets. Without --name, a JSON seed keeps its own crawl."""
-    await pipeline.crawls.refresh()
-    for each in sorted({name or own or seeds.name for own in seeds.crawls}):
-        crawl = await store_crawl(pipeline, with_changes(pipeline.crawls.named(each), common.changes))
+    for crawl in await store_settings(pipeline, {name or own or seeds.name for own in seeds.crawls}, common.changes):
         tell_user(describe_crawl(crawl, seeds.count))
         if crawl.state != "running":
-            tell_user(f"It is {crawl.state}: `crawlpipe resume {each}` lets it run.")
+            tell_user(f"It is {crawl.state}: `crawlpipe resume {crawl.name}` lets it run.")
     ends = await submit_seeds(pipeline, (replace(seed, crawl=name or seed.crawl or seeds.name) for seed in seeds))
     if not await live_workers(pipeline.cluster, STAGES):
         tell_user("No workers are running yet. The seeds wait for `crawlpipe up` or `crawlpipe worker`.")

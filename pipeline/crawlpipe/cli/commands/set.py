@@ -9,9 +9,8 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.live_control import report_change, store_and_confirm
 from crawlpipe.inputs.config.assignments import flag_assignments
-from crawlpipe.inputs.config.keys import crawl_keys
+from crawlpipe.inputs.config.keys import CRAWL_KEYS
 from crawlpipe.inputs.config.load import flatten
-from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.runtime.control.update_crawl import with_changes
@@ -20,7 +19,7 @@ from crawlpipe.runtime.logs import tell_user
 
 def _only_crawl_keys(_context: click.Context, _parameter: click.Parameter, flags: Sequence[str]) -> Sequence[str]:
     for assignment in (each for flag in flags for each in flag_assignments(flag)):
-        if assignment.path[0] not in crawl_keys().fields:
+        if assignment.path[0] not in CRAWL_KEYS.fields:
             raise UsageError(
                 f"{assignment.label} is a worker's own setting, which never goes to Kafka: "
                 "put it in the worker's --config, and restart the worker."
@@ -28,24 +27,19 @@ def _only_crawl_keys(_context: click.Context, _parameter: click.Parameter, flags
     return flags
 
 
-@click.command("set")
+@options.command(example="set news politeness.delay=2 groups.http_403=retry_later", name="set")
 @click.argument("name", type=options.NAME)
 @click.argument("assignments", nargs=-1, metavar="KEY=VALUE...", callback=_only_crawl_keys)
 @options.json_option
-@options.common_options
 def set_(common: options.Common, name: str, as_json: bool) -> None:
     """Change a crawl's settings, for all that is still queued.
 
     The crawl need not have seeds yet. A crawl's settings in --config are applied too.
-
-    \b
-    Example:
-      crawlpipe set news politeness.delay=2 groups.http_403=retry_later
     """
 
     async def change(context: CommandContext) -> tuple[Crawl, bool]:
-        await refresh_tables(context.pipeline)
-        if name not in [crawl.name for crawl in known_crawls(context.pipeline)]:
+        await context.pipeline.refresh_tables()
+        if name not in [crawl.name for crawl in context.pipeline.known_crawls()]:
             tell_user(f"The crawl {name} has no seeds yet. These settings wait for them.")
         return await store_and_confirm(context, with_changes(context.pipeline.crawls.named(name), common.changes))
 

@@ -8,32 +8,25 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.status_text import overview_lines
-from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.monitoring.disk_usage import measure_disk
 from crawlpipe.monitoring.overview import Overview, build_overview, snapshot_groups
 from crawlpipe.runtime.control.update_crawl import existing_crawl
 
 
-@click.command()
+@options.command(example="status news")
 @click.argument("name", type=options.NAME, required=False)
 @options.json_option
-@options.common_options
 def status(common: options.Common, name: str | None, as_json: bool) -> None:
-    """Show totals, rates, time left, the hosts that a crawl waits for, workers, lag and disk.
-
-    \b
-    Example:
-      crawlpipe status news
-    """
+    """Show totals, rates, time left, the hosts that a crawl waits for, workers, lag and disk."""
     report = run_command(common.target, "status", lambda context: _read_overview(context, name))
     print_report(report, overview_lines(report), as_json)
 
 
 async def _read_overview(context: CommandContext, name: str | None) -> Overview:
     services, pipeline, _ = context
-    await refresh_tables(pipeline)
-    crawls = [await existing_crawl(pipeline, name)] if name else known_crawls(pipeline)
+    await pipeline.refresh_tables()
+    crawls = [await existing_crawl(pipeline, name)] if name else pipeline.known_crawls()
     snapshot = await snapshot_groups(pipeline, services.broker_is_private)
     disk = await measure_disk(pipeline, services.target.data)
     return build_overview(snapshot, [crawl_status(pipeline, crawl, time.time()) for crawl in crawls], disk)

@@ -1,31 +1,27 @@
 """`crawlpipe tail`"""
 
+import sys
 from typing import NoReturn
 
 import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
-from crawlpipe.cli.output import print_json_lines
+from crawlpipe.history.export.jsonl_rows import write_json_lines
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.kafka.consume.topic_reader import open_reader
 from crawlpipe.model.groups import Group
 
 
-@click.command()
+@options.command(example="tail retry-later --name news --from 10m")
 @click.argument("group", type=options.GROUP)
 @click.option("--name", type=options.NAME, help="Only this crawl's results.")
 @click.option("--from", "start", type=options.POSITION, default="end", help="Where to begin. Default: end.")
 @click.option("--json", is_flag=True, expose_value=False, help="Has no effect: the output is always JSON.")
-@options.common_options
 def tail(common: options.Common, group: Group, name: str | None, start: LogPosition) -> None:
     """Follow a group's topic, as JSON Lines, until stopped.
 
     WHERE is start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h.
-
-    \b
-    Example:
-      crawlpipe tail retry-later --name news --from 10m
     """
     run_command(common.target, "tail", lambda context: _tail(context, group, name.encode() if name else None, start))
 
@@ -37,4 +33,6 @@ async def _tail(context: CommandContext, group: Group, name: bytes | None, start
     async with open_reader(pipeline.cluster, group.topic, starts, wait=0.5) as reader:
         while True:
             records = await reader.read(1.0)
-            print_json_lines(each.value or b"" for each in records if name in (None, each.header("crawl")))
+            wanted = (each.value or b"" for each in records if name in (None, each.header("crawl")))
+            write_json_lines(sys.stdout.buffer, wanted)
+            sys.stdout.buffer.flush()

@@ -15,56 +15,32 @@ from crawlpipe.runtime.shutdown import run_until_signal
 from crawlpipe.topology import STAGES
 
 
-@click.group()
-def topics() -> None:
-    """Create, verify or describe the topics.
-
-    \b
-    Example:
-      crawlpipe topics apply --broker kafka:9092
-    """
-
-
-@topics.command()
+@options.command(example="topics apply --broker kafka:9092")
 @options.json_option
-@options.common_options
 def apply(common: options.Common, as_json: bool) -> None:
-    """Create the topics that are missing, and verify the others.
-
-    \b
-    Example:
-      crawlpipe topics apply --broker kafka:9092
-    """
+    """Create the topics that are missing, and verify the others."""
     with open_services(common.target, "topics", create=True) as services:
         _report(services.cluster, *run_until_signal(apply_topics(services.cluster)), as_json)
 
 
-@topics.command()
+@options.command(example="topics check --broker kafka:9092")
 @options.json_option
-@options.common_options
 def check(common: options.Common, as_json: bool) -> None:
-    """Verify the topics, and change nothing.
-
-    \b
-    Example:
-      crawlpipe topics check --broker kafka:9092
-    """
+    """Verify the topics, and change nothing."""
     with open_services(common.target, "topics") as services:
         _report(services.cluster, run_until_signal(check_topics(services.cluster)), [], as_json)
 
 
-@topics.command("print")
+@options.command(example="topics print --prefix acme.crawl.", name="print")
 @options.json_option
-@options.common_options
 def print_(common: options.Common, as_json: bool) -> None:
-    """List the topics, groups, transactional ids and ACLs that a cluster's owner must provide. It needs no broker.
-
-    \b
-    Example:
-      crawlpipe topics print --prefix acme.crawl.
-    """
+    """List the topics, groups, transactional ids and ACLs that a cluster's owner must provide. It needs no broker."""
     required = requirements_of(Cluster("", common.target.prefix, common.target.settings.kafka), STAGES)
     print_report(required, _requirement_lines(required), as_json)
+
+
+_HELP = options.help_text("Create, verify or describe the topics.", example="topics apply --broker kafka:9092")
+topics = click.Group("topics", [apply, check, print_], help=_HELP)
 
 
 def _requirement_lines(required: Requirements) -> Iterator[str]:

@@ -3,31 +3,22 @@
 import asyncio
 from contextlib import suppress
 
-import click
-
 from crawlpipe.cli import options
 from crawlpipe.cli.output import print_lines
-from crawlpipe.kafka.pipeline import known_crawls, refresh_tables
 from crawlpipe.model.display_text import plural
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 
 
-@click.command()
+@options.command(example="up --port 9092 --workers 2")
 @options.env_option("--port", type=options.PORT, metavar="P", help="Default: 19092, or any if that is busy.")
 @options.workers_option
 @options.network_option
 @options.monitoring_options
 @options.set_option
-@options.common_options
 def up(common: options.Common, port: int | None, workers: int | None) -> None:
-    """Run a local broker and workers until stopped. Prints the broker's address.
-
-    \b
-    Example:
-      crawlpipe up --port 9092 --workers 2
-    """
+    """Run a local broker and workers until stopped. Prints the broker's address."""
     options.warn_of_crawl_settings(common)
     count = 1 if workers is None else workers
     with suppress(Terminated), open_services(common.target, "up", create=True, port=port, workers=count) as services:
@@ -39,8 +30,8 @@ async def _up(services: Services, count: int) -> None:
         services.share_broker()
         if services.workers is None:
             services.start_workers(count)
-        await refresh_tables(pipeline)
-        for name in [crawl.name for crawl in known_crawls(pipeline) if crawl.state == "paused"]:
+        await pipeline.refresh_tables()
+        for name in [crawl.name for crawl in pipeline.known_crawls() if crawl.state == "paused"]:
             tell_user(f"The crawl {name} is paused: `crawlpipe resume {name}` lets it run.")
         print_lines([services.address])
         topic = services.cluster.topic("seeds")

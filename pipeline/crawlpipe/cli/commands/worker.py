@@ -4,8 +4,6 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-import click
-
 from crawlpipe.cli import options
 from crawlpipe.runtime.services import open_services
 from crawlpipe.runtime.shutdown import Terminated, run_until_signal
@@ -22,21 +20,15 @@ def _read_stages(text: str) -> list[str]:
     return stages
 
 
-@click.command()
+@options.command(example="worker --broker kafka:9092 --stages classify,redirect")
 @options.env_option(
     "--stages", type=options.ParsedType("A,B", _read_stages), multiple=True, help=f"Some of {_CHOICES}. Default: all."
 )
 @options.network_option
 @options.monitoring_options
 @options.set_option
-@options.common_options
 def worker(common: options.Common, stages: Sequence[list[str]]) -> None:
-    """Run one worker process until stopped. Its local store is under --data.
-
-    \b
-    Example:
-      crawlpipe worker --broker kafka:9092 --stages classify,redirect
-    """
+    """Run one worker process until stopped. Its local store is under --data."""
     from crawlpipe.runtime.worker import check_settings, run_worker  # Faust takes a second to import.
 
     options.warn_of_crawl_settings(common)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crawlpipe.inputs.config.keys import Key, all_keys, key_label, nearest_key
+from crawlpipe.inputs.config.keys import ALL_KEYS, Key, key_label, nearest_key
 from crawlpipe.inputs.config.validators import ENTRY_RULES
 from crawlpipe.inputs.config.yaml_nodes import Quoted, RawValue, YamlError, mapping_items, parse_yaml, read_yaml_text
 from crawlpipe.inputs.text_files import file_label
@@ -51,13 +51,13 @@ def file_assignments(path: Path) -> Iterator[Assignment]:
         line, document = parse_yaml(read_yaml_text(str(path)))
     except YamlError as error:
         raise UsageError(f"{file_label(str(path))}, {error}") from None
-    return _expand(Assignment(all_keys(), document, path, line))
+    return _expand(Assignment(ALL_KEYS, document, path, line))
 
 
 def flag_assignments(flag: str) -> Iterator[Assignment]:
     """Returns a flag's assignments. Its value is YAML only if quoted, or if the list or mapping that its key takes."""
     name, equals, text = (part.strip() for part in flag.partition("="))
-    root = Assignment(all_keys(), text)
+    root = Assignment(ALL_KEYS, text)
     if not equals or not name:
         raise root.error(f"write {_first_word(name) or 'KEY'}=VALUE")
     assignment = _descend(root, name)

@@ -3,7 +3,6 @@
 import difflib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from msgspec import NODEFAULT, inspect
@@ -41,21 +40,6 @@ class Key:
             yield from child.settings()
 
 
-@cache
-def crawl_keys() -> Key:
-    return _key((), inspect.type_info(CrawlSettings))
-
-
-@cache
-def worker_keys() -> Key:
-    return _key((), inspect.type_info(WorkerSettings))
-
-
-@cache
-def all_keys() -> Key:
-    return Key("", None, crawl_keys().fields | worker_keys().fields)
-
-
 def key_label(path: tuple[str, ...]) -> str:
     """Returns a path as `--set` takes it: `hosts[a.example].delay`."""
     if len(path) > 1 and path[0] in ("hosts", "credentials"):
@@ -66,7 +50,7 @@ def key_label(path: tuple[str, ...]) -> str:
 def nearest_key(section: Key, unknown: str) -> str | None:
     """Returns the key that an unknown name likeliest means: a misspelt one, or a setting of another section."""
     first, last = unknown.partition(".")[0], unknown.rpartition(".")[2]
-    names = [key.name for key in all_keys().settings()]
+    names = [key.name for key in ALL_KEYS.settings()]
     full = f"{section.name}.{unknown}".lstrip(".")
     if namesakes := [name for name in names if name.endswith(f".{last}")]:
         return difflib.get_close_matches(full, namesakes, 1, 0)[0] if section.name or first != last else namesakes[0]
@@ -93,3 +77,8 @@ def _key(
             clearable = True
             entry = _key((*path, PLACEHOLDERS.get(path[-1], "NAME")), kind.value_type, None, description, clearable)
     return Key(key_label(path), kind, fields, entry, clearable, None if default is NODEFAULT else default, description)
+
+
+CRAWL_KEYS = _key((), inspect.type_info(CrawlSettings))
+WORKER_KEYS = _key((), inspect.type_info(WorkerSettings))
+ALL_KEYS = Key("", None, CRAWL_KEYS.fields | WORKER_KEYS.fields)

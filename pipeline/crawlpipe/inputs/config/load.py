@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from crawlpipe.inputs.config.assignments import Assignment, file_assignments, flag_assignments
-from crawlpipe.inputs.config.keys import Key, crawl_keys, key_label
+from crawlpipe.inputs.config.keys import CRAWL_KEYS, Key, key_label
 from crawlpipe.inputs.config.validators import wrong_value
 from crawlpipe.inputs.config.values import parse_value
 from crawlpipe.model.errors import UsageError
@@ -37,7 +37,7 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
         except ValueError as error:
             raise assignment.error(str(error)) from None
         _put(tree, assignment.path, value)
-    crawl = {name: tree.pop(name) for name in crawl_keys().fields if name in tree}
+    crawl = {name: tree.pop(name) for name in CRAWL_KEYS.fields if name in tree}
     worker = msgspec.convert(_overlay({}, tree), WorkerSettings, dec_hook=_as_secret)
     for conflict, problem in _conflicts(worker):
         raise next(each for each in reversed(given) if each.path[: len(conflict)] == conflict).error(problem)
@@ -54,7 +54,7 @@ def apply_changes(settings: CrawlSettings, changes: Mapping[str, Any]) -> CrawlS
 
 def flatten(settings: CrawlSettings) -> dict[str, Any]:
     """Returns what differs from the default, under the keys that `--set` takes."""
-    return dict(_non_defaults(crawl_keys(), (), msgspec.to_builtins(settings)))
+    return dict(_non_defaults(CRAWL_KEYS, (), msgspec.to_builtins(settings)))
 
 
 def dump_worker(worker: WorkerSettings) -> bytes:
@@ -86,7 +86,7 @@ def _assignments_in_force(path: Path | None, flags: Iterable[str]) -> list[Assig
 
 def _validate(assignment: Assignment, value: Any) -> None:
     """Has msgspec check one value against its struct. Given all at once, it would name no line and no map entry."""
-    struct = CrawlSettings if assignment.path[0] in crawl_keys().fields else WorkerSettings
+    struct = CrawlSettings if assignment.path[0] in CRAWL_KEYS.fields else WorkerSettings
     text = str(assignment.value).strip()
     try:
         msgspec.convert(_overlay({}, _put({}, assignment.path, value)), struct, dec_hook=_as_secret)

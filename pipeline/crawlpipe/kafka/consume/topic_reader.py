@@ -10,8 +10,7 @@ from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.format_version import why_too_new
-from crawlpipe.model.messages import PartitionOffset, Record
+from crawlpipe.model.messages import PartitionOffset, Record, why_too_new
 
 # Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
 MAX_RECORDS = 2000

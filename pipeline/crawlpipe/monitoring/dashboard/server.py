@@ -45,8 +45,7 @@ async def serve_monitoring(
 ) -> NoReturn:
     """Serves until it is cancelled. It reads Kafka on its own connections, so the agents do no work for it."""
     async with open_pipeline(shared.cluster, shared.layout) as pipeline, TaskGroup() as tasks:
-        await pipeline.crawls.start_following(tasks)
-        await pipeline.progress.start_following(tasks)
+        await pipeline.follow_tables(tasks)
         monitor = Monitor(pipeline, folder, supervised)
         tasks.spawn(monitor.sample_periodically())
         async with serve_http(listener, monitor):

@@ -2,20 +2,20 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
 
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.pipeline import Pipeline, is_finished
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, store_crawl, with_changes
-from crawlpipe.runtime.control.wait import follow_tables, wait_until_finished
+from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 from crawlpipe.topology import STAGES
 
@@ -43,7 +43,7 @@ class CrawlRun:
         """Submits the seeds, and waits until the crawl has finished."""
         seeds = (structs.replace(seed, crawl=self.crawl.name) for seed in self.job.seeds)
         covered = await submit_seeds(self.pipeline, seeds)
-        if covered or not is_finished(self.pipeline, self.crawl):
+        if covered or not self.pipeline.is_finished(self.crawl):
             ends = covered.get(self.crawl.name) or await self.pipeline.offsets.ends("orders")
             await wait_until_finished(self.pipeline, self.crawl, ends, "seeds" if covered else "orders")
 
@@ -54,9 +54,7 @@ class CrawlRun:
 
 def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarget:
     """Adds the hostname and port of each URL that the user typed to `network.allow`, for this command's workers."""
-    network = target.settings.network
-    wider = structs.replace(network, allow=(*network.allow, *map(_endpoint, urls)))
-    return replace(target, settings=structs.replace(target.settings, network=wider))
+    return target.allowing(map(_endpoint, urls))
 
 
 def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
@@ -67,14 +65,14 @@ def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContext
 @asynccontextmanager
 async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        await tasks.watch(follow_tables(pipeline, tasks))
+        await tasks.watch(pipeline.follow_tables(tasks))
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
         crawl = with_changes(next_incarnation(stored) if job.fresh else stored, job.changes, "running")
         crawl = await tasks.watch(store_crawl(pipeline, crawl))
         await tasks.watch(_provide_workers(services, pipeline, job, say))
-        admitted = pipeline.progress.summary(crawl.id).admitted if is_finished(pipeline, crawl) else None
+        admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
         yield CrawlRun(pipeline, tasks, crawl, job, admitted)
 
 

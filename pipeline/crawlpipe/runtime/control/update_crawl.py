@@ -1,7 +1,7 @@
 """Looks up a crawl, and changes its settings and state. Changes are written to `crawls`, and so survive restarts."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.admin.offsets import has_reached
 from crawlpipe.kafka.consume.tables import crawl_message
-from crawlpipe.kafka.pipeline import Pipeline, active_crawls, known_crawls, refresh_tables
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import event_message
@@ -18,8 +18,8 @@ from crawlpipe.topology import ADMIT
 
 
 async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
-    await refresh_tables(pipeline)
-    crawls = {crawl.name: crawl for crawl in known_crawls(pipeline)}
+    await pipeline.refresh_tables()
+    crawls = {crawl.name: crawl for crawl in pipeline.known_crawls()}
     if name in crawls:
         return crawls[name]
     similar = get_close_matches(name, crawls, n=3, cutoff=0.5) or list(crawls)[-5:]
@@ -40,6 +40,12 @@ async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
     return await pipeline.crawls.get(crawl.name, place.offset + 1)
 
 
+async def store_settings(pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any]) -> list[Crawl]:
+    """Applies the changes to each of these crawls, and returns them as stored."""
+    await pipeline.crawls.refresh()
+    return [await store_crawl(pipeline, with_changes(pipeline.crawls.named(name), changes)) for name in sorted(names)]
+
+
 def next_incarnation(crawl: Crawl) -> Crawl:
     """Returns the crawl's next incarnation, for which no earlier id, seen URL or setting counts."""
     return Crawl(crawl.name, crawl.incarnation + 1, "forgotten")
@@ -58,7 +64,7 @@ async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]
 
 async def pause_others(pipeline: Pipeline, name: str, say: Callable[[str], None]) -> None:
     """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be in transit."""
-    others = [crawl for crawl in active_crawls(pipeline) if crawl.name != name]
+    others = [crawl for crawl in pipeline.active_crawls() if crawl.name != name]
     if others and await _all_orders_checkpointed(pipeline):
         others = [crawl for crawl in others if pipeline.progress.summary(crawl.id).open]
     for other in await pause_crawls(pipeline, others):

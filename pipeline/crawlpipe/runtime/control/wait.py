@@ -1,4 +1,4 @@
-"""Waits until checkpoints include a change, or a crawl has finished. Call `follow_tables` first."""
+"""Waits until checkpoints include a change, or a crawl has finished. Call `Pipeline.follow_tables` first."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
-from crawlpipe.kafka.pipeline import Pipeline, is_finished
-from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import PartitionOffset
@@ -18,12 +17,6 @@ MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partition
 RECHECK_SECONDS = 1.0
 
 _NO_CHECKPOINT = FrontierPosition(created_at=0.0)
-
-
-async def follow_tables(pipeline: Pipeline, tasks: TaskGroup) -> None:
-    """Reads the `crawls` and `progress` tables, and keeps them up to date from then on."""
-    await pipeline.crawls.start_following(tasks)
-    await pipeline.progress.start_following(tasks)
 
 
 async def confirm_crawl(pipeline: Pipeline, crawl: Crawl) -> bool:
@@ -69,7 +62,7 @@ async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -
     """Waits until checkpoints reach these offsets of `orders`, and the crawl is finished."""
 
     def finished() -> bool:  # Orders that are only repeated cause no new `finished` event, so the last one may count.
-        return has_reached(pipeline.progress.checkpointed, ends) and is_finished(pipeline, crawl)
+        return has_reached(pipeline.progress.checkpointed, ends) and pipeline.is_finished(crawl)
 
     await _wait_unless_forgotten(pipeline, crawl, finished)
 

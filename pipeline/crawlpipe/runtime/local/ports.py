@@ -4,10 +4,9 @@ import random
 import socket
 from contextlib import suppress
 
-from crawlpipe.model.errors import CrawlpipeError, UsageError
+from crawlpipe.model.errors import CrawlpipeError
 
 LOOPBACK = "127.0.0.1"
-MAX_PORT = 65535
 MAX_PORT_TRIES = 200
 
 # Below the ports that Linux and macOS give to outgoing connections, any of which could take the one chosen.
@@ -32,8 +31,6 @@ class ReservedPort:
 
 
 def reserve_port(number: int) -> ReservedPort:
-    if not 0 < number <= MAX_PORT:
-        raise UsageError(f"A port is a number from 1 to {MAX_PORT}, not {number}.")
     try:
         return ReservedPort(number)
     except OSError as error:
