@@ -96,7 +96,7 @@ def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_classified(ru
         span = await ReplayRange("fetched", parse_position(f"0:{place.offset}")).locate(reader, crawl)
         async with open_fetched_replay(reader, crawl) as replay:
             await replay.run(span, Crawl("unused"), Processors())
-            return span.contains(place), replay.judged
+            return span.contains(place), replay.replayed
 
     assert running.using(replayed_alone) == (True, 0)
 

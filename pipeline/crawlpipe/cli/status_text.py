@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from rich import filesize
-
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.messages import rfc3339
@@ -71,6 +69,8 @@ def overview_lines(overview: Overview) -> Iterator[str]:
 
 
 def _disk_line(disk: DiskUsage) -> str:
+    from rich import filesize  # Slow to import.
+
     parts = [(disk.topic_bytes, "in topics"), (disk.folder_bytes, "in the data folder"), (disk.free_bytes, "free")]
     known = ", ".join(f"{filesize.decimal(count)} {where}" for count, where in parts if count is not None)
     return f"Disk: {known or 'unknown, since the brokers do not say'}"
