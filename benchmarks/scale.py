@@ -51,7 +51,7 @@ class Queue:
             yield process
 
     def await_admitted(self, urls: int) -> None:
-        self._await(lambda pipeline: pipeline.progress.summary(Crawl("queue").crawl_id).admitted == urls)
+        self._await(lambda pipeline: pipeline.progress.summary(Crawl("queue").id).admitted == urls)
 
     def await_restored(self) -> None:
         """A partition confirms a change of settings only when it is running."""
