@@ -54,6 +54,7 @@ def test_a_mistake_gets_one_sentence_and_starts_nothing(tmp_path, arguments, cod
         (["http://127.0.0.1/\x1b[2J"], "did you mean `crawlpipe crawl http://127.0.0.1/"),
         (["zzz"], "No such command 'zzz'."),
         (["dashboard", "--http", "everywhere"], "is not PORT or HOST:PORT"),
+        *((["up", f"--port={port}"], "1<=x<=65535") for port in (-1, 0, 65536)),
     ],
 )
 def test_a_wrong_argument_is_named_and_stays_text(tmp_path, arguments, words):

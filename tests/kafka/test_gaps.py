@@ -7,7 +7,7 @@ from aiokafka.admin import RecordsToDelete
 
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import why_too_new
+from crawlpipe.model.format_version import why_too_new
 from tests.support.commands import BRISK
 from tests.support.processes import eventually
 from tests.support.web import page

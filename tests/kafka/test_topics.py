@@ -79,6 +79,7 @@ async def test_a_refused_message_limit_names_the_setting():
     ("settings", "message"),
     [
         (KafkaSettings(topics={"pages": "x"}), "kafka.topics.pages is no topic"),
+        (KafkaSettings(topics={"": "x"}), "is no topic"),
         (KafkaSettings(topics={"seeds": "crawl.orders"}), "gives the name crawl.orders to two topics"),
     ],
 )

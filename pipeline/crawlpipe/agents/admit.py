@@ -3,15 +3,8 @@
 from collections.abc import Sequence
 
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.messages import (
-    CrawlLookup,
-    Message,
-    PartitionOffset,
-    Producer,
-    Record,
-    rejection_message,
-    why_too_new,
-)
+from crawlpipe.model.format_version import why_too_new
+from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Producer, Record, rejection_message
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed

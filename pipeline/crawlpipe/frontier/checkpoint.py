@@ -37,9 +37,11 @@ def _crawls_on_changed_hosts(state: FrontierState) -> set[str]:
 def _host_record(state: FrontierState, name: str) -> HostState:
     """Returns the host as it is stored. An empty queue is kept only for what it has spent of a budget."""
     host, crawls = state.host(name), state.crawls
-    emptied = (key for key, queue in host.queues.items() if not queue.open)
-    for key in [key for key in emptied if not host.queues[key].spent or is_forgotten(crawls, key)]:
-        del host.queues[key]
+    host.queues = {
+        key: queue
+        for key, queue in host.queues.items()
+        if queue.open or (queue.spent and not is_forgotten(crawls, key))
+    }
     delay = rate_limit(crawls, name, host, runnable_crawls(crawls, host)).delay
     host.next_allowed = max(host.last_ended and host.last_ended + delay, host.held_until, host.operator_hold)
     return host

@@ -33,8 +33,9 @@ class Cluster:
     local: bool = False  # Whether it is the local broker.
 
     def __post_init__(self) -> None:
-        if short := next((short for short in self.settings.topics if short not in declared_topics()), None):
-            raise UsageError(f"kafka.topics.{short} is no topic of crawlpipe's: use {', '.join(declared_topics())}.")
+        if unknown := [short for short in self.settings.topics if short not in declared_topics()]:
+            known = ", ".join(declared_topics())
+            raise UsageError(f"kafka.topics.{unknown[0]} is no topic of crawlpipe's: use {known}.")
         names = [self.topic(short) for short in declared_topics()]
         if duplicates := [name for name in names if names.count(name) > 1]:
             raise UsageError(f"kafka.topics gives the name {duplicates[0]} to two topics.")

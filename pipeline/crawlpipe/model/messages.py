@@ -8,7 +8,7 @@ import orjson
 
 from crawlpipe.model.crawls import Crawl
 
-FORMAT_VERSION = b"1"  # Within one version fields are only added, so only a higher one is unsafe to read.
+FORMAT_VERSION = b"1"
 VERSION_HEADER = ("v", FORMAT_VERSION)
 MAX_REJECTED_BYTES = 10_000
 
@@ -63,16 +63,6 @@ class CrawlLookup(Protocol):
 
     async def get(self, name: str, revision: int = 0) -> Crawl:
         """Returns the crawl, as of that revision or a later one."""
-
-
-def why_too_new(headers: KafkaHeaders) -> str | None:
-    """Returns why a record of a newer format is unreadable, or None. A `v` that is no number is not our header."""
-    if not headers or headers[0] == VERSION_HEADER:
-        return None
-    version = next((value for key, value in headers if key == "v"), None) or b""
-    if not (version.isdigit() and len(version) < 10 and int(version) > int(FORMAT_VERSION)):
-        return None
-    return f"it has format {int(version)}, and this crawlpipe reads only up to {int(FORMAT_VERSION)}"
 
 
 def rfc3339(seconds: float) -> str:

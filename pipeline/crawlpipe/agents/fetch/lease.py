@@ -34,4 +34,5 @@ class Lease:
         return self._age() >= HOLD_SECONDS
 
     def _age(self) -> float:
-        return max(time.time() - self.renewed[0], time.monotonic() - self.renewed[1])
+        wall, monotonic = self.renewed
+        return max(time.time() - wall, time.monotonic() - monotonic)

@@ -51,8 +51,7 @@ async def _choose_crawl(reader: LogReader, url: str, name: str | None) -> tuple[
     Without a name it is the one that was last at work, of those that know the URL or else its host.
     """
     crawls, progress = reader.pipeline.crawls, reader.pipeline.progress
-    await crawls.refresh()
-    await progress.refresh()
+    await reader.pipeline.refresh_tables()
     latest = {id: max(counts.at for counts in by_partition.values()) for id, by_partition in progress.counts.items()}
     crawl_ids = [crawl_id for crawl_id in latest if crawls.named(crawl_name_of(crawl_id)).id == crawl_id]
     if name is not None and crawls.named(name).id not in crawl_ids:

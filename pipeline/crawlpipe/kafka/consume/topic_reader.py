@@ -10,7 +10,8 @@ from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import PartitionOffset, Record, why_too_new
+from crawlpipe.model.format_version import why_too_new
+from crawlpipe.model.messages import PartitionOffset, Record
 
 # Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
 MAX_RECORDS = 2000
