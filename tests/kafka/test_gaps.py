@@ -56,16 +56,16 @@ def test_a_gap_stops_the_worker_until_it_is_accepted(installation, web, topic, s
 
 
 def test_a_record_of_a_later_format_is_never_read(installation):
-    produce(installation, "orders", b"{}", b"2")
-    with pytest.raises(CrawlpipeError, match=rf"{installation.prefix}orders cannot be read: it has format 2"):
+    produce(installation, "orders", b"{}", b"3")
+    with pytest.raises(CrawlpipeError, match=rf"{installation.prefix}orders cannot be read: it has format 3"):
         installation.records("orders")
 
 
 def test_a_seed_of_a_later_format_is_rejected_and_stops_nothing(running, web):
     site = web.site({"/later": page(), "/": page()})
-    produce(running, "seeds", site.url("/later").encode(), b"2")
+    produce(running, "seeds", site.url("/later").encode(), b"3")
     assert running.crawl("after-later-seed", site.url())["done"] == 1
-    assert any("it has format 2" in each["why"] for each in running.values("rejected"))
+    assert any("it has format 3" in each["why"] for each in running.values("rejected"))
     assert site.paths == ["/"]
 
 

@@ -13,7 +13,8 @@ from crawlpipe.agents.classify.agent import ClassifyAgent
 from crawlpipe.agents.redirect.agent import follow_redirects
 from crawlpipe.frontier.records import decode_entry
 from crawlpipe.inputs.config.load import apply_changes, load_config
-from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable, crawl_message
+from crawlpipe.kafka.consume.crawl_table import CrawlTable, crawl_message
+from crawlpipe.kafka.consume.progress_table import ProgressTable
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.exchanges import Exchange

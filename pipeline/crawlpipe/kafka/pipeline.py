@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from crawlpipe.kafka.admin.offsets import Offsets
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.consume.tables import CrawlTable, ProgressTable
+from crawlpipe.kafka.consume.crawl_table import CrawlTable
+from crawlpipe.kafka.consume.progress_table import ProgressTable
 from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, crawl_name_of

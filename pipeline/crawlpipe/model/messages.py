@@ -8,8 +8,10 @@ import orjson
 
 from crawlpipe.model.crawls import Crawl
 
-FORMAT_VERSION = b"1"
-VERSION_HEADER = ("v", FORMAT_VERSION)
+FORMAT_VERSION = b"2"  # The newest that can be read.
+# A message has the oldest version that reads it rightly: 1, unless its first header says otherwise.
+VERSION_HEADER = ("v", b"1")
+VERSION_2_HEADER = ("v", b"2")
 MAX_REJECTED_BYTES = 10_000
 
 KafkaHeaders = Sequence[tuple[str, bytes]]

@@ -47,6 +47,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "host_unreachable",
         "prerequisite_failed",
         "processor_error",
+        "too_complex",
     ),
 }
 DEFAULT_GROUPS = {reason: group for group, reasons in BUILT_IN_REASONS.items() for reason in reasons}

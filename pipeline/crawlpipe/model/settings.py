@@ -47,6 +47,9 @@ class PolitenessSettings(Section, frozen=True):
 class RetrySettings(Section, frozen=True):
     attempts: Annotated[int, Meta(ge=1, le=100), about("The most requests for one order.")] = 4
     backoff: Annotated[Seconds, about("Seconds before the first retry. The wait doubles each time.")] = 15
+    outage: Annotated[
+        Seconds, about("How long an origin that has served this crawl may be down before its queue fails.")
+    ] = 1800
 
 
 class RedirectSettings(Section, frozen=True):

@@ -25,6 +25,15 @@ class NetworkSettings(Section, frozen=True):
     ca_file: Annotated[str | None, about("More certificate authorities to trust, as a PEM file.")] = None
     nameservers: Annotated[tuple[str, ...], about("DNS servers, as `address` or `address:port`.")] = ()
     max_requests: Annotated[int, Meta(ge=1, le=20_000), about("The most open requests in one worker.")] = 512
+    max_bytes_in_flight: Annotated[
+        int, Meta(ge=1_000_000, le=2**40), about("The most bytes of bodies that one worker holds at once.")
+    ] = 128 * 2**20
+
+
+class ClassifySettings(Section, frozen=True):
+    timeout: Annotated[
+        float, Meta(gt=0, le=3600), about("The most seconds of work on one response, processors included.")
+    ] = 60
 
 
 class Credentials(Section, frozen=True):
@@ -63,5 +72,6 @@ class KafkaSettings(Section, frozen=True):
 class WorkerSettings(Section, frozen=True):
     processors: Annotated[tuple[str, ...], about("Import paths: `module:function`, or a module or a `.py` file.")] = ()
     network: NetworkSettings = field(default_factory=NetworkSettings)
+    classify: ClassifySettings = field(default_factory=ClassifySettings)
     credentials: dict[str, Credentials] = field(default_factory=dict)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)

@@ -20,8 +20,16 @@ BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("fal
 NUMBER = re.compile(r"([-+]?(?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:e[-+]?\d{1,2})?)\s*([a-z]*)")
 SECONDS: dict[str, float] = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 BYTES: dict[str, float] = {"b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-DURATIONS = ("politeness.delay", "politeness.max_hold", "retry.backoff", "fetch.timeout", "hosts[HOST].delay")
-SIZES = ("fetch.max_bytes", "kafka.max_message_bytes")
+DURATIONS = (
+    "politeness.delay",
+    "politeness.max_hold",
+    "retry.backoff",
+    "retry.outage",
+    "classify.timeout",
+    "fetch.timeout",
+    "hosts[HOST].delay",
+)
+SIZES = ("fetch.max_bytes", "kafka.max_message_bytes", "network.max_bytes_in_flight")
 UNITS = {
     **dict.fromkeys(DURATIONS, (SECONDS, "a number of seconds, or a duration such as 500ms or 2m")),
     **dict.fromkeys(SIZES, (BYTES, "a number of bytes, or a size such as 5MiB or 1MB")),

@@ -41,7 +41,8 @@ class RecordBatch:
         now = int(time.time() * 1000)
         for index in self.indexes:
             _, key, value, _, headers = messages[index]
-            builder.append(timestamp=now, key=key.encode(), value=value, headers=[VERSION_HEADER, *headers])
+            versioned = [*headers] if headers and headers[0][0] == "v" else [VERSION_HEADER, *headers]
+            builder.append(timestamp=now, key=key.encode(), value=value, headers=versioned)
         return builder
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.admin.offsets import has_reached
-from crawlpipe.kafka.consume.tables import crawl_message
+from crawlpipe.kafka.consume.crawl_table import crawl_message
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError

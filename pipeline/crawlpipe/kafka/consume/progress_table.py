@@ -1,0 +1,44 @@
+"""Each partition's position and counts, from the `progress` topic."""
+
+from crawlpipe.kafka.admin.offsets import ByPartition, Offsets
+from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.compacted_table import CompactedTable
+from crawlpipe.model.crawl_summary import CrawlSummary, summarize
+from crawlpipe.model.messages import Record
+from crawlpipe.model.progress import CrawlCounts, FrontierPosition, LastEvent, decode_progress
+
+
+class ProgressTable(CompactedTable):
+    topic = "progress"
+
+    def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
+        super().__init__(cluster, offsets)
+        self.positions: dict[int, FrontierPosition] = {}
+        self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
+        self.last_events: dict[str, LastEvent] = {}
+
+    @property
+    def checkpointed(self) -> ByPartition:
+        """How far each partition of `orders` is checkpointed."""
+        return {partition: position.offset for partition, position in self.positions.items()}
+
+    def summary(self, crawl_id: str) -> CrawlSummary:
+        return summarize(crawl_id, self.counts.get(crawl_id, {}).values())
+
+    def _apply(self, key: str, record: Record) -> None:
+        partition = record.place.partition
+        match decode_progress(record.value) if record.value else None:
+            case FrontierPosition() as position:
+                self.positions[partition] = position
+            case CrawlCounts() as counts:
+                self.counts.setdefault(counts.crawl_id, {})[partition] = counts
+            case LastEvent() as event:
+                self.last_events[event.crawl_id] = event
+            case None:
+                self._apply_tombstone(partition, *key.split(" ", 2)[1:])
+
+    def _apply_tombstone(self, partition: int, kind: str = "", crawl_id: str = "") -> None:
+        if kind == "announced":
+            self.last_events.pop(crawl_id, None)
+        elif self.counts.get(crawl_id, {}).pop(partition, None) and not self.counts[crawl_id]:
+            del self.counts[crawl_id]
