@@ -23,6 +23,7 @@ class Purpose(StrEnum):
     PAGE = "page"
     ROBOTS = "robots"
     SITEMAP = "sitemap"
+    LINKS = "links"  # A finished page that is fetched again, since its links may now lead further.
 
 
 class Role(StrEnum):

@@ -87,6 +87,7 @@ class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announce
     seeds_seen: int = field(name="seeds_heard")
     at: float
     covers: dict[str, list[int]] = field(default_factory=dict)  # The end offsets of `seeds` and `orders`.
+    started_at: float = 0.0  # Of the crawl's first `started` event.
 
 
 ProgressRecord = FrontierPosition | CrawlCounts | LastEvent
