@@ -18,6 +18,8 @@ from crawlpipe.processors.chains import Chain
 from crawlpipe.processors.contexts import ResponseContext
 from crawlpipe.processors.user_views import Page
 
+_NO_ANSWER_ABOUT_ROBOTS = (407, 408, 429)  # A proxy wants a login, or the server is busy.
+
 
 def fault(context: ResponseContext) -> Outcome | None:
     exchange = context.exchange
@@ -91,11 +93,11 @@ def redirect(context: ResponseContext) -> Outcome | None:
 
 
 def robots_file(context: ResponseContext) -> Outcome | None:
-    """Reads robots.txt. One that is unavailable allows all (RFC 9309, section 2.3.1), unless the server is busy."""
+    """Reads robots.txt. One that is unavailable allows all (RFC 9309, section 2.3.1)."""
     if _succeeded(context):
         context.robots_rules = condense_robots_txt(context.body, context.truncated)
         return Outcome("robots_read")
-    if context.status < 500 and context.status not in (408, 429):
+    if context.status < 500 and context.status not in _NO_ANSWER_ABOUT_ROBOTS:
         return Outcome("robots_read", detail="There is no robots.txt, so all is allowed.")
     return None
 
@@ -112,8 +114,10 @@ def _succeeded(context: ResponseContext) -> bool:
     return 200 <= context.status < 300
 
 
+_PAGE = Chain[ResponseContext]([fault, decoding, listing, links, refresh], user_view=Page, last=[redirect, status])
 ON_RESPONSE: dict[Purpose, Chain[ResponseContext]] = {
-    Purpose.PAGE: Chain([fault, decoding, listing, links, refresh], user_view=Page, last=[redirect, status]),
+    Purpose.PAGE: _PAGE,
+    Purpose.LINKS: _PAGE,
     Purpose.SITEMAP: Chain([fault, decoding, listing, redirect, not_a_listing, status]),
     Purpose.ROBOTS: Chain([fault, decoding, redirect, robots_file, status]),
 }
