@@ -112,6 +112,11 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         return self.crawl + SHARED_SUFFIX if self.robots_target else crawl_id_of(self.crawl, self.incarnation)
 
     @property
+    def is_page(self) -> bool:
+        """Whether it is read as a page, even if only for its links."""
+        return self.purpose is Purpose.PAGE or self.purpose is Purpose.LINKS
+
+    @property
     def follows_links(self) -> bool:
         return self.role in (Role.LINK, Role.SEED)
 

@@ -39,6 +39,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     sitemaps: tuple[str, ...] = ()  # Those that robots.txt names, if the crawl wants them.
     ignores_robots: bool = False  # `politeness.robots` was off. Settings change, and an audit must know.
     packed: bool = False  # The body was too large for a message, and is compressed with zstd.
+    offline: bool = False  # No answer came because the worker's own network is down.
     clock_offset: float = 0.0  # How far the partition's time, as in `at`, is ahead of the exchange's time of day.
 
     @property
@@ -52,6 +53,11 @@ class Response(Struct, frozen=True, omit_defaults=True):
     @property
     def attempt(self) -> int:
         return self.turn.attempts + self.requested
+
+    @property
+    def spent_attempts(self) -> int:
+        """The requests so far that count against `retry.attempts`."""
+        return self.attempt - self.turn.free_attempts
 
 
 class PendingRedirect(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.orders import Order
+from crawlpipe.model.outages import Miss, Outage
 
 
 class SkipCause(StrEnum):
@@ -15,6 +16,7 @@ class SkipCause(StrEnum):
     CANCELLED = "cancelled"
     BLOCKED = "blocked"
     BUDGET = "budget"
+    HOST_BUDGET = "host_budget"
     SILENT = "silent"
     HELD_TOO_LONG = "held_too_long"
 
@@ -30,8 +32,13 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     skip_cause: SkipCause | None = field(default=None, name="bar")
     delay: float = 0.0  # The politeness in force.
     connections: int = 1
+    served: bool = False  # Its origin has served this crawl a page.
+    outage: Outage | None = None  # Its origin's.
+    last_miss: Miss | None = None  # If its last request was one, and spent an attempt.
+    free_attempts: int = 0  # Of `attempts`, those that count against no limit, as in an outage.
+    free_deferrals: int = 0  # Likewise, of the turns that made no request.
 
     @property
     def deferrals(self) -> int:
-        """Earlier turns that made no request."""
-        return self.number - self.attempts
+        """Earlier turns that made no request, and count."""
+        return self.number - self.attempts - self.free_deferrals

@@ -24,6 +24,7 @@ class Decision(NamedTuple):
     retry_at: float = 0.0
     prerequisite: Order | None = None
     exhausted: bool = False
+    succeeded: bool = False  # Its links are followed. Only a page is then in the group `successful`.
 
 
 def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
@@ -31,6 +32,9 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
     group, rule = _group_of(outcome, response.order, settings)
     until = response.at + hold if hold else 0.0
     decision = Decision(outcome.reason, group, outcome.detail, stop.processor, rule, until)
+    if group is Group.SUCCESSFUL:
+        is_page = response.order.purpose is Purpose.PAGE
+        return decision._replace(group=group if is_page else Group.DISREGARD, succeeded=response.order.is_page)
     if group.final:
         return decision
     if hold > settings.politeness.max_hold:
@@ -44,10 +48,8 @@ def _group_of(outcome: Outcome, order: Order, settings: CrawlSettings) -> tuple[
     # robots.txt serves every crawl and is a prerequisite of all else, so no setting regroups it or the wait for it.
     exempt = order.robots_target or outcome.reason == "robots_needed"
     if key := None if exempt else matching_key(outcome.reason, settings.groups):
-        group, rule = settings.groups[key], f"groups.{key}"
-    else:
-        group, rule = (outcome.group, "processor") if outcome.group else (default_group(outcome.reason), "table")
-    return Group.DISREGARD if group is Group.SUCCESSFUL and order.purpose is not Purpose.PAGE else group, rule
+        return settings.groups[key], f"groups.{key}"
+    return (outcome.group, "processor") if outcome.group else (default_group(outcome.reason), "table")
 
 
 def _exhausted(decision: Decision, response: Response, settings: CrawlSettings) -> Decision | None:
