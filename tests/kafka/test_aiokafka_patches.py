@@ -172,6 +172,29 @@ async def test_a_plain_consumer_stops_at_a_marker_that_compaction_has_emptied(br
             await consumer.getone()
 
 
+@pytest.mark.parametrize(("cluster", "count"), [(Cluster, 4), (PlainCluster, 10)])
+async def test_only_our_polls_are_bounded_in_bytes(broker, partition, cluster, count):
+    async with Cluster(broker).producer(compression_type="zstd", max_request_size=2**21) as writer:
+        for _ in range(10):
+            await writer.send_and_wait(partition.topic, bytes(2**20))
+    async with cluster(broker).consumer() as consumer:
+        consumer.assign([partition])
+        consumer.seek(partition, 0)
+        assert len((await consumer.getmany(timeout_ms=30_000))[partition]) == count
+
+
+@pytest.mark.parametrize(("cluster", "kept"), [(Cluster, False), (PlainCluster, True)])
+async def test_only_we_close_a_silent_connection_whose_caller_gave_up(broker, monkeypatch, cluster, kept):
+    async with cluster(broker).consumer(request_timeout_ms=1000) as consumer:
+        connection = await consumer._client._get_conn(consumer._client.get_random_node())
+        monkeypatch.setattr("crawlpipe.kafka.connection.MAX_SILENT_SECONDS", 1.0)
+        connection._writer.transport.pause_reading()
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(connection.send(MetadataRequest([])), 0.1)
+        await asyncio.sleep(2.5)
+        assert connection.connected() == kept
+
+
 async def test_only_we_report_fencing_in_the_background_as_fencing(broker, partition):
     cluster, options = Cluster(broker), {"transactional_id": partition.topic}
     async with cluster.producer(**options) as fenced, cluster.producer(**options):

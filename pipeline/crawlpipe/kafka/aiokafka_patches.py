@@ -4,8 +4,11 @@ docs/cluster.md lists the patches. Each has a test that fails once aiokafka no l
 """
 
 import inspect
+import logging
+import math
 import struct
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FunctionType
@@ -23,18 +26,13 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import DefaultRecordBase as Header
 from aiokafka.record.util import calc_crc32c
 
+from crawlpipe.kafka.connection import PatchedConnection
+from crawlpipe.kafka.consume.bounded_fetcher import BoundedFetcher
+
 ZSTD_LEVEL = 1  # On pages, it takes two thirds of the time of level 3, for 7% more bytes.
+WARN_AFTER_SECONDS = 15.0
 
-
-class _PatchedConnection(conn.AIOKafkaConnection):  # type: ignore[misc]
-    def send(self, request: Any, expect_response: bool = True) -> Any:
-        """Raises KafkaConnectionError after a reset, on which every client reconnects.
-
-        aiokafka learns of a reset a moment after its transport does, and a write then raises uvloop's RuntimeError.
-        """
-        if self._writer is not None and self._writer.is_closing():
-            self.close(reason=conn.CloseReason.CONNECTION_BROKEN)
-        return super().send(request, expect_response)
+log = logging.getLogger(__name__)
 
 
 class _PatchedCoordinator(GroupCoordinator):  # type: ignore[misc]
@@ -103,15 +101,25 @@ def _with_globals(function: Callable[..., Any], **replacements: object) -> Calla
     return copy
 
 
-create_connection = _with_globals(conn.create_conn, AIOKafkaConnection=_PatchedConnection)
+create_connection = _with_globals(conn.create_conn, AIOKafkaConnection=PatchedConnection)
 
 
 class _PatchedClient(AIOKafkaClient):  # type: ignore[misc]
     bootstrap = _with_globals(AIOKafkaClient.bootstrap, create_conn=create_connection)
-    _get_conn = _with_globals(AIOKafkaClient._get_conn, create_conn=create_connection)
+    _connect = _with_globals(AIOKafkaClient._get_conn, create_conn=create_connection)
+    _failing_since = math.inf
+
+    async def _get_conn(self, node_id: int, **options: Any) -> Any:
+        """Warns while no broker can be reached. aiokafka retries for ever, and logs each attempt as an error."""
+        connection, now = await self._connect(node_id, **options), time.monotonic()
+        self._failing_since = math.inf if connection else min(self._failing_since, now)
+        if now - self._failing_since > WARN_AFTER_SECONDS:
+            log.warning("No broker of %s can be reached: still trying.", ",".join(self._bootstrap_servers))
+            self._failing_since = now
+        return connection
 
 
-class _PatchedFetcher(Fetcher):  # type: ignore[misc]
+class _PatchedFetcher(BoundedFetcher):
     _proc_fetch_request = _with_globals(Fetcher._proc_fetch_request, PartitionRecords=_PatchedRecords)
 
 
@@ -122,6 +130,16 @@ class PatchedAdminClient(AIOKafkaAdminClient):  # type: ignore[misc]
 class PatchedConsumer(AIOKafkaConsumer):  # type: ignore[misc]
     __init__ = _with_globals(AIOKafkaConsumer.__init__, AIOKafkaClient=_PatchedClient)
     start = _with_globals(AIOKafkaConsumer.start, Fetcher=_PatchedFetcher, GroupCoordinator=_PatchedCoordinator)
+
+    async def ask_coordinator(self, request: Any) -> Any:
+        """Sends a request on the group's connection, where no long poll is ahead of it."""
+        await self._coordinator.ensure_coordinator_known()
+        return await self._coordinator._send_req(request)
+
+    async def rejoin(self) -> None:
+        """Gives the partitions up, and takes them again at their committed offsets."""
+        await self._client.force_metadata_update()
+        self._coordinator.request_rejoin()
 
 
 class PatchedProducer(AIOKafkaProducer):  # type: ignore[misc]

@@ -26,6 +26,14 @@ class AclDenied(CrawlpipeError):
         super().__init__(f"Kafka denies this user {denied}: `crawlpipe topics print` lists the ACLs.")
 
 
+class ClockRefused(CrawlpipeError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Kafka refuses a write, since this machine's clock is further from the broker's than "
+            "message.timestamp.after.max.ms or before.max.ms allows: correct the clock, and start again."
+        )
+
+
 @contextmanager
 def requires_acl(operation: str) -> Iterator[None]:
     """Raises AclDenied, naming the missing ACL. Kafka says which topic it denied, but not which operation."""

@@ -18,6 +18,7 @@ from crawlpipe.model.errors import CrawlpipeError
 MAX_CREATE_SECONDS = 30.0
 OVERHEAD_BYTES = 32 * 1024  # Of a message: its key, its headers, and the frame of its batch.
 MIN_MESSAGE_BYTES = 1_000_000
+MAX_REQUEST_BYTES = 100 * 2**20  # By default a broker hangs up on a larger one, whatever its topics allow.
 
 
 class TopicsMissing(CrawlpipeError):
@@ -75,7 +76,7 @@ async def _verify(cluster: Cluster, admin: AIOKafkaAdminClient) -> TopicLayout:
     if problems:
         raise CrawlpipeError(f"The topics do not fit: {'; '.join(problems)}.")
     limits = [int(config["max.message.bytes"]) for config in configs.values()]
-    limit = min(*limits, cluster.settings.max_message_bytes or max(limits))
+    limit = min(*limits, cluster.settings.max_message_bytes or MAX_REQUEST_BYTES)
     kept = min(int(configs[name].get("delete.retention.ms") or 0) for name in ("frontier", "hosts")) / 1000
     return TopicLayout(counts, int(limit * 0.995) - OVERHEAD_BYTES, kept)  # zstd can grow what it cannot shrink.
 

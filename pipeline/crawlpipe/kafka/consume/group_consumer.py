@@ -7,12 +7,15 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapp
 from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple, NoReturn
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 
+from crawlpipe.kafka.aiokafka_patches import PatchedConsumer
 from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.connection import REBALANCE_SECONDS
 from crawlpipe.kafka.consume.sticky_assignor import StickyAssignor
 from crawlpipe.kafka.consume.topic_reader import OffsetExpired, as_records, max_poll_records
+from crawlpipe.kafka.consume.topic_watch import TopicWatch
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.retry import with_retries
 from crawlpipe.kafka.task_group import TaskGroup
@@ -21,10 +24,11 @@ from crawlpipe.model.stages import Stage
 
 SESSION_SECONDS = 6.0
 HEARTBEAT_SECONDS = 0.3  # Also how soon the others learn that a worker has come or gone.
+TOPIC_CHECK_SECONDS = 1.0
 _GROUP_OPTIONS = {
     "session_timeout_ms": int(SESSION_SECONDS * 1000),
     "heartbeat_interval_ms": int(HEARTBEAT_SECONDS * 1000),
-    "rebalance_timeout_ms": 30_000,
+    "rebalance_timeout_ms": int(REBALANCE_SECONDS * 1000),
     "max_poll_interval_ms": 3_600_000,
     "fetch_max_wait_ms": 300,  # Also how long a partition that is resumed may wait for its first poll.
     "fetch_max_bytes": 8 * 2**20,
@@ -59,7 +63,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, cluster: Cluster, stage: Stage, tasks: TaskGroup) -> None:
         self.stage, self._topic = stage, stage.reads
         self._cluster, self._tasks = cluster, tasks
-        self._consumer: AIOKafkaConsumer
+        self._consumer: PatchedConsumer
+        self._watch: TopicWatch
         self._epochs: dict[int, int] = {}
         self._next_epoch = itertools.count()
         self._leaving, self._revoking = False, asyncio.Lock()
@@ -89,8 +94,10 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         group, topic = self._cluster.group(self.stage.name), self._cluster.topic(self._topic)
         member = {"group_id": group, "partition_assignment_strategy": [StickyAssignor(topic, self.stored)]}
         async with self._cluster.consumer(**_GROUP_OPTIONS | member) as self._consumer:
+            self._watch = TopicWatch(self._consumer, topic, replaceable=self._topic != "orders")
             self._consumer.subscribe([topic], listener=self)
-            running = self._tasks.spawn(self._poll_forever(deliver)), self._tasks.spawn(self.run_in_background())
+            loops = self._poll_forever(deliver), self._watch_topic(), self.run_in_background()
+            running = [self._tasks.spawn(each) for each in loops]
             try:
                 yield
             finally:
@@ -105,6 +112,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         if self._leaving:
             return
+        self._watch.outdated = False
         self._epochs = {each.partition: next(self._next_epoch) for each in assigned}
         try:
             self.assigned(sorted(self._epochs))
@@ -136,6 +144,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def commit(self, offsets: Mapping[int, int]) -> bool:
         """Commits offsets. Returns whether the group accepted them, which proves that this worker is a member."""
+        if self._topic == "seeds" and not await self._watch.check():  # An old offset would skip a new topic's seeds.
+            return False
         try:
             with requires_acl("Read"):
                 await self._consumer.commit({self._cluster.partition(self._topic, n): at for n, at in offsets.items()})
@@ -149,15 +159,17 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             if polled := await self._poll():
                 await deliver(polled)
 
+    async def _watch_topic(self) -> NoReturn:
+        while True:
+            await self._watch.check()
+            await asyncio.sleep(TOPIC_CHECK_SECONDS)
+
     async def _poll(self) -> list[PartitionBatch]:
         try:
-            with requires_acl("Read"):
-                found = await self._consumer.getmany(timeout_ms=1000, max_records=max_poll_records(self._topic))
-        except NoOffsetForPartitionError as error:
-            with suppress(KafkaError):  # The partition may be revoked meanwhile.
-                self._consumer.seek(error.args[0], 0)  # Not to the start: what expired before it was never read.
-            return []
+            found = await self._next_records()
         except OffsetOutOfRangeError as error:
+            if not await self._watch.check():
+                return []
             if self._topic not in self._cluster.settings.accept_gaps:
                 remedy = f", and `--set kafka.accept_gaps={self._topic}` goes on without it"
                 raise OffsetExpired(error, remedy) from None
@@ -167,6 +179,18 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             for each, records in found.items()
             if (epoch := self._epochs.get(each.partition)) is not None
         ]
+
+    async def _next_records(self) -> Mapping[TopicPartition, list[ConsumerRecord]]:
+        """Polls. aiokafka raises once for each partition with no committed offset, and reads none meanwhile."""
+        while True:
+            try:
+                with requires_acl("Read"):
+                    return dict(
+                        await self._consumer.getmany(timeout_ms=1000, max_records=max_poll_records(self._topic))
+                    )
+            except NoOffsetForPartitionError as error:
+                with suppress(KafkaError):  # The partition may be revoked meanwhile.
+                    self._consumer.seek(error.args[0], 0)  # Not to the start: what expired before it was never read.
 
     async def _skip_gap(self, partition: TopicPartition, offset: int) -> list[PartitionBatch]:
         """Seeks to the nearest offset that exists. After a broker has lost data, that is an earlier one."""

@@ -13,7 +13,7 @@ from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.format_version import why_too_new
 from crawlpipe.model.messages import PartitionOffset, Record
 
-# Records that are decompressed at once. Those of most topics are small, but these may each fill a message.
+# Records in one poll, which is also bounded in bytes. Those of these topics hold pages, and take longer to handle.
 MAX_RECORDS = 2000
 MAX_LARGE_RECORDS = 64
 _LARGE_TOPICS = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
