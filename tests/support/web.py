@@ -10,13 +10,18 @@ import asyncio
 import contextlib
 import itertools
 import socket
+import ssl
 import struct
 import threading
 import time
 from dataclasses import dataclass
+from functools import cache
 from http.client import responses
 
+import trustme
+
 NETWORK = "127.0.0.0/10"  # Holds every site: give it to `network.allow`.
+FRAMINGS = ("sized", "chunked", "closed")  # The ways in which a body can end.
 
 # A host's delay, hold and robots.txt outlive a test on a shared worker, so no address is handed out twice in a run.
 # A test that names an address itself takes one from outside this range.
@@ -33,7 +38,8 @@ class Reply:
     drip: bytes | None = None  # Sent every `every` seconds until the client leaves. `b""` just stalls.
     every: float = 0.02
     close: bool = False
-    reset: bool = False  # Close with a TCP reset.
+    reset: bool = False  # Close with a TCP reset. With `close` too, TLS's close_notify goes before it.
+    notify: bool = True  # Send TLS's close_notify on closing.
 
 
 @dataclass
@@ -73,6 +79,27 @@ def page(*links, title="A page"):
 
 def redirect(code, location, *headers):
     return status(code, b"Location: " + _bytes(location), *headers)
+
+
+def framed(body, framing, *headers, chunk=50_000, **how):
+    """A 200 whose body ends in one of the `FRAMINGS`, after which the server closes. `how` is as for `Reply`."""
+    if framing == "chunked":
+        pieces = [*(body[start : start + chunk] for start in range(0, len(body), chunk)), b""]
+        body = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in pieces)
+    ending = {"sized": [f"Content-Length: {len(body)}"], "chunked": ["Transfer-Encoding: chunked"], "closed": []}
+    lines = ["HTTP/1.1 200 OK", "Connection: close", *headers, *ending[framing]]
+    return Reply(b"\r\n".join(map(_bytes, lines)) + b"\r\n\r\n" + body, **{"close": True, **how})
+
+
+@cache
+def _authority():
+    return trustme.CA()
+
+
+def ca_file(folder):
+    """Writes the certificate that vouches for every `secure_site`, and returns the value for `network.ca_file`."""
+    _authority().cert_pem.write_to_path(folder / "ca.pem")
+    return str(folder / "ca.pem")
 
 
 def gaps(visits):
@@ -129,6 +156,8 @@ class Site:
         """Returns whether the connection stays open. A route's function sees its own visit in `requests`."""
         self.requests.append(visit)
         reply = self._reply_to(visit)
+        if reply.reset:  # A reset drops what has not been sent yet.
+            writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         await asyncio.sleep(reply.wait)
         drips = () if reply.drip is None else itertools.repeat(reply.drip)
         for number, piece in enumerate(itertools.chain([reply.data], reply.then, drips)):
@@ -141,9 +170,26 @@ class Site:
             writer.write(piece)
             await writer.drain()
         if reply.reset:
+            tcp = _beneath_tls(writer.transport)
             writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            writer.transport.abort()
+            if reply.close:
+                writer.close()
+            tcp.abort()
+        elif reply.close and not reply.notify:
+            await _close_beneath_tls(writer.transport)
         return not (reply.close or reply.reset)
+
+
+def _beneath_tls(transport):
+    return getattr(getattr(transport, "_ssl_protocol", None), "_transport", None) or transport
+
+
+async def _close_beneath_tls(transport):
+    tcp = _beneath_tls(transport)
+    while not tcp.is_closing() and (tcp.get_write_buffer_size() or transport.get_write_buffer_size()):
+        await asyncio.sleep(0.005)
+    tcp.abort()
+    await asyncio.sleep(0)
 
 
 def _visit(head, connection):
@@ -157,7 +203,7 @@ class Web:
     """Runs its sites in a background thread, from `with` to its end."""
 
     def __init__(self):
-        self._servers = {}
+        self._servers, self._tls = {}, {}
         self._loop = asyncio.SelectorEventLoop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
@@ -175,10 +221,17 @@ class Web:
         """Starts a site on an address of its own, so that it is a host of its own. `tls` is a server's context."""
         listener = socket.create_server((address or next(_ADDRESSES), 0))
         site = Site(routes, listener, "https" if tls else "http")
+        self._tls[site] = tls
         self._servers[site] = self._run(
             asyncio.start_server(site._serve, sock=listener, ssl=tls, limit=2**20, backlog=1024)
         )
         return site
+
+    def secure_site(self, routes=(), *, address=None):
+        """Starts an HTTPS site. A client trusts it by `ca_file`."""
+        address, context = address or next(_ADDRESSES), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        _authority().issue_cert(address).configure_cert(context)
+        return self.site(routes, address=address, tls=context)
 
     def dead_site(self):
         """A site whose port refuses connections."""
@@ -193,7 +246,9 @@ class Web:
         try:
             yield
         finally:
-            self._servers[site] = self._run(asyncio.start_server(site._serve, site.address, site.port))
+            self._servers[site] = self._run(
+                asyncio.start_server(site._serve, site.address, site.port, ssl=self._tls[site])
+            )
 
     def _run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
