@@ -5,7 +5,7 @@ import time
 import pytest
 import uvloop
 
-from crawlpipe.http_client.client import MAX_REDIRECT_BODY_BYTES
+from crawlpipe.http_client.exchange_builder import MAX_REDIRECT_BODY_BYTES
 from tests.support.fetching import client, fetch, request
 from tests.support.web import Reply, Web, html, page, redirect, status, text
 
@@ -46,6 +46,18 @@ async def test_an_exchange_records_what_was_sent_and_what_came(web):
     assert before <= exchange.began <= site.requests[0].began <= exchange.ended
     assert {name.lower(): value for name, value in exchange.request_headers} == site.requests[0].headers
     assert [name for name, _ in exchange.request_headers] == ["Host", "User-Agent", "Accept", "Accept-Encoding"]
+
+
+@pytest.mark.parametrize("step", [-3600, 3600])
+async def test_an_exchange_keeps_its_length_when_the_clock_steps(web, monkeypatch, step):
+    site, started = web.site({"/": Reply(page(), wait=0.05)}), time.monotonic()
+    real = time.time
+    async with client() as http:
+        exchange, _ = await http.get(
+            request(site.url()), lambda: monkeypatch.setattr(time, "time", lambda: real() + step)
+        )
+    assert 0.04 < exchange.ended - exchange.began <= time.monotonic() - started
+    assert site.requests[0].ended <= exchange.ended <= time.time()
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -5,17 +5,15 @@ import ssl
 
 import pytest
 import trustme
-import uvloop
 
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.worker_settings import Credentials, Secret
 from tests.support.dns import NameServer
-from tests.support.fetching import client, fetch, request
+from tests.support.fetching import LOOPS, client, fetch, request, tunnel_to
 from tests.support.web import Reply, Web, status, text
 
 AUTHORITY = trustme.CA()
 ADDRESS = "127.0.20.1"
-LOOPS = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 
 
 @pytest.fixture
@@ -34,25 +32,6 @@ def secure_site(web, name=ADDRESS, reply=None, **certificate):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     AUTHORITY.issue_cert(name, **certificate).configure_cert(context)
     return web.site({"/": reply or text("hello")}, address=ADDRESS, tls=context)
-
-
-@contextlib.asynccontextmanager
-async def tunnel_to(site, heads):
-    """A proxy that joins every CONNECT to one site."""
-
-    async def pump(reader, writer):
-        with contextlib.closing(writer), contextlib.suppress(OSError):
-            while data := await reader.read(65_536):
-                writer.write(data)
-
-    async def serve(reader, writer):
-        heads.append(await reader.readuntil(b"\r\n\r\n"))
-        far_reader, far_writer = await asyncio.open_connection(site.address, site.port)
-        writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
-
-    async with await asyncio.start_server(serve, "127.0.20.200", 0) as server:
-        yield "{}:{}".format(*server.sockets[0].getsockname())
 
 
 @LOOPS
@@ -162,6 +141,17 @@ async def test_a_certificate_is_checked_through_a_tunnel(web):
     async with tunnel_to(site, []) as proxy:
         exchange, _ = await fetch(site.url(), {"proxy": Secret(proxy)})
     assert (exchange.fault, site.requests) == ("tls_error", [])
+
+
+@pytest.mark.parametrize("path", ["/robots.txt", "/page"])
+async def test_a_proxys_407_is_a_fault_of_the_connection(web, path):
+    site, proxy = web.site(), web.site()
+    proxy.fallback = status(407, "Proxy-Authenticate: Basic", body="Log in.")
+    exchange, body = await fetch(site.url(path), {"proxy": Secret(proxy.origin)})
+    assert (exchange.fault, exchange.status, exchange.headers, body) == ("connect_error", None, [], b"")
+    assert exchange.detail == (
+        f"The proxy answered 407 when asked for {site.authority}. Check the user and password in network.proxy."
+    )
 
 
 async def test_trouble_with_the_proxy_is_never_taken_for_the_servers_answer(web):

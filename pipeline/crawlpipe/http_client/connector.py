@@ -14,7 +14,7 @@ from crawlpipe.http_client.address_guard import AddressGuard, IPAddress, blocked
 from crawlpipe.http_client.connection import Connection
 from crawlpipe.http_client.credentials import Proxy, parse_proxy
 from crawlpipe.http_client.dns import Resolver
-from crawlpipe.http_client.errors import FetchError, connect_error
+from crawlpipe.http_client.errors import FetchError, connect_error, proxy_refusal
 from crawlpipe.http_client.message_heads import request_head
 from crawlpipe.http_client.origins import Origin
 from crawlpipe.model.errors import UsageError
@@ -114,12 +114,12 @@ class Connector:
 async def _request_tunnel(connection: Connection, proxy: Proxy, origin: Origin) -> None:
     connection.send(request_head("CONNECT", origin.endpoint, [("Host", origin.endpoint)], proxy.headers))
     try:
-        message, _ = await connection.read_response()
+        message = await connection.wait_for_head()
     except FetchError:
         detail = f"The proxy gave no usable answer when asked for {origin.endpoint}."
         raise FetchError("connect_error", detail) from None
     if message.code >= 300:
-        raise FetchError("connect_error", f"The proxy answered {message.code} when asked for {origin.endpoint}.")
+        raise proxy_refusal(message.code, origin.endpoint)
 
 
 def _tls_context(ca_file: str | None) -> ssl.SSLContext:

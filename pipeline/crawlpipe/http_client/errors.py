@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from http import HTTPStatus
 from typing import Literal
 
 FetchErrorReason = Literal[
@@ -26,6 +27,13 @@ class FetchError(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+
+
+def proxy_refusal(status: int, peer: str) -> FetchError:
+    """A proxy's own answer, which says nothing about the site."""
+    wants_login = status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED
+    advice = " Check the user and password in network.proxy." if wants_login else ""
+    return FetchError("connect_error", f"The proxy answered {status} when asked for {peer}.{advice}")
 
 
 def connect_error(error: OSError | ValueError, peer: str) -> FetchError:

@@ -61,3 +61,12 @@ async def test_a_response_from_a_host_with_a_long_delay_waits_for_an_urgent_one(
     batcher.put(response(0), b"")
     await batcher.flushed()
     assert list(map(len, writes)) == [2]
+
+
+async def test_a_backlog_is_written_in_order_and_in_parts_of_bounded_size(running_batcher):
+    batcher, writes = running_batcher
+    for number in range(5):
+        batcher.put(response(0), bytes([number]) * (module.MAX_WRITE_BYTES // 2))
+    batcher.nothing_running.set()
+    await batcher.flushed()
+    assert [[message.value[-1] for message in messages] for messages in writes] == [[0, 1], [2, 3], [4]]

@@ -3,18 +3,26 @@
 import asyncio
 import itertools
 import random
-from collections.abc import Iterator
+from collections import deque
 from contextlib import suppress
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from crawlpipe.http_client.byte_budget import ByteBudget, Share, current_budget
 from crawlpipe.model.messages import Message, Producer
 from crawlpipe.model.responses import Response, encode_response
+from crawlpipe.model.worker_settings import NetworkSettings
 
-MAX_WAITING_BYTES = 64 * 2**20
+MAX_WRITE_BYTES = 8 * 2**20  # Of bodies in one write, since the producer copies them several times.
 BYTES_PER_PARTITION = 500_000
 MAX_LINGER_SECONDS = 0.015
 EXTRA_LINGER_SECONDS = 0.08  # How much longer a response may wait, if its host's delay
 LONG_DELAY_SECONDS = 0.4  # is at least this.
+
+
+class _Waiting(NamedTuple):
+    response: Response
+    body: bytes
+    share: Share  # Counts the body until Kafka has acknowledged it.
 
 
 class ResponseBatcher:
@@ -22,9 +30,9 @@ class ResponseBatcher:
 
     def __init__(self, producer: Producer) -> None:
         self._producer = producer
-        self._waiting: list[tuple[Response, bytes]] = []
+        self._waiting: deque[_Waiting] = deque()
         self._partitions = itertools.count(random.randrange(2**16))
-        self._bytes = 0
+        self._budget = ByteBudget(NetworkSettings().max_bytes_in_flight)  # Until a client's is known.
         self._received = self._written = 0
         self._filled, self._wrote = asyncio.Event(), asyncio.Event()
         self._urgent = asyncio.Event()
@@ -32,11 +40,14 @@ class ResponseBatcher:
 
     @property
     def full(self) -> bool:
-        return self._bytes > MAX_WAITING_BYTES
+        return self._budget.full
 
     def put(self, response: Response, body: bytes) -> None:
-        self._waiting.append((response, body))
-        self._bytes += len(body)
+        """Queues a response. Call it in the task that fetched the body, whose client's budget then counts it."""
+        self._budget = current_budget.get() or self._budget
+        share = self._budget.writing(len(body))
+        share.hold(len(body))
+        self._waiting.append(_Waiting(response, body, share))
         self._received += 1
         self._filled.set()
         if not response.requested or response.turn.delay < LONG_DELAY_SECONDS:
@@ -55,20 +66,33 @@ class ResponseBatcher:
             await self._linger()
             self._filled.clear()
             self._urgent.clear()
-            batch, self._waiting = self._waiting, []
-            await self._producer.publish(list(self._spread(batch)))
-            self._bytes -= sum(len(body) for _, body in batch)
-            self._written += len(batch)
-            self._wrote.set()
+            received = self._received
+            while self._written < received:
+                await self._write()
 
-    def _spread(self, batch: list[tuple[Response, bytes]]) -> Iterator[Message]:
-        """Spreads a batch over the partitions, so that several workers can share even one host's pages."""
-        partition, size = next(self._partitions), 0
-        for response, body in batch:
-            if size > BYTES_PER_PARTITION:
-                partition, size = next(self._partitions), 0
-            size += len(body)
-            yield response_message(response, body, partition, self._producer.limit)
+    async def _write(self) -> None:
+        messages, held = self._take_batch()
+        await self._producer.publish(messages)
+        for share, size in held:
+            share.release(size)
+        self._written += len(messages)
+        self._wrote.set()
+
+    def _take_batch(self) -> tuple[list[Message], list[tuple[Share, int]]]:
+        """Encodes the oldest responses, and lets go of their bodies. Returns the messages, and what to release.
+
+        They are spread over the partitions, so that several workers can share even one host's pages.
+        """
+        messages, held = [], []
+        partition, total, in_partition = next(self._partitions), 0, 0
+        while self._waiting and total < MAX_WRITE_BYTES:
+            response, body, share = self._waiting.popleft()
+            if in_partition > BYTES_PER_PARTITION:
+                partition, in_partition = next(self._partitions), 0
+            total, in_partition = total + len(body), in_partition + len(body)
+            messages.append(response_message(response, body, partition, self._producer.limit))
+            held.append((share, len(body)))
+        return messages, held
 
     async def _linger(self) -> None:
         for event, seconds in ((self._urgent, EXTRA_LINGER_SECONDS), (self.nothing_running, MAX_LINGER_SECONDS)):
