@@ -100,7 +100,8 @@ def live_subjects():
 def command_facts(name, command):
     yield f"command {name} requires {sum(each.required for each in command.params)}"
     for number, each in enumerate((each for each in command.params if isinstance(each, click.Argument)), 1):
-        yield f"command {name} argument {number}" + (" repeated" if each.nargs == -1 else "")
+        yield f"command {name} argument {number}"
+        yield from [f"command {name} argument {number} repeated"] if each.nargs == -1 else ()
     for each in (each for each in command.params if isinstance(each, click.Option)):
         for flag in each.opts + each.secondary_opts:
             yield f"command {name} {flag}" + ("" if each.is_flag else " VALUE")

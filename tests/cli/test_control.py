@@ -123,3 +123,23 @@ def test_with_no_worker_changes_are_stored_and_apply_when_one_starts(installatio
     assert [each["name"].rpartition("-")[2] for each in busy["workers"]] == [str(worker.pid)]
     assert [(each["workers"], each["lag"], each["unowned"]) for each in busy["agents"]] == [(1, 0, [])] * 4
     assert slowed.paths == ["/", "/a"] and min(gaps(slowed.requests)) >= 0.29 and not blocked.requests
+
+
+def test_list_shows_each_crawl_and_forget_takes_several(running, web):
+    running.crawl("listed", web.site({"/": page("gone")}).url())
+    running.run("set", "listed-later", "politeness.delay=1")
+    rows = {each["name"]: each for each in running.json("list")["crawls"]}
+    done, waiting = rows["listed"], rows["listed-later"]
+    assert (done["state"], done["pages"], done["failures"]) == ("finished", 2, 1) and done["ended_at"]
+    assert (waiting["state"], waiting["pages"], waiting["started_at"], waiting["ended_at"]) == (
+        "running",
+        0,
+        None,
+        None,
+    )
+    assert ["listed", "finished", "2", "1"] in [line.split()[:4] for line in running.run("list").stdout.splitlines()]
+
+    assert "no crawl named lsted" in running.run("forget", "listed", "lsted", code=1).stderr
+    answer = running.json("forget", "listed", "listed-later")
+    assert answer == {"crawls": ["listed", "listed-later"], "state": "forgotten", "confirmed": True}
+    assert not {"listed", "listed-later"} & {each["name"] for each in running.json("list")["crawls"]}

@@ -1,8 +1,10 @@
 """The admit agent: checks each seed, and writes its order on its host's partition."""
 
+import logging
 from collections.abc import Sequence
+from typing import Protocol
 
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, SeedsTopic
 from crawlpipe.model.format_version import why_too_new
 from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Producer, Record, rejection_message
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
@@ -11,13 +13,28 @@ from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 
+INCARNATION_HEADER = "crawlpipe-incarnation"  # On the seeds that commands send: the one that they are meant for.
 
-async def admit_seeds(records: Sequence[Record], producer: Producer, crawls: CrawlLookup) -> None:
+_FIRST_TOPIC = SeedsTopic()
+
+log = logging.getLogger(__name__)
+
+
+class SeedLookup(CrawlLookup, Protocol):
+    async def seeds_topic(self) -> SeedsTopic:
+        """Identifies the `seeds` topic as it is now."""
+
+
+async def admit_seeds(records: Sequence[Record], producer: Producer, crawls: SeedLookup) -> None:
     revision = await crawls.refresh()  # Settings are written before their seeds, so these are now known.
-    await producer.publish([await _admit(record, crawls, revision) for record in records])
+    topic = await crawls.seeds_topic()
+    messages = [message for record in records if (message := await _admit(record, crawls, revision, topic))]
+    if skipped := len(records) - len(messages):
+        log.info("Skipped seeds that were sent before their crawl was forgotten: %d.", skipped)
+    await producer.publish(messages)
 
 
-async def _admit(record: Record, crawls: CrawlLookup, revision: int) -> Message:
+async def _admit(record: Record, crawls: CrawlLookup, revision: int, topic: SeedsTopic) -> Message | None:
     if why := why_too_new(record.headers):
         return rejection_message(record, why)
     try:
@@ -25,16 +42,35 @@ async def _admit(record: Record, crawls: CrawlLookup, revision: int) -> Message:
     except ValueError as error:
         return rejection_message(record, error)
     crawl = await crawls.get(seed.crawl or DEFAULT_CRAWL)
-    return orders_message(seed_order(seed, record.place, crawl, revision))
+    if is_forgotten_seed(record, crawl, topic):
+        return None
+    return orders_message(seed_order(seed, record.place, crawl, revision, topic))
 
 
-def seed_order(seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int) -> Order:
+def is_forgotten_seed(record: Record, crawl: Crawl, topic: SeedsTopic) -> bool:
+    """Whether a record of `seeds` was sent for an earlier incarnation of the crawl."""
+    named = record.header(INCARNATION_HEADER) or b""
+    if named.isdigit() and len(named) < 10 and int(named) <= crawl.incarnation:
+        return int(named) < crawl.incarnation
+    return crawl.forgotten_seeds is not None and crawl.forgotten_seeds.covers(topic, record.place, record.time)
+
+
+def seed_position(place: PartitionOffset, topic: SeedsTopic) -> tuple[int | str, ...]:
+    """Returns what identifies a seed that has no id. The first topic's id is left out, as stored ids need."""
+    return (*place, topic.id) if topic.recreated else (*place,)
+
+
+def seed_order(
+    seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int, topic: SeedsTopic = _FIRST_TOPIC
+) -> Order:
     """Returns the seed's order. An unusable URL gets one too, with no host, since every seed ends in a result."""
     usable = normalize(seed.url)
     if usable is not None and len(usable) > MAX_URL_LENGTH:
         usable = None
     url = usable or seed.url[: MAX_URL_LENGTH + 1]
-    id = derive_id(crawl.id, "seed", *(("at", *place) if seed.id is None else ("id", seed.id, url)))
+    id = derive_id(
+        crawl.id, "seed", *(("at", *seed_position(place, topic)) if seed.id is None else ("id", seed.id, url))
+    )
     priority = 1.0 if seed.priority is None else seed.priority
     refetch = seed.refetch or seed.every is not None
     return Order(

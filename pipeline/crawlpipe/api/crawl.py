@@ -66,6 +66,7 @@ async def _crawl(services: Services, job: CrawlJob, processors: Processors | Non
         )
     async with start_crawl(services, job, log.warning) as running:
         if processors:
+            services.fit_to_disk(1)
             async with local_worker(services, STAGES, processors) as tasks:
                 await tasks.watch(running.tasks.watch(_deliver_pages(running, background)))
         else:

@@ -33,5 +33,5 @@ def prepare_submit(
 
 async def _submit(services: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        await tasks.watch(store_settings(pipeline, filter(None, seeds.crawls), changes))
-        await tasks.watch(submit_seeds(pipeline, seeds))
+        crawls = await tasks.watch(store_settings(pipeline, filter(None, seeds.crawls), changes))
+        await tasks.watch(submit_seeds(pipeline, seeds, crawls))

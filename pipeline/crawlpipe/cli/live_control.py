@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping
 
 import click
-from msgspec.structs import replace
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl
+from crawlpipe.runtime.control.update_crawl import existing_crawl, update_crawl, with_changes
 from crawlpipe.runtime.control.wait import confirm_crawl
 
 
@@ -21,25 +20,33 @@ def state_command(verb: str, state: CrawlState, help_text: str) -> click.Command
     @click.argument("name", type=options.NAME)
     @options.json_option
     def command(common: options.Common, name: str, as_json: bool) -> None:
-        _, confirmed = run_command(common.target, "control", lambda context: _change_state(context, name, state))
+        confirmed = run_command(common.target, "control", lambda context: _change_state(context, name, state))
         report_change({"crawl": name, "state": state}, [f"The crawl {name} is {state}."], confirmed, as_json)
 
     return command
 
 
-async def _change_state(context: CommandContext, name: str, state: CrawlState) -> tuple[Crawl, bool]:
-    crawl = await existing_crawl(context.pipeline, name)
-    if (crawl.state, state) == ("cancelled", "paused"):
+async def _change_state(context: CommandContext, name: str, state: CrawlState) -> bool:
+    found = await existing_crawl(context.pipeline, name)
+
+    def change(crawl: Crawl) -> Crawl:
+        is_refused = crawl.id != found.id or (crawl.state, state) == ("cancelled", "paused")
+        return crawl if is_refused else with_changes(crawl, {}, state)
+
+    crawl = await update_crawl(context.pipeline, name, change)
+    if crawl.id != found.id:
+        raise CrawlpipeError(f"Another command has just forgotten the crawl {name}.")
+    if crawl.state != state:
         raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
-    changed = next_incarnation(crawl) if state == "forgotten" else replace(crawl, state=state)
-    return await store_and_confirm(context, changed)
+    return await confirm(context, crawl)
 
 
-async def store_and_confirm(context: CommandContext, crawl: Crawl) -> tuple[Crawl, bool]:
-    """Returns the crawl as stored, and whether running workers have confirmed it."""
+async def confirm(context: CommandContext, crawl: Crawl) -> bool:
+    """Returns whether running workers have confirmed the stored crawl, and so every earlier change too."""
+    if context.services.broker_is_private:
+        return False
     await context.pipeline.progress.start_following(context.tasks)
-    crawl = await store_crawl(context.pipeline, crawl)
-    return crawl, not context.services.broker_is_private and await confirm_crawl(context.pipeline, crawl)
+    return await confirm_crawl(context.pipeline, crawl)
 
 
 def report_change(fields: Mapping[str, object], lines: Iterable[str], confirmed: bool, as_json: bool) -> None:

@@ -75,6 +75,9 @@ _COMMON_OPTIONS = (
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting. Repeatable.")
 workers_option = env_option("--workers", type=click.IntRange(0, 256), metavar="N", help="Worker processes to start.")
+port_option = env_option(
+    "--port", type=PORT, metavar="P", help="The local broker's port. Default: 19092, or any if that is busy."
+)
 network_option = env_option(
     "--allow-network", multiple=True, metavar="CIDR", help="Open a non-public range. Repeatable."
 )

@@ -1,7 +1,7 @@
 """A crawl: a named job, as the `crawls` topic stores it."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
@@ -13,6 +13,27 @@ CrawlState = Literal["running", "paused", "cancelled", "forgotten"]
 _DEFAULTS = CrawlSettings()
 
 
+class SeedsTopic(NamedTuple):
+    """Identifies the `seeds` topic. Its offsets begin again if it is deleted and created again."""
+
+    id: str = ""  # Kafka's own. Empty if the brokers give topics none.
+    recreated: bool = False  # Whether the pipeline began with another.
+
+
+class ForgottenSeeds(Struct, frozen=True, omit_defaults=True):
+    """The part of `seeds` that was written before a crawl was forgotten."""
+
+    topic_id: str = ""
+    ends: tuple[int, ...] = ()  # By partition.
+    # No record in that part has a later timestamp, so one that does took an offset which the broker had lost.
+    latest: float | None = None
+
+    def covers(self, topic: SeedsTopic, place: tuple[int, int], time: float) -> bool:
+        partition, offset = place
+        in_range = topic.id == self.topic_id and partition < len(self.ends) and offset < self.ends[partition]
+        return in_range and (self.latest is None or time <= self.latest)
+
+
 class Crawl(Struct, frozen=True, omit_defaults=True):
     name: str
     incarnation: int = 0  # Forgetting a crawl raises it, so that no earlier id or seen URL counts.
@@ -20,6 +41,8 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
     settings: CrawlSettings = field(default_factory=CrawlSettings)
     revision: int = 0  # One past this record's offset. The reader fills it in.
     replay_of: tuple[str, str] | None = None  # The crawl id and the topic that `replay` made it from.
+    forgotten_seeds: ForgottenSeeds | None = None  # Those of earlier incarnations. Format 1 does not record them.
+    paused_for_disk: bool = False  # Whether the disk guard paused it, and so may resume it.
 
     @property
     def is_fetched_replay(self) -> bool:

@@ -3,47 +3,77 @@
 import asyncio
 import logging
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.runtime.control.update_crawl import pause_crawls, store_crawl
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.worker_settings import WorkerSettings
+from crawlpipe.runtime.control.update_crawl import list_names, pause_crawls
+from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.runtime.logs import tell_user
 
-# Room for the responses under way, for the local stores' journals, and for compaction, which copies a segment.
+# Room for the local stores' journals, and for compaction, which copies a segment.
 MAX_RESERVE_BYTES = 512 * 2**20
 MIN_RESERVE_BYTES = 48 * 2**20
+WRITTEN_PER_BYTE = 1 + 4 / 3  # A body goes to `fetched`, and as base64 into its result.
+MAX_DISK_SHARE_IN_FLIGHT = 1 / 4
+MIN_BYTES_IN_FLIGHT = 1_000_000
 CHECK_SECONDS = 0.2
 
 MeasureDisk = Callable[[Path], tuple[int, int, int]]  # Returns bytes: total, used and free.
 
 
-async def guard_disk(pipeline: Pipeline, folder: Path, measure: MeasureDisk = shutil.disk_usage) -> NoReturn:
-    """Pauses the active crawls when the disk is nearly full, and resumes only those when it has room again."""
+def fit_to_disk(settings: WorkerSettings, workers: int, disk_bytes: int) -> WorkerSettings:
+    """Lowers `network.max_bytes_in_flight` on a disk so small that the reserve would leave no room to crawl."""
+    most = max(MIN_BYTES_IN_FLIGHT, int(disk_bytes * MAX_DISK_SHARE_IN_FLIGHT / WRITTEN_PER_BYTE / max(workers, 1)))
+    network = replace(settings.network, max_bytes_in_flight=min(most, settings.network.max_bytes_in_flight))
+    return replace(settings, network=network)
+
+
+async def guard_disk(
+    pipeline: Pipeline, folder: Path, in_flight: Callable[[], int], measure: MeasureDisk = shutil.disk_usage
+) -> NoReturn:
+    """Pauses the active crawls when the disk is nearly full, and resumes only those when it has room again.
+
+    `in_flight` returns the most bytes of bodies that all workers hold. Those are still written after a pause.
+    """
     paused: set[str] = set()
     while True:
         total, _, free = measure(folder)
-        reserve = min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
-        enough = reserve * 3 // 2  # More than the reserve, so that a crawl does not flap.
+        base = min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
+        reserve = base + round(in_flight() * WRITTEN_PER_BYTE)
+        enough = reserve + base // 2  # More than the reserve, so that a crawl does not flap.
         if free < reserve:
             await pipeline.refresh_tables()
-            for name in await pause_crawls(pipeline, pipeline.active_crawls()):
-                paused.add(name)
+            if names := await pause_crawls(pipeline, pipeline.active_crawls(), for_disk=True):
+                paused.update(names)
                 tell_user(
-                    f"Paused the crawl {name}: the disk that holds {folder} has only {free // 2**20} MiB free. "
-                    f"It goes on when {enough // 2**20} MiB are; `crawlpipe prune` frees what old records take.",
+                    f"Paused {_the_crawls(names)}: the disk that holds {folder} has only {free // 2**20} MiB free. "
+                    f"Work goes on when {enough // 2**20} MiB are; `crawlpipe prune` frees what old records take.",
                     logging.WARNING,
                 )
-        while paused and free >= enough:
-            await _resume(pipeline, paused.pop())
+        elif paused and free >= enough:
+            await _resume(pipeline, paused)
+            paused.clear()
         await asyncio.sleep(CHECK_SECONDS)
 
 
-async def _resume(pipeline: Pipeline, name: str) -> None:
-    await pipeline.crawls.refresh()
-    if (crawl := pipeline.crawls.named(name)).state == "paused":
-        await store_crawl(pipeline, replace(crawl, state="running"))
-        tell_user(f"Resumed the crawl {name}: the disk has room again.")
+async def _resume(pipeline: Pipeline, names: Collection[str]) -> None:
+    """Resumes those whose state no command has set since they were paused."""
+
+    def resume(crawl: Crawl) -> Crawl | None:
+        if crawl.paused_for_disk:
+            return replace(crawl, state="running", paused_for_disk=False)
+        return crawl if crawl.revision else None
+
+    updates = await update_crawls(pipeline, sorted(names), resume)
+    if resumed := [name for name, update in updates.items() if update.before.paused_for_disk]:
+        tell_user(f"Resumed {_the_crawls(resumed)}: the disk has room again.")
+
+
+def _the_crawls(names: list[str]) -> str:
+    return f"the crawl{'s' if len(names) > 1 else ''} {list_names(names)}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import time
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -21,8 +22,9 @@ from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress, listen
 from crawlpipe.monitoring.health import SupervisedWorkers
-from crawlpipe.runtime.disk_guard import guard_disk
-from crawlpipe.runtime.local.data_folder import FolderBusy, FolderLock, folder_holder, lock_folder
+from crawlpipe.runtime.control.forget import upgrade_crawls
+from crawlpipe.runtime.disk_guard import fit_to_disk, guard_disk
+from crawlpipe.runtime.local.data_folder import FolderBusy, FolderLock, count_workers, folder_holder, lock_folder
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
@@ -92,12 +94,19 @@ class Services:
 
     def start_workers(self, count: int) -> None:
         """Starts worker processes. They wait until a local broker is shared, so they may start while it boots."""
+        self.fit_to_disk(count)
         target = self.target
         settings = msgspec.Raw(dump_worker(target.settings))
         launch = WorkerLaunch(target.broker, str(target.data), target.prefix, settings, log_format())
         self.workers = Supervisor(launch, count)
         self._stack.callback(self.workers.stop)
         self.workers.start_missing()
+
+    def fit_to_disk(self, workers: int) -> None:
+        """Lowers the bytes in flight of that many workers to what a local broker's disk has room for."""
+        if not self.target.broker:
+            settings = fit_to_disk(self.target.settings, workers, shutil.disk_usage(self.target.data).total)
+            self.target = replace(self.target, settings=settings)
 
     def share_broker(self) -> None:
         """Lets workers and other commands use the broker that this command started."""
@@ -111,7 +120,9 @@ class Services:
         layout = (await apply_topics(self.cluster))[0] if create else await check_topics(self.cluster)
         async with open_pipeline(self.cluster, layout) as pipeline, TaskGroup() as tasks:
             tasks.spawn(self._supervise())
-            if self.broker and (self.workers or self.stages):
+            if create:
+                await tasks.watch(upgrade_crawls(pipeline))
+            if self.broker:
                 tasks.spawn(self._guard_disk(pipeline))
             if self._listener:
                 from crawlpipe.monitoring.dashboard.server import serve_monitoring  # Slow to import.
@@ -129,9 +140,14 @@ class Services:
         return SupervisedWorkers(broker_is_private=self.broker_is_private)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:
-        while self.broker_is_private:  # Until then the command stores its crawl, and a pause could undo that.
+        while self.broker_is_private or not (self.workers or self.stages):
             await asyncio.sleep(CHECK_SECONDS)
-        await guard_disk(pipeline, self.target.data)
+        await guard_disk(pipeline, self.target.data, self._bytes_in_flight)
+
+    def _bytes_in_flight(self) -> int:
+        """Returns the most that all workers of the folder hold, taking other commands' to be set like this one's."""
+        workers = max(1, self.workers.count if self.workers else 0, count_workers(self.target.data))
+        return workers * self.target.settings.network.max_bytes_in_flight
 
     async def _supervise(self) -> NoReturn:
         while True:

@@ -31,6 +31,7 @@ from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 @view_option
 @click.option("--fresh", is_flag=True, help="Forget the crawl of this name first.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if this group is not empty. Repeatable.")
+@options.port_option
 @options.workers_option
 @options.network_option
 @options.monitoring_options
@@ -45,6 +46,7 @@ def crawl(
     view: str | None,
     fresh: bool,
     fail_on: Sequence[Group],
+    port: int | None,
     workers: int | None,
     as_json: bool,
 ) -> int:
@@ -59,7 +61,7 @@ def crawl(
     with SeedSpool(options.read_seed_arguments(seed_urls, seeds_file, url_column)) as seeds:
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
-        job = CrawlJob(name or seeds.name, seeds, common.changes, fresh, workers)
+        job = CrawlJob(name or seeds.name, seeds, common.changes, fresh, workers, port)
         status = run_job(allow_seed_hosts(common.target, seed_urls), job, plan, as_json)
     return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0
 

@@ -32,9 +32,10 @@ from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
-from crawlpipe.runtime.control.submit import submit_seeds
-from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, store_crawl, with_changes
-from crawlpipe.runtime.control.wait import wait_for_orders, wait_until_finished
+from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.submit import submit_seeds, wait_for_seeds
+from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation, update_crawl, with_changes
+from crawlpipe.runtime.control.wait import wait_for_orders
 from crawlpipe.runtime.logs import tell_user
 
 
@@ -93,13 +94,13 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
     old = await existing_crawl(pipeline, job.name)
     if job.requeue:
         refuse_if_cancelled(old)
-    new = _new_crawl(pipeline, old, job)
+    new = await _new_crawl(pipeline, old, job)
     with reader_with_progress(pipeline, job.partial) as reader:
         span = await job.log_range.locate(reader, old)
         await (_reclassify if span.topic == "fetched" else _refetch)(runner, reader, job, span, old, new)
 
 
-def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
+async def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     """Returns the crawl to replay into. A repeat resumes it, or for `fetched` replaces it, since processors change."""
     stored, source = pipeline.crawls.named(job.new_name), (old.id, job.log_range.topic)
     if stored in pipeline.known_crawls():
@@ -109,8 +110,21 @@ def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
             raise CrawlpipeError(f"There is a crawl named {stored.name}: give --as another name, or forget that one.")
         if not stored.is_fetched_replay:
             return with_changes(stored, job.changes, "running")
-        stored = next_incarnation(stored)
+        stored = replace(next_incarnation(stored, await seeds_so_far(pipeline)), revision=stored.revision)
     return with_changes(replace(stored, settings=old.settings, replay_of=source), job.changes, "running")
+
+
+async def _store_new(pipeline: Pipeline, new: Crawl, job: _Replay) -> Crawl:
+    """Stores the crawl to replay into. Reading the log takes time, and a change made to it meanwhile must hold."""
+
+    def change(stored: Crawl) -> Crawl:
+        if stored.revision == new.revision:
+            return new
+        if (stored.id, stored.replay_of) == (new.id, new.replay_of):
+            return with_changes(stored, job.changes)
+        raise CrawlpipeError(f"Another command has changed the crawl {new.name} meanwhile: replay it again.")
+
+    return await update_crawl(pipeline, new.name, change)
 
 
 async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
@@ -119,14 +133,16 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
         await (spool_seeds if of_seeds else spool_orders)(reader, old, span, copies)
         if not copies.count:
             raise _empty_range_error(old, span)
-        new = await store_crawl(pipeline, new)
+        new, earlier = await _store_new(pipeline, new, job), pipeline.progress.last_events.get(new.id)
         if of_seeds:
-            ends = (await submit_seeds(pipeline, seeds_for(new, copies)))[new.name]
+            ends = (await submit_seeds(pipeline, seeds_for(new, copies), [new]))[new.name]
         else:
             ends = await publish_in_batches(pipeline, map(orders_message, orders_for(new, copies)))
     summary = f"Replaying {plural(copies.count, 'seed' if of_seeds else 'URL')} as {new.name}."
     job.report.end({"crawl": new.name, "topic": span.topic, "replayed": copies.count}, summary)
-    await runner.run(new, lambda: (wait_until_finished if of_seeds else wait_for_orders)(pipeline, new, ends))
+    await runner.run(
+        new, lambda: wait_for_seeds(pipeline, new, ends, earlier) if of_seeds else wait_for_orders(pipeline, new, ends)
+    )
 
 
 async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
@@ -135,7 +151,7 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
         await replayed.run(span, new, job.processors)
         if not replayed.replayed:
             raise _empty_range_error(old, span)
-        new = await store_crawl(pipeline, new)
+        new = await _store_new(pipeline, new, job)
         verdicts = await publish_in_batches(pipeline, replayed.verdict_messages())
         old, orders = await _requeue(pipeline, replayed, old, job) if job.requeue else (old, {})
         _report_changes(replayed, job)
@@ -149,9 +165,13 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
 
 async def _requeue(pipeline: Pipeline, replayed: FetchedReplay, old: Crawl, job: _Replay) -> tuple[Crawl, ByPartition]:
     """Sends the old crawl what changed, after the new settings. Without those it would drop the new links again."""
-    changed = with_changes(old, job.changes)
-    if changed.settings != old.settings:
-        old = await store_crawl(pipeline, changed)
+    if with_changes(old, job.changes).settings != old.settings:
+        id = old.id
+        old = await update_crawl(
+            pipeline, old.name, lambda now: with_changes(now, job.changes) if now.id == id else now
+        )
+        if old.id != id:
+            raise CrawlpipeError(f"Another command has just forgotten the crawl {old.name}.")
         tell_user(f"The crawl {old.name} now has these settings too.")
     return old, await publish_in_batches(pipeline, map(orders_message, replayed.requeue_orders(old)))
 

@@ -11,11 +11,10 @@ from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.status_text import describe_crawl, status_lines
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
-from crawlpipe.runtime.control.update_crawl import store_settings
-from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
+from crawlpipe.runtime.control.update_crawl import list_names, store_settings
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
@@ -49,27 +48,33 @@ async def _seed(
     services: Services, common: options.Common, seeds: SeedSpool, name: str | None, wait: bool, as_json: bool
 ) -> None:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        ends = await tasks.watch(_submit(pipeline, common, seeds, name))
+        if wait:
+            await tasks.watch(pipeline.follow_tables(tasks))
+        names = {name or own or seeds.name for own in seeds.crawls}
+        crawls = await tasks.watch(store_settings(pipeline, names, common.changes))
+        _describe(crawls, seeds.count)
+        earlier = dict(pipeline.progress.last_events)
+        named = (replace(seed, crawl=name or seed.crawl or seeds.name) for seed in seeds)
+        ends = await tasks.watch(submit_seeds(pipeline, named, crawls))
+        if not await tasks.watch(live_workers(pipeline.cluster, STAGES)):
+            tell_user("No workers are running yet. The seeds wait for `crawlpipe up` or `crawlpipe worker`.")
         if not wait:
             return print_report({"crawls": list(ends), "seeds": seeds.count}, ends, as_json)
-        await pipeline.follow_tables(tasks)
-        for each in ends:
-            finished = wait_until_finished(pipeline, pipeline.crawls.named(each), ends[each])
-            status = await with_progress(pipeline, tasks, each, finished)
+        by_name = {crawl.name: crawl for crawl in crawls}
+        for crawl in map(by_name.__getitem__, ends):
+            finished = wait_for_seeds(pipeline, crawl, ends[crawl.name], earlier.get(crawl.id))
+            status = await with_progress(pipeline, tasks, crawl.name, finished)
             print_report(status, status_lines(status), as_json)
             await tasks.watch(report_failure_causes(pipeline, status))
         return None
 
 
-async def _submit(
-    pipeline: Pipeline, common: options.Common, seeds: SeedSpool, name: str | None
-) -> dict[str, dict[int, int]]:
-    """Sends the seeds, and returns each crawl's end offsets. Without --name, a JSON seed keeps its own crawl."""
-    for crawl in await store_settings(pipeline, {name or own or seeds.name for own in seeds.crawls}, common.changes):
-        tell_user(describe_crawl(crawl, seeds.count))
+def _describe(crawls: Sequence[Crawl], seeds: int) -> None:
+    if len(crawls) > 1:
+        tell_user(f"{seeds:,} seeds for {len(crawls):,} crawls: {list_names([crawl.name for crawl in crawls])}.")
+    else:
+        tell_user(describe_crawl(crawls[0], seeds))
+    for crawl in crawls:
         if crawl.state != "running":
-            tell_user(f"It is {crawl.state}: `crawlpipe resume {crawl.name}` lets it run.")
-    ends = await submit_seeds(pipeline, (replace(seed, crawl=name or seed.crawl or seeds.name) for seed in seeds))
-    if not await live_workers(pipeline.cluster, STAGES):
-        tell_user("No workers are running yet. The seeds wait for `crawlpipe up` or `crawlpipe worker`.")
-    return ends
+            subject = f"The crawl {crawl.name}" if len(crawls) > 1 else "It"
+            tell_user(f"{subject} is {crawl.state}: `crawlpipe resume {crawl.name}` lets it run.")

@@ -7,13 +7,13 @@ import orjson
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
-from crawlpipe.cli.live_control import report_change, store_and_confirm
+from crawlpipe.cli.live_control import confirm, report_change
 from crawlpipe.inputs.config.assignments import flag_assignments
 from crawlpipe.inputs.config.keys import CRAWL_KEYS
 from crawlpipe.inputs.config.load import flatten
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.control.update_crawl import with_changes
+from crawlpipe.runtime.control.update_crawl import store_settings
 from crawlpipe.runtime.logs import tell_user
 
 
@@ -41,7 +41,8 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
         await context.pipeline.refresh_tables()
         if name not in [crawl.name for crawl in context.pipeline.known_crawls()]:
             tell_user(f"The crawl {name} has no seeds yet. These settings wait for them.")
-        return await store_and_confirm(context, with_changes(context.pipeline.crawls.named(name), common.changes))
+        (crawl,) = await store_settings(context.pipeline, [name], common.changes)
+        return crawl, await confirm(context, crawl)
 
     if not common.changes:
         raise UsageError("Give a setting as KEY=VALUE, such as politeness.delay=2.")

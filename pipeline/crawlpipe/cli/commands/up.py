@@ -12,7 +12,7 @@ from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 
 
 @options.command(example="up --port 9092 --workers 2")
-@options.env_option("--port", type=options.PORT, metavar="P", help="Default: 19092, or any if that is busy.")
+@options.port_option
 @options.workers_option
 @options.network_option
 @options.monitoring_options

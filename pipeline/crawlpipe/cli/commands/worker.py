@@ -36,4 +36,5 @@ def worker(common: options.Common, stages: Sequence[list[str]]) -> None:
     run_until_signal(check_settings(common.target.settings))
     wanted = {name for listed in stages for name in listed} or STAGE_NAMES
     with suppress(Terminated), open_services(common.target, "worker", create=True) as services:
+        services.fit_to_disk(1)
         run_until_signal(run_worker(services, [stage for stage in STAGES if stage.name in wanted]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
+from crawlpipe.agents.admit import seed_order, seed_position
 from crawlpipe.history.log.decode import frontier_message_in, orders_in, seed_and_order
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.frontier_entries import open_frontier_entries
@@ -76,11 +77,12 @@ async def spool_seeds(reader: LogReader, crawl: Crawl, span: Span, spool: Replay
 
     def copy(record: Record) -> None:
         if found := seed_and_order(record, crawl):
-            seed, order = found
+            seed, order = found[0], seed_order(found[0], record.place, crawl, 0, topic)
             if (entry := entries.by_id(order.id)) and entry.order.lineage == order.lineage:
-                id = "{}:{}".format(*record.place) if seed.id is None else seed.id  # So that it can be sent twice.
-                spool.add(order.id, record.time, replace(seed, id=id))
+                position = ":".join(map(str, seed_position(record.place, topic)))  # So that it can be sent twice.
+                spool.add(order.id, record.time, replace(seed, id=position if seed.id is None else seed.id))
 
+    topic = await reader.pipeline.crawls.seeds_topic()
     with open_frontier_entries(reader, crawl) as entries:
         await entries.load()
         await reader.for_each(span, copy)

@@ -13,8 +13,9 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
-from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
-from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, store_crawl, with_changes
+from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
+from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, update_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.services import ClusterTarget, Services, open_services
 from crawlpipe.topology import STAGES
@@ -27,6 +28,7 @@ class CrawlJob:
     changes: Mapping[str, Any]  # To the crawl's settings.
     fresh: bool = False
     workers: int | None = None  # None starts one, unless workers are running.
+    port: int | None = None  # Of a local broker that it starts.
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,11 @@ class CrawlRun:
     async def submit_and_wait(self) -> None:
         """Submits the seeds, and waits until the crawl has finished."""
         seeds = (structs.replace(seed, crawl=self.crawl.name) for seed in self.job.seeds)
-        covered = await submit_seeds(self.pipeline, seeds)
-        if covered or not self.pipeline.is_finished(self.crawl):
-            ends = covered.get(self.crawl.name) or await self.pipeline.offsets.ends("orders")
-            await wait_until_finished(self.pipeline, self.crawl, ends, "seeds" if covered else "orders")
+        earlier = self.pipeline.progress.last_events.get(self.crawl.id)
+        if covered := await submit_seeds(self.pipeline, seeds, [self.crawl]):
+            await wait_for_seeds(self.pipeline, self.crawl, covered[self.crawl.name], earlier)
+        elif not self.pipeline.is_finished(self.crawl):
+            await wait_until_finished(self.pipeline, self.crawl, await self.pipeline.offsets.ends("orders"), "orders")
 
     @property
     def had_nothing_to_do(self) -> bool:
@@ -59,7 +62,7 @@ def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarge
 
 def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
     count = 1 if job.workers is None else job.workers
-    return open_services(target, "crawl", create=job.seeds.count > 0, workers=count)
+    return open_services(target, "crawl", create=job.seeds.count > 0, port=job.port, workers=count)
 
 
 @asynccontextmanager
@@ -69,11 +72,19 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
-        crawl = with_changes(next_incarnation(stored) if job.fresh else stored, job.changes, "running")
-        crawl = await tasks.watch(store_crawl(pipeline, crawl))
+        crawl = await tasks.watch(_store_crawl(pipeline, job))
         await tasks.watch(_provide_workers(services, pipeline, job, say))
         admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
         yield CrawlRun(pipeline, tasks, crawl, job, admitted)
+
+
+async def _store_crawl(pipeline: Pipeline, job: CrawlJob) -> Crawl:
+    seeds = await seeds_so_far(pipeline) if job.fresh else None
+
+    def start(stored: Crawl) -> Crawl:
+        return with_changes(next_incarnation(stored, seeds) if job.fresh else stored, job.changes, "running")
+
+    return await update_crawl(pipeline, job.name, start)
 
 
 async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:

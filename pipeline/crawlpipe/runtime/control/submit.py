@@ -9,10 +9,15 @@ from typing import Self
 
 import msgspec
 
+from crawlpipe.agents.admit import INCARNATION_HEADER
+from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Message
+from crawlpipe.model.progress import LastEvent
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.urls import hostname_of
+from crawlpipe.runtime.control.wait import wait_until_finished
 
 SEEDS_PER_WRITE = 2000
 
@@ -43,13 +48,30 @@ class SeedSpool:
         return map(msgspec.json.Decoder(Seed).decode, self._file)
 
 
-async def submit_seeds(pipeline: Pipeline, seeds: Iterable[Seed]) -> dict[str, dict[int, int]]:
-    """Writes the seeds. Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover."""
+async def submit_seeds(
+    pipeline: Pipeline, seeds: Iterable[Seed], crawls: Iterable[Crawl] = ()
+) -> dict[str, dict[int, int]]:
+    """Writes the seeds. Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover.
+
+    A seed for one of `crawls` names its incarnation, so a `forget` also covers the seeds that are not yet written.
+    """
+    headers = {crawl.name: [(INCARNATION_HEADER, b"%d" % crawl.incarnation)] for crawl in crawls}
     covered: dict[str, dict[int, int]] = {}
     remaining, route = iter(seeds), 0
     while batch := list(islice(remaining, SEEDS_PER_WRITE)):
         route += 1
-        messages = [Message("seeds", seed.crawl or "", msgspec.json.encode(seed), route) for seed in batch]
+        keyed = ((seed.crawl or "", msgspec.json.encode(seed)) for seed in batch)
+        messages = [Message("seeds", name, value, route, headers.get(name, ())) for name, value in keyed]
         for message, place in zip(messages, await pipeline.producer.publish(messages), strict=True):
             covered.setdefault(message.key, {})[place.partition] = place.offset + 1
     return covered
+
+
+async def wait_for_seeds(pipeline: Pipeline, crawl: Crawl, ends: ByPartition, earlier: LastEvent | None) -> None:
+    """Waits for the `finished` that covers submitted seeds. `earlier` is the crawl's last event before they were sent.
+
+    That event can seem to cover them, if `seeds` was created again since.
+    """
+    if earlier and earlier.event == "finished":
+        await pipeline.progress.wait_until(lambda: pipeline.progress.last_events.get(crawl.id) != earlier)
+    await wait_until_finished(pipeline, crawl, ends)

@@ -1,7 +1,6 @@
-"""Looks up a crawl, and changes its settings and state. Changes are written to `crawls`, and so survive restarts."""
+"""Looks up crawls, and changes their settings and state. Changes are written to `crawls`, and so survive restarts."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,12 +8,13 @@ from msgspec.structs import replace
 
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.admin.offsets import has_reached
-from crawlpipe.kafka.consume.crawl_table import crawl_message
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.crawls import Crawl, CrawlState
+from crawlpipe.model.crawls import Crawl, CrawlState, ForgottenSeeds
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import event_message
+from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.topology import ADMIT
+
+MAX_NAMES_SHOWN = 5
 
 
 async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
@@ -22,53 +22,76 @@ async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
     crawls = {crawl.name: crawl for crawl in pipeline.known_crawls()}
     if name in crawls:
         return crawls[name]
-    similar = get_close_matches(name, crawls, n=3, cutoff=0.5) or list(crawls)[-5:]
-    raise CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(similar)}." if similar else "."))
+    raise no_such_crawl(name, crawls)
+
+
+def no_such_crawl(name: str, known: Collection[str]) -> CrawlpipeError:
+    similar = get_close_matches(name, known, n=3, cutoff=0.5) or list(known)[-MAX_NAMES_SHOWN:]
+    return CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(similar)}." if similar else "."))
+
+
+def list_names(names: Sequence[str]) -> str:
+    """Returns the first few names, and a count of the rest."""
+    rest = len(names) - MAX_NAMES_SHOWN
+    return ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+async def update_crawl(pipeline: Pipeline, name: str, change: Callable[[Crawl], Crawl]) -> Crawl:
+    """Applies `change` to the crawl as it is stored, and returns the result."""
+    return (await update_crawls(pipeline, [name], change))[name].after
 
 
 async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
-    """Writes the crawl if it has changed, with an event for a change of state. Returns it as stored."""
-    stored = pipeline.crawls.named(crawl.name)
-    if crawl == stored and stored.revision:
-        return crawl
-    (place,) = await pipeline.producer.publish([crawl_message(crawl)])
-    if crawl.incarnation != stored.incarnation:
-        await pipeline.producer.publish([event_message("forgotten", crawl.name, time.time())])
-    elif crawl.state != stored.state and (stored.state, crawl.state) != ("forgotten", "running"):
-        event = "resumed" if crawl.state == "running" else crawl.state
-        await pipeline.producer.publish([event_message(event, crawl.name, time.time())])
-    return await pipeline.crawls.get(crawl.name, place.offset + 1)
+    """Replaces whatever is stored under the crawl's name. To change a part of it, use `update_crawl`."""
+    return await update_crawl(pipeline, crawl.name, lambda _: crawl)
 
 
 async def store_settings(pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any]) -> list[Crawl]:
     """Applies the changes to each of these crawls, and returns them as stored."""
-    await pipeline.crawls.refresh()
-    return [await store_crawl(pipeline, with_changes(pipeline.crawls.named(name), changes)) for name in sorted(names)]
+    updates = await update_crawls(pipeline, sorted(names), lambda crawl: with_changes(crawl, changes))
+    return [update.after for update in updates.values()]
 
 
-def next_incarnation(crawl: Crawl) -> Crawl:
-    """Returns the crawl's next incarnation, for which no earlier id, seen URL or setting counts."""
-    return Crawl(crawl.name, crawl.incarnation + 1, "forgotten")
+def next_incarnation(crawl: Crawl, seeds: ForgottenSeeds | None = None) -> Crawl:
+    """Returns the crawl's next incarnation, for which no earlier id, seen URL or setting counts, nor these seeds."""
+    return Crawl(crawl.name, crawl.incarnation + 1, "forgotten", forgotten_seeds=seeds)
 
 
 def with_changes(crawl: Crawl, changes: Mapping[str, Any], state: CrawlState | None = None) -> Crawl:
-    current_state = "running" if crawl.state == "forgotten" else crawl.state
-    return replace(crawl, settings=apply_changes(crawl.settings, changes), state=state or current_state)
+    """Returns the crawl with these changes to its settings, and in this state if one is given."""
+    changed = replace(crawl, settings=apply_changes(crawl.settings, changes))
+    if state:
+        return replace(changed, state=state, paused_for_disk=False)
+    return replace(changed, state="running") if crawl.state == "forgotten" else changed
 
 
-async def pause_crawls(pipeline: Pipeline, crawls: Sequence[Crawl]) -> list[str]:
-    for crawl in crawls:
-        await store_crawl(pipeline, replace(crawl, state="paused"))
-    return [crawl.name for crawl in crawls]
+async def pause_crawls(pipeline: Pipeline, crawls: Iterable[Crawl], for_disk: bool = False) -> list[str]:
+    """Pauses those that no other command has paused, cancelled or forgotten meanwhile, and returns their names."""
+    ids = {crawl.name: crawl.id for crawl in crawls}
+
+    def pause(crawl: Crawl) -> Crawl:
+        is_active = crawl.id == ids[crawl.name] and crawl.state in ("running", "forgotten")
+        return replace(crawl, state="paused", paused_for_disk=for_disk) if is_active else crawl
+
+    updates = await update_crawls(pipeline, ids, pause) if ids else {}
+    return [name for name, (before, after) in updates.items() if before.state != after.state]
+
+
+async def unfinished_crawls(pipeline: Pipeline) -> list[Crawl]:
+    """Returns the active crawls that have work. One with no counts yet has, if its orders may be in transit."""
+    active = pipeline.active_crawls()
+    if active and await _all_orders_checkpointed(pipeline):
+        return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open]
+    return active
 
 
 async def pause_others(pipeline: Pipeline, name: str, say: Callable[[str], None]) -> None:
-    """Pauses every other unfinished crawl. One with no counts yet is unfinished if its orders may be in transit."""
-    others = [crawl for crawl in pipeline.active_crawls() if crawl.name != name]
-    if others and await _all_orders_checkpointed(pipeline):
-        others = [crawl for crawl in others if pipeline.progress.summary(crawl.id).open]
-    for other in await pause_crawls(pipeline, others):
+    """Pauses every other unfinished crawl."""
+    paused = await pause_crawls(pipeline, [crawl for crawl in await unfinished_crawls(pipeline) if crawl.name != name])
+    for other in paused[:MAX_NAMES_SHOWN]:
         say(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
+    if rest := paused[MAX_NAMES_SHOWN:]:
+        say(f"Paused {len(rest):,} more. `crawlpipe list` shows them.")
 
 
 async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:

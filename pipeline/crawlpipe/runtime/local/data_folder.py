@@ -18,6 +18,7 @@ FORMAT = 1
 
 # Long enough for a new holder to write its record, and for a reader to release its shared lock.
 _LOCK_TIMEOUT_SECONDS = 0.25
+_COUNT_SECONDS = 0.005  # For `count_workers` to release its shared lock.
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +82,18 @@ def claim_worker_folder(folder: Path) -> Iterator[Path]:
         _check_format(folder)
         stores = (folder / "workers" / str(number) for number in itertools.count())
         # The lock lies beside the store, so that a store can be deleted and rebuilt under it.
-        store, claim = next((store, claim) for store in stores if (claim := try_lock(store.with_suffix(".lock"))))
+        store, claim = next(
+            (store, claim) for store in stores if (claim := try_lock(store.with_suffix(".lock"), _COUNT_SECONDS))
+        )
     with claim:
         with explain_os_errors(folder):
             store.mkdir(exist_ok=True)
         yield store
+
+
+def count_workers(folder: Path) -> int:
+    """Returns how many live workers have a store in the folder."""
+    return sum(read_if_locked(path) is not None for path in folder.glob("workers/*.lock"))
 
 
 def _lock_or_raise(folder: Path, name: str) -> TextIO:

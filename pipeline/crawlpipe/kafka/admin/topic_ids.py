@@ -1,0 +1,89 @@
+"""A topic's id, which changes when it is deleted and created again. aiokafka's Metadata request is too old for it."""
+
+from io import BytesIO
+
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import for_code
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Schema, TaggedFields
+
+from crawlpipe.kafka.retry import with_retries
+
+_NO_ID = bytes(16)
+_TEXT, _TAGS, _NODES = CompactString("utf-8"), ("tags", TaggedFields), CompactArray(Int32)
+
+
+class _Uuid:
+    @classmethod
+    def encode(cls, value: bytes) -> bytes:
+        return value
+
+    @classmethod
+    def decode(cls, data: BytesIO) -> bytes:
+        return data.read(16)
+
+
+_PARTITIONS = CompactArray(
+    ("error_code", Int16),
+    *((name, Int32) for name in ("partition", "leader", "leader_epoch")),
+    *((name, _NODES) for name in ("replicas", "in_sync", "offline")),
+    _TAGS,
+)
+_TOPICS = CompactArray(
+    ("error_code", Int16),
+    ("name", _TEXT),
+    ("id", _Uuid),
+    ("is_internal", Boolean),
+    ("partitions", _PARTITIONS),
+    ("operations", Int32),
+    _TAGS,
+)
+
+
+class _MetadataResponse(Response):  # type: ignore[misc]
+    API_KEY, API_VERSION = 3, 10
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("brokers", CompactArray(("node_id", Int32), ("host", _TEXT), ("port", Int32), ("rack", _TEXT), _TAGS)),
+        ("cluster_id", _TEXT),
+        ("controller_id", Int32),
+        ("topics", _TOPICS),
+        ("operations", Int32),
+        _TAGS,
+    )
+
+
+class _MetadataRequest(RequestStruct):  # type: ignore[misc]
+    """Metadata, in the first version that has ids: Kafka 2.8's."""
+
+    API_KEY, API_VERSION, RESPONSE_TYPE, FLEXIBLE_VERSION = 3, 10, _MetadataResponse, True
+    SCHEMA = Schema(
+        ("topics", CompactArray(("id", _Uuid), ("name", _TEXT), _TAGS)),
+        *((name, Boolean) for name in ("create", "cluster_operations", "topic_operations")),
+        _TAGS,
+    )
+
+
+class _DescribeTopic(Request[_MetadataRequest]):  # type: ignore[misc]
+    API_KEY = 3
+
+    def __init__(self, topic: str) -> None:
+        self._topic = topic
+
+    def build(self, request_struct_class: type[_MetadataRequest]) -> _MetadataRequest:
+        return request_struct_class([(_NO_ID, self._topic, {})], False, False, False, {})
+
+
+async def topic_id(admin: AIOKafkaAdminClient, topic: str) -> str:
+    """Returns the id of the topic with this full name, or "" if the brokers give topics none."""
+
+    async def request() -> str:
+        ((code, _, id, *_),) = (await admin._send_request(_DescribeTopic(topic))).topics
+        if code:
+            raise for_code(code)(topic)
+        return "" if id == _NO_ID else str(id.hex())
+
+    try:
+        return await with_retries(request)
+    except NotImplementedError:
+        return ""
