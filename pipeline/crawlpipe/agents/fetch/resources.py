@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from crawlpipe.agents.fetch.clock import Clock
+from crawlpipe.agents.fetch.network_watch import NetworkWatch
 from crawlpipe.agents.fetch.response_batcher import ResponseBatcher
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -27,6 +28,7 @@ class FetchResources:
     clock: Clock
     verdicts_from: Sequence[Stage]  # In the order in which a response goes through them.
     max_requests: int
+    network: NetworkWatch = field(default_factory=NetworkWatch)
     running: int = 0
     waiting_for_room: dict[Callable[[], None], None] = field(default_factory=dict)  # An ordered set of loops to wake.
 
