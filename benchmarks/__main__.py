@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import scale, speed, storage
+from benchmarks import many_crawls, memory, scale, speed, storage
 from benchmarks.manuals import serving
 
 WORKLOADS = {
@@ -15,6 +15,9 @@ WORKLOADS = {
     "start": speed.start,
     "queue": scale.queue,
     "idle": scale.idle,
+    "memory-http": memory.over_http,
+    "memory-https": memory.over_https,
+    "many-crawls": many_crawls.many_crawls,
     "storage": storage.storage,
 }
 

@@ -23,9 +23,13 @@ http {{
     access_log access.log brief;
     sendfile on; tcp_nopush on; keepalive_requests 100000;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-    server {{ {listens} root site; }}
+    server {{ root site; {server} }}
 }}
 """
+
+
+def manual_pages() -> list[str]:
+    return sorted(f"{name}/{page.relative_to(root)}" for name, root in MANUALS.items() for page in root.rglob("*.html"))
 
 
 class Hit(NamedTuple):
@@ -44,8 +48,8 @@ class Site:
 
     def scattered_seeds(self, hosts: int) -> list[str]:
         """Each host from another page, or all would be asked for their largest pages in the same instant."""
-        pages = [f"{name}/{page.relative_to(root)}" for name, root in MANUALS.items() for page in root.rglob("*.html")]
-        return [seed + sorted(pages)[n * len(pages) // hosts] for n, seed in enumerate(self.seeds(hosts))]
+        pages = manual_pages()
+        return [seed + pages[n * len(pages) // hosts] for n, seed in enumerate(self.seeds(hosts))]
 
     def clear(self) -> None:
         self.log.write_bytes(b"")
@@ -60,21 +64,33 @@ class Site:
 
 @contextmanager
 def serving(folder: Path, hosts: int = 100) -> Iterator[Site]:
-    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    if not nginx or not all(path.exists() for path in MANUALS.values()):
-        raise SystemExit("The benchmark needs Debian's nginx-light, python3.11-doc and postgresql-doc-15.")
+    if not all(path.exists() for path in MANUALS.values()):
+        raise SystemExit("The benchmark needs Debian's python3.11-doc and postgresql-doc-15.")
     _lay_out(folder / "site")
-    with socket.create_server(("127.0.70.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    listens = " ".join(f"listen 127.0.70.{n}:{port};" for n in range(1, hosts + 1))
-    (folder / "nginx.conf").write_text(_CONFIG.format(user=getpass.getuser(), listens=listens))
+    port = free_port("127.0.70.1")
+    with running_nginx(folder, " ".join(f"listen 127.0.70.{n}:{port};" for n in range(1, hosts + 1))):
+        yield Site(folder / "access.log", port)
+
+
+def free_port(address: str) -> int:
+    with socket.create_server((address, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_nginx(folder: Path, directives: str) -> Iterator[None]:
+    """Serves the folder `site` in that folder, with these directives in the server's block."""
+    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    if not nginx:
+        raise SystemExit("The benchmark needs Debian's nginx-light.")
+    (folder / "nginx.conf").write_text(_CONFIG.format(user=getpass.getuser(), server=directives))
     with subprocess.Popen([nginx, "-p", folder, "-c", "nginx.conf", "-e", "error.log"]) as server:
         try:
             while not (folder / "nginx.pid").exists():
                 if server.poll() is not None:
                     raise SystemExit("nginx did not start.")
                 time.sleep(0.02)
-            yield Site(folder / "access.log", port)
+            yield
         finally:
             server.terminate()
 

@@ -1,4 +1,4 @@
-"""Times a command, and counts the CPU of every process under it."""
+"""Times a command, and counts the CPU and memory of every process under it."""
 
 import contextlib
 import subprocess
@@ -41,6 +41,15 @@ def read(pid: int) -> Reading:
             used = sum(process.cpu_times()[:4])  # With that of the children that it has reaped.
             cpu, broker = cpu + used, broker + used * (process.name() == "java")
     return Reading(time.time(), cpu, broker)
+
+
+def megabytes(pid: int) -> float:
+    """The proportional set size (PSS) of a process and its children, in which shared pages count once."""
+    total = 0
+    for process in family(pid):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total / 1e6
 
 
 def wait_for(condition: Callable[[], object], process: subprocess.Popen[str], pause: float = 0.002) -> None:

@@ -1,21 +1,15 @@
 """Large queues. The crawls are paused or asleep, so no request is made to their loopback addresses."""
 
-import asyncio
-import logging
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from benchmarks.crawlers import CRAWLPIPE
+from benchmarks.deployment import Deployment
 from benchmarks.manuals import Site
-from benchmarks.meters import MAX_SECONDS, read, started
-from crawlpipe.kafka.admin.topic_layout import apply_topics
-from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.pipeline import open_pipeline
+from benchmarks.meters import read
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.seeds import Seed
 from crawlpipe.runtime.control.submit import submit_seeds
@@ -26,14 +20,9 @@ SIZES = (200_000, 2_000_000)
 FIRST_HOST = IPv4Address("127.128.0.0")
 IDLE_SECONDS = 30
 
-logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # It reports each retry on a topic that is brand new.
 
-
-class Queue:
+class Queue(Deployment):
     """A broker that holds a crawl's seeds."""
-
-    def __init__(self, broker: LocalBroker, folder: Path) -> None:
-        self._cluster, self._folder = Cluster(broker.address, local=True), folder
 
     def fill(self, urls: int, per_host: int, state: CrawlState) -> None:
         async def submit(pipeline):
@@ -41,42 +30,10 @@ class Queue:
             seeds = (Seed(f"http://{FIRST_HOST + n // per_host}/articles/{n}.html", "queue") for n in range(urls))
             await submit_seeds(pipeline, seeds)
 
-        self._using(submit)
-
-    @contextmanager
-    def worker(self) -> Iterator[subprocess.Popen[str]]:
-        """With an empty disk."""
-        shutil.rmtree(self._folder / "worker", ignore_errors=True)
-        with started([*CRAWLPIPE, "worker", "--broker", self._cluster.address], self._folder / "worker") as process:
-            yield process
+        self.run(submit)
 
     def await_admitted(self, urls: int) -> None:
-        self._await(lambda pipeline: pipeline.progress.summary(Crawl("queue").id).admitted == urls)
-
-    def await_restored(self) -> None:
-        """A partition confirms a change of settings only when it is running."""
-
-        async def touch(pipeline):
-            return await store_crawl(pipeline, Crawl(f"probe-{time.time_ns()}"))
-
-        revision = self._using(touch).revision
-        self._await(lambda it: min((each.revision for each in it.progress.positions.values()), default=0) >= revision)
-
-    def _await(self, condition: Callable[..., bool]) -> None:
-        async def wait(pipeline):
-            async with asyncio.timeout(MAX_SECONDS):
-                while not condition(pipeline):
-                    await asyncio.sleep(0.2)
-                    await pipeline.progress.refresh()
-
-        self._using(wait)
-
-    def _using(self, work):
-        async def connect():
-            async with open_pipeline(self._cluster, (await apply_topics(self._cluster))[0]) as pipeline:
-                return await work(pipeline)
-
-        return asyncio.run(connect())
+        self.wait_until(lambda pipeline: pipeline.progress.summary(Crawl("queue").id).admitted == urls)
 
 
 def _cost(worker: subprocess.Popen[str], baseline: float, urls: int) -> tuple[float, float]:
@@ -106,7 +63,7 @@ def queue(site: Site, folder: Path, rounds: int) -> Iterator[str]:
                     filled.await_admitted(urls)
                     admit = _cost(worker, baseline, urls)
                 with filled.worker() as worker:
-                    filled.await_restored()
+                    filled.wait_until_current()
                     restore = _cost(worker, baseline, urls)
             shutil.rmtree(folder / "queue")
             costs = "admit {:.1f} µs each, {:.0f} MB; restore {:.1f} µs each, {:.0f} MB".format(*admit, *restore)
