@@ -4,7 +4,6 @@ To stop reading would need no disk, but a server gives up on a client that waits
 then looks whole.
 """
 
-import io
 from typing import BinaryIO
 
 from crawlpipe.http_client.byte_budget import Share
@@ -18,12 +17,13 @@ class BodyBuffer:
 
     def __init__(self, share: Share, spool: Spool) -> None:
         self._share, self._spool = share, spool
-        self._memory = io.BytesIO()  # It gives up its bytes without a copy.
+        self._parts: list[bytes] = []
         self._file: BinaryIO | None = None
         self._spooled = self.size = 0
 
     def append(self, data: bytes) -> None:
-        self.size += self._memory.write(data)
+        self._parts.append(data)
+        self.size += len(data)
         self._share.hold(len(data))
         crowded = self._file or self._share.held > self._share.limit
         if crowded and self.size - self._spooled > MIN_SPOOLED_BYTES:
@@ -33,9 +33,9 @@ class BodyBuffer:
         if self._file and self.size > self._spooled:
             self._move_to_disk()
         if not self._file:
-            return self._memory.getvalue()
+            return b"".join(self._parts)
         with open(self._file.fileno(), "rb", closefd=False) as reader:
-            return reader.read(self._spooled) + self._memory.getvalue()
+            return b"".join([reader.read(self._spooled), *self._parts])
 
     def close(self) -> None:
         """Frees the body, and leaves the buffer empty."""
@@ -45,10 +45,10 @@ class BodyBuffer:
         self._file, self._spooled, self.size = None, 0, 0
 
     def _move_to_disk(self) -> None:
-        if file := self._spool.write(self._file, self._spooled, self._memory.getvalue()):
+        if file := self._spool.write(self._file, self._spooled, self._parts):
             self._free_memory()
             self._file, self._spooled = file, self.size
 
     def _free_memory(self) -> None:
         self._share.release(self.size - self._spooled)
-        self._memory = io.BytesIO()
+        self._parts = []

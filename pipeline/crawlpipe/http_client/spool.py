@@ -23,11 +23,12 @@ class Spool:
         self._folder = folder
         self._warned_at = -math.inf
 
-    def write(self, file: BinaryIO | None, offset: int, data: bytes) -> BinaryIO | None:
-        """Writes to the file, or to a new one, and returns it. If the disk cannot take the data, returns None."""
+    def write(self, file: BinaryIO | None, offset: int, parts: list[bytes]) -> BinaryIO | None:
+        """Writes to the file, or to a new one, and returns it. If the disk cannot take it all, returns None."""
         target = file
         try:
             self._check_room()
+            data = b"".join(parts)
             target = file or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
             if os.pwrite(target.fileno(), data, offset) < len(data):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
