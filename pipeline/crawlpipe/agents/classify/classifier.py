@@ -9,7 +9,6 @@ from crawlpipe.agents.disposition.decision import decide
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings, content_fields
 from crawlpipe.agents.disposition.publish import Outgoing, encode
 from crawlpipe.agents.redirect.agent import classify_redirect
-from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.responses import PendingRedirect, Response
 from crawlpipe.model.settings import CrawlSettings
@@ -61,7 +60,7 @@ class Classifier:
         link_filter = LinkFilter(order, settings.scope, self._sent_links.depths(order.crawl_id)) if order.host else None
         if link_filter:
             link_filter.follow_sitemaps(response.sitemaps)
-            if context and (decision.group is Group.SUCCESSFUL or context.sitemap):
+            if context and (decision.succeeded or context.sitemap):
                 link_filter.follow(context)
         return build_disposition(response, source, decision, _findings(context, link_filter), settings)
 
