@@ -79,6 +79,15 @@ async def test_a_new_topic_with_another_count_of_partitions_is_an_error(broker, 
             await tasks.watch(asyncio.sleep(30))
 
 
+def test_a_new_seed_at_an_old_offset_is_crawled(installation, web):
+    site = web.site({"/old": page(), "/new": page()})
+    with installation.started("worker"):
+        installation.crawl("news", site.url("/old"))
+        asyncio.run(replace_topic(Cluster(installation.broker, installation.prefix), "seeds", 2))
+        installation.run("seed", site.url("/new"), "--name", "news")
+        eventually(lambda: "/new" in site.paths, 30)
+
+
 def test_a_new_orders_topic_stops_the_worker(installation, web):
     with installation.started("worker", stderr=subprocess.PIPE) as worker:
         installation.crawl("news", web.site({"/": page()}).url())

@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import CoordinatorNotAvailableError
 
+from crawlpipe.kafka.admin.topic_ids import topic_identity
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.retry import with_retries
@@ -61,6 +62,11 @@ class Offsets:
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, MAX_POLL_SECONDS)
         return ends
+
+    async def topic_id(self, topic: str) -> str:
+        """Returns the id of the topic that the offsets belong to, or "" if the brokers give topics none."""
+        found = await with_retries(lambda: topic_identity(self._admin._send_request, self._cluster.topic(topic)))
+        return found.id if found else ""
 
     async def _group_offsets(self, stage: str, partitions: list[TopicPartition]) -> Mapping[TopicPartition, Any]:
         """Returns a group's offsets. A response with no partition is an error that aiokafka has hidden."""

@@ -1,13 +1,12 @@
 """A topic's id, which changes when it is deleted and created again. aiokafka's Metadata request is too old for it."""
 
+from collections.abc import Awaitable, Callable
 from io import BytesIO
+from typing import Any, NamedTuple
 
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import for_code
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Schema, TaggedFields
-
-from crawlpipe.kafka.retry import with_retries
 
 _NO_ID = bytes(16)
 _TEXT, _TAGS, _NODES = CompactString("utf-8"), ("tags", TaggedFields), CompactArray(Int32)
@@ -74,16 +73,17 @@ class _DescribeTopic(Request[_MetadataRequest]):  # type: ignore[misc]
         return request_struct_class([(_NO_ID, self._topic, {})], False, False, False, {})
 
 
-async def topic_id(admin: AIOKafkaAdminClient, topic: str) -> str:
-    """Returns the id of the topic with this full name, or "" if the brokers give topics none."""
+class TopicIdentity(NamedTuple):
+    id: str
+    partitions: int
 
-    async def request() -> str:
-        ((code, _, id, *_),) = (await admin._send_request(_DescribeTopic(topic))).topics
-        if code:
-            raise for_code(code)(topic)
-        return "" if id == _NO_ID else str(id.hex())
 
+async def topic_identity(send: Callable[[Any], Awaitable[Any]], topic: str) -> TopicIdentity | None:
+    """Asks a broker about the topic with this full name. Returns None if it gives topics no id."""
     try:
-        return await with_retries(request)
+        ((code, _, id, _, partitions, *_),) = (await send(_DescribeTopic(topic))).topics
     except NotImplementedError:
-        return ""
+        return None
+    if code:
+        raise for_code(code)(topic)
+    return None if id == _NO_ID else TopicIdentity(id.hex(), len(partitions))

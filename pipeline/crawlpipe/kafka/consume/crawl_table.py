@@ -12,7 +12,6 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.kafka.admin.offsets import Offsets
-from crawlpipe.kafka.admin.topic_ids import topic_id
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.compacted_table import CompactedTable
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds, SeedsTopic, crawl_named
@@ -54,7 +53,7 @@ class CrawlTable(CompactedTable):
         return list(takewhile(lambda crawl: crawl.revision > revision, newest_first))[::-1]
 
     async def seeds_id(self) -> str:
-        return await topic_id(self._offsets._admin, self._cluster.topic("seeds"))
+        return await self._offsets.topic_id("seeds")
 
     async def seeds_topic(self) -> SeedsTopic:
         """Identifies the `seeds` topic as it is now. Until the first one's id is stored, there has been no other."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from aiokafka.errors import KafkaError, UnknownTopicOrPartitionError
 
-from crawlpipe.kafka.admin.topic_identity import TopicIdentity, topic_identity
+from crawlpipe.kafka.admin.topic_ids import TopicIdentity, topic_identity
 from crawlpipe.kafka.aiokafka_patches import PatchedConsumer
 from crawlpipe.model.errors import CrawlpipeError
 
@@ -33,7 +33,7 @@ class TopicWatch:
 
     async def _look_up(self) -> TopicIdentity | None:
         try:
-            found = await topic_identity(self._member, self._topic)
+            found = await topic_identity(self._member.ask_coordinator, self._topic)
         except UnknownTopicOrPartitionError:
             if not self._missing:
                 log.warning("The topic %s has been deleted: `crawlpipe topics apply` creates it.", self._topic)

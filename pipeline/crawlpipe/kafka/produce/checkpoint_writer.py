@@ -9,7 +9,7 @@ from crawlpipe.kafka.aiokafka_patches import raising_transaction_error
 from crawlpipe.kafka.errors import requires_acl
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.producer import KafkaProducer
-from crawlpipe.model.messages import Message
+from crawlpipe.model.messages import VERSION_2_HEADER, Message
 
 TIMEOUT_MS = 30_000  # Of a transaction.
 
@@ -21,7 +21,8 @@ class CheckpointWriter:
 
     async def write(self, changes: Mapping[tuple[str, str], bytes | None]) -> dict[str, int]:
         """Writes a checkpoint, and returns each topic's end offset. After an error, the next producer aborts it."""
-        messages = [Message(topic, key, value, self._partition) for (topic, key), value in changes.items()]
+        headers = [VERSION_2_HEADER]  # A worker of format 1 would misread the state, and stops at this.
+        messages = [Message(topic, key, value, self._partition, headers) for (topic, key), value in changes.items()]
         with requires_acl("Write"), raising_transaction_error(self._producer):
             await self._producer.begin_transaction()
             places = await self._writer.publish(messages)
