@@ -23,7 +23,7 @@ SOURCES = """
     agents.fetch.turn_runner:MAX_INTERNAL_BYTES parsing.headers.cookies:MAX_COOKIES
     parsing.headers.cookies:MAX_JAR_BYTES parsing.headers.cookies:MAX_COOKIE_BYTES
     agents.disposition.build:MAX_VALIDATOR_LENGTH agents.disposition.decision:MAX_DEFERRALS
-    frontier.group_actions:MAX_LABELS frontier.politeness:MAX_UNANSWERED processors.chains:MAX_PROCESSOR_SECONDS
+    frontier.group_actions:MAX_LABELS frontier.outages:MAX_UNANSWERED processors.chains:MAX_PROCESSOR_SECONDS
     parsing.html.tree:MAX_TREE_STEPS message max_requests frontier.frontier:MAX_AWAITING_VERDICT
 """
 DEFAULTS = {

@@ -187,7 +187,7 @@ async def test_orders_that_were_saved_before_their_host_was_scheduled_run_after_
     world.tell(order("/1"))
     await partition.kill()
     partition.frontier.apply(order("/1"), 0)
-    partition.frontier.commit(await partition.write(partition.frontier.checkpoint(world.now, lambda _: None)))
+    partition.frontier.commit(await partition.write(partition.frontier.checkpoint(world.now, lambda *_: None)))
     partition.restart(keep_store=True)
     assert paths(await world.run()) == ["/1"]
 

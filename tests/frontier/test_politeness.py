@@ -1,6 +1,5 @@
 import pytest
 
-from crawlpipe.frontier.politeness import MAX_UNANSWERED
 from crawlpipe.model.frontier_messages import HostCommand
 from tests.support.memory import START, Answer, World, page
 
@@ -115,19 +114,9 @@ async def test_the_back_off_doubles_and_jitter_only_lengthens_it():
 
 
 async def test_failures_in_a_row_lengthen_the_delay_and_a_success_restores_it():
-    web = {f"{A}/": page(*"1234567")} | {f"{A}/{n}": [Answer(503), page()] for n in range(1, 6)}
+    web = {f"{A}/": page(*"1234567")} | {f"{A}/{n}": [Answer(500), page()] for n in range(1, 6)}
     world = await World(web, "retry.backoff=1000").seed(f"{A}/").run()
     assert world.gaps("a.example")[2:8] == [0.5, 0.5, 1, 2, 4, 0.5]
-
-
-async def test_ten_thousand_urls_on_a_host_that_stops_answering_cost_a_bounded_number_of_requests():
-    urls = [f"{A}/{n}" for n in range(10_000)]
-    web = {f"{A}/": page(*urls), f"{B}/": page(*"123")} | dict.fromkeys(urls, Answer(fault="timeout", takes=30))
-    world = await World(web, partitions=1).seed(f"{A}/").seed(f"{B}/").run()
-    assert world.summary().totals["failure"]["host_unreachable"] >= 10_000 - MAX_UNANSWERED
-    assert world.summary().open == 0
-    assert len([url for url in world.urls if url in web and url.startswith(A)]) == 1 + MAX_UNANSWERED
-    assert set(world.gaps("b.example")) == {0.5}
 
 
 async def test_an_operators_hold_keeps_the_queue_until_it_is_cleared():
@@ -156,3 +145,26 @@ async def test_a_lowered_delay_applies_at_once_before_and_after_robots_txt(reque
     assert len(world.requests) == requests_before
     world.configure("default", "politeness.delay=1")
     assert (await world.run(30)).summary().open == 0
+
+
+@pytest.mark.parametrize(("status", "seconds", "gap"), [(404, 31_536_000, 0.5), (404, 60, 60), (410, 7200, 0.5)])
+async def test_a_long_retry_after_on_a_missing_page_speaks_of_that_page_alone(status, seconds, gap):
+    gone = Answer(status, headers=(("Retry-After", str(seconds)),))
+    world = await World(THREE | {f"{A}/1": gone}).seed(f"{A}/").run()
+    assert (world.urls[-1], world.gaps("a.example")[-1]) == (f"{A}/2", gap)
+
+
+async def test_only_force_lifts_a_hold_that_the_server_asked_for():
+    world = await World({f"{A}/": Answer(503, headers=(("Retry-After", "31536000"),))}).seed(f"{A}/").run()
+    world.tell(HostCommand("a.example", clear=True))
+    assert (await world.seed(f"{A}/1").run()).ending(f"{A}/1") == ("failure", "host_unreachable")
+    world.tell(HostCommand("a.example", clear=True, force=True))
+    assert (await world.seed(f"{A}/2").run()).ending(f"{A}/2") == ("failure", "http_404")
+
+
+async def test_a_subdomains_crawl_delay_ends_with_its_robots_txt():
+    slow = "http://slow.a.example"
+    world = World(THREE | {f"{slow}/robots.txt": Answer(200, "User-agent: *\nCrawl-delay: 30")})
+    await world.seed(f"{slow}/").run(2 * 86_400)
+    assert (await world.seed(f"{A}/").run()).gaps("a.example")[-3:] == [0.5, 0.5, 0.5]
+    assert (await world.seed(f"{slow}/again").run()).gaps("a.example")[-1] == 30

@@ -77,6 +77,7 @@ async def test_commands_among_faults_leave_no_order_open_and_no_seed_unanswered(
         answered = Counter(each["seed_id"] for each in results if each["answers_seed"])
         assert set(answered.values()) <= {1}
         assert set(answered) >= set(operator.seeds[name])
-        assert (summary.open, summary.done, summary.admitted) == (0, len(results), len(results))
+        assert (summary.open, summary.done) == (0, len(results))
+        assert len(results) <= summary.admitted  # An order that a higher budget reopens is admitted again.
     assert_polite(world, chaos.unheard)
     assert not any(partition.frontier.unsaved for partition in world.partitions)

@@ -19,19 +19,23 @@ class _Timer:
 class ManualClock:
     def __init__(self, start):
         self._now, self._timers = start, []
+        self.stepped = 0.0  # How far the time of day has been set ahead.
 
     def now(self):
+        return self._now + self.stepped
+
+    def steady(self):
         return self._now
 
-    monotonic = now
+    monotonic = steady
 
-    def wake_by(self, moment, wake):
-        self._timers.append(timer := _Timer(self._timers, moment, wake))
+    def wake_after(self, seconds, wake):
+        self._timers.append(timer := _Timer(self._timers, self._now + seconds, wake))
         return timer
 
     async def sleep(self, seconds):
         woken = asyncio.Event()
-        timer = self.wake_by(self._now + seconds, woken.set)
+        timer = self.wake_after(seconds, woken.set)
         try:
             await woken.wait()
         finally:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ClassifyAgent
 from crawlpipe.agents.redirect.agent import follow_redirects
-from crawlpipe.frontier.records import decode_entry
+from crawlpipe.frontier.records import decode_entry, is_meta_key
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.consume.crawl_table import CrawlTable, crawl_message
 from crawlpipe.kafka.consume.progress_table import ProgressTable
@@ -74,7 +74,7 @@ class World:
 
     @property
     def now(self):
-        return self.clock.now()
+        return self.clock.steady()
 
     def new_agents(self):
         return {
@@ -98,6 +98,11 @@ class World:
         settings = apply_changes(crawl.settings, load_config(None, settings).crawl)
         self.log.append(crawl_message(replace(crawl, settings=settings, **fields)))
         self.follow(self.crawls, 0)
+
+    def step_clock(self, seconds):
+        self.clock.stepped += seconds
+        for each in self.partitions:
+            each.loop.wake_if_outdated()
 
     # What goes in
 
@@ -164,7 +169,7 @@ class World:
         for each in self.partitions:
             stored |= self.log.compacted("frontier", each.number)
             stored |= {key: value for (topic, key), value in each.store._changes.items() if topic == "frontier"}
-        return [decode_entry(value) for value in stored.values() if value]
+        return [decode_entry(value) for key, value in stored.items() if value and not is_meta_key(key)]
 
     def finals(self):
         """The results that the frontier names as the ends of pages."""
@@ -214,8 +219,8 @@ class _Http:
         body = answer.body if isinstance(answer.body, bytes) else answer.body.encode()
         exchange = Exchange(
             request.url,
-            began,
-            ended,
+            began + world.clock.stepped,
+            ended + world.clock.stepped,
             request.headers,
             status=None if answer.fault else answer.status,
             headers=answer.headers,

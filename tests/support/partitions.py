@@ -46,13 +46,13 @@ class Partition:
 
     def _start(self, store):
         world, log = self._world, self._world.log
-        restore = Restore(store, self.number, log.compacted("progress", self.number), world.now)
+        restore = Restore(store, self.number, log.compacted("progress", self.number), world.clock.now())
         for topic in restore.topics:
             records = log.topics[topic][self.number]
             for record in records[restore.loaded_to(topic) :]:
-                restore.load(topic, record.key.decode(), record.value)
+                restore.load(topic, record.key.decode(), record.value, record.header("v") == b"1")
             restore.save(topic, len(records))
-        self.store, self.frontier = store, restore.finish(world.now)
+        self.store, self.frontier = store, restore.finish(world.clock.now())
         self._delivered, self.responses, self._tasks = self.frontier.offset, HeldResponses(), TaskGroup()
         run_turn = TurnRunner(self.http, world.processors, world.clock.now)
         resources = FetchResources(

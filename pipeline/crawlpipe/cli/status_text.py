@@ -2,15 +2,25 @@
 
 from collections.abc import Iterator, Mapping
 
+from crawlpipe.model import limits
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.messages import rfc3339
+from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.monitoring.crawl_status import DELAY_SOURCES, CrawlStatus
 from crawlpipe.monitoring.disk_usage import DiskUsage
-from crawlpipe.monitoring.host_status import UNTIL_CLEARED, HostStatus
+from crawlpipe.monitoring.host_status import HostStatus
 from crawlpipe.monitoring.overview import Overview
 
 MAX_REASONS = 6
+
+_CUTS = {
+    limits.MAX_DEPTH: "scope.max_depth left the links of {pages} unfollowed. Raise it to go on.",
+    limits.MAX_PAGES: "scope.max_pages left {pages} unfetched. Raise it to go on.",
+    limits.MAX_PAGES_PER_HOST: "scope.max_pages_per_host left {pages} unfetched. Raise it to go on.",
+    limits.MAX_BYTES: "fetch.max_bytes cut the body of {pages}. Raise it to get the rest.",
+    limits.MAX_MESSAGE_BYTES: "The topics' max.message.bytes cut the result of {pages}.",
+}
 
 
 def describe_crawl(crawl: Crawl, seeds: int) -> str:
@@ -50,6 +60,8 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
         yield f"  {group:<25}{count:>10,}  {reasons}".rstrip()
     if status.dropped:
         yield f"  {'links not followed':<25}{sum(status.dropped.values()):>10,}  {_commonest(status.dropped)}"
+    for setting, count in status.cuts.items():
+        yield "  " + _CUTS[setting].format(pages=plural(count, "page"))
     for host in status.hosts:
         why = "" if status.state == "paused" else f", waiting for {host.why}"
         yield f"  {host.host}: {host.open:,} queued{why}"
@@ -98,7 +110,7 @@ def _hold_lines(status: HostStatus) -> Iterator[str]:
     if until := status.operator_hold_until:
         yield f"  Held by an operator, until {'--clear' if until == rfc3339(UNTIL_CLEARED) else until}."
     if status.held_until:
-        yield f"  Held by the server or a processor, until {status.held_until}."
+        yield f"  Held by the server or a processor, until {status.held_until}. --clear --force lifts it."
 
 
 def _commonest(counts: Mapping[str, int]) -> str:

@@ -1,46 +1,73 @@
 """One partition's frontier. Messages and `now` go in; turns and checkpoints come out."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from crawlpipe.frontier import politeness
+from crawlpipe.frontier import lists, outages, politeness
 from crawlpipe.frontier.admission import admit_links, admit_order
 from crawlpipe.frontier.bulk_updates import run_bulk_updates
-from crawlpipe.frontier.checkpoint import gather_changes
+from crawlpipe.frontier.checkpoint import Annotate, gather_changes
+from crawlpipe.frontier.expiry import delete_expired
 from crawlpipe.frontier.group_actions import apply_replayed, apply_verdict
 from crawlpipe.frontier.in_flight import InFlight
+from crawlpipe.frontier.limits import budget_left, is_cut_by_depth
 from crawlpipe.frontier.records import OrderState
 from crawlpipe.frontier.scheduler import Scheduler
-from crawlpipe.frontier.state import FrontierState
+from crawlpipe.frontier.state import CountsElsewhere, FrontierState
 from crawlpipe.frontier.store import Changes, Store
-from crawlpipe.model.crawls import Crawl, crawl_id_of, is_forgotten
+from crawlpipe.model.crawls import SHARED_SUFFIX, Crawl, crawl_id_of, is_forgotten
 from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, PrerequisiteResult, ReplayedOrder, Verdict
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.progress import BulkUpdateKind, CrawlCounts
 from crawlpipe.model.turns import Turn
 
+EXPIRY_SECONDS = 600.0  # How often unused records are looked for.
 MAX_AWAITING_VERDICT = 256  # Turns. The cap lets a slow `classify` slow fetching.
 STEP = 500  # The most entries or hosts that one call of `turns` works on.
 
 
 class Frontier:
-    """Only `apply`, `configure`, `turns`, `checkpoint` and `commit` write to the store."""
+    """Only `apply`, `configure`, `turns`, `checkpoint` and `commit` write to the store.
 
-    def __init__(self, store: Store, partition: int, now: float) -> None:
+    All times are the partition's own, except for the time of day at which it is opened and started.
+    """
+
+    def __init__(self, store: Store, partition: int, opened_at: float) -> None:
         self._store, self.partition = store, partition
-        self._state, self._in_flight = FrontierState(store, now), InFlight()
-        self._scheduler = Scheduler(self._state, self._in_flight, now)
+        self._state, self._in_flight = FrontierState(store, opened_at, lambda _: ()), InFlight()
         self._position = self._state.position
+        self._scheduler = Scheduler(self._state, self._in_flight, opened_at + self.clock_offset)
         self._abandoned: list[str] = []
         self._over_budget: set[str] = set()  # Crawl ids.
-        self._wake_all_hosts = True
-        self._saved = (self._position.offset, self._position.revision)
+        self._wake_all_hosts, self._next_expiry = True, 0.0
+        self._saved = self._progress()
+        self._hosts_kept = 0  # In memory, at the last checkpoint.
+        # Since the last checkpoint, a crawl has run out of work here, and so may have finished; or has used its budget.
+        self.has_idle_crawl = self.has_spent_budget = False
         store.unmark_all_dispatched()
         # For reading only.
         self.counts: Mapping[str, CrawlCounts] = self._state.counts
-        self.crawls: Mapping[str, Crawl] = self._state.crawls
-        self.host = self._state.host
+        self.host, self.queues = self._state.host, self._state.queues
         self.prerequisite_result = self._state.prerequisites.result_for
+
+    def start(self, time_of_day: float, elsewhere: CountsElsewhere) -> None:
+        """Goes on from the last checkpoint's time, even if the clock has been set back since."""
+        position, scheduler = self._position, self._scheduler
+        last = position.at + position.clock_offset
+        if (behind := position.at - time_of_day) > 0:
+            position.clock_offset += behind
+            scheduler.opened = last
+        scheduler.opened = min(scheduler.opened, time_of_day + position.clock_offset)
+        self._state.elsewhere = elsewhere
+
+    @property
+    def clock_offset(self) -> float:
+        """How far the partition's time is ahead of the time of day."""
+        return self._position.clock_offset
+
+    @clock_offset.setter
+    def clock_offset(self, seconds: float) -> None:
+        self._position.clock_offset = seconds
 
     # What goes in
 
@@ -66,12 +93,11 @@ class Frontier:
                 admit_order(state, message)
             case ReplayedOrder() if not is_forgotten(state.crawls, message.order.crawl_id):
                 apply_replayed(state, message)
-            case PrerequisiteResult() if awaited := state.prerequisites.save(message):
-                if message.failure is None:
-                    politeness.record_asked_delay(state.change_host(message.host), message.origin, message.delay)
-                state.release(awaited)
+            case PrerequisiteResult():
+                self._apply_prerequisite(message)
             case HostCommand():
-                politeness.apply_command(state.change_host(message.host), message)
+                politeness.apply_command(state.change_host(message.host), message, self.clock_offset)
+                state.queues(message.host).update_all()
                 if message.block:
                     state.add_bulk_update(BulkUpdateKind.BLOCK_HOST, message.host)
         self._position.offset = offset + 1
@@ -79,45 +105,83 @@ class Frontier:
     def _apply_verdict(self, verdict: Verdict) -> None:
         """Applies the first verdict on a turn. Any other still delays the host, and frees only its own slot."""
         self._in_flight.remove(verdict.dispatch_id)
-        host, entry = self._state.change_host(verdict.host), self._store.entry(verdict.key)
+        state, host, entry = self._state, self._state.change_host(verdict.host), self._store.entry(verdict.key)
         politeness.record_request(host, verdict)
+        if verdict.hold_until or verdict.miss:  # Either can make any crawl's orders fail.
+            state.queues(verdict.host).update_all()
         if entry is None or entry.state is OrderState.DONE or entry.turn != verdict.turn:
             return
-        politeness.record_answer(host, self._state.crawl(entry.order.crawl), entry.order, verdict)
-        apply_verdict(self._state, entry, verdict)
-        self._check_budget(entry.order.crawl_id)
+        politeness.record_answer(host, state.crawl(entry.order.crawl), entry.order, verdict)
+        if verdict.ended is not None:
+            state.change_queue(entry.order).last_ended = verdict.ended
+            entry = outages.record_request(state, entry, verdict, verdict.ended)
+        apply_verdict(state, entry, verdict)
+
+    def _apply_prerequisite(self, message: PrerequisiteResult) -> None:
+        state, origin = self._state, message.origin
+        if (result := state.prerequisites.save(message)) is None:
+            return
+        host, queues = state.change_host(result.host), state.queues(result.host)
+        if result.failure is None:
+            politeness.record_asked_delay(host, origin, result.delay)
+        for crawl_id, queue in queues.by_crawl.items():
+            if origin in queue.awaits:
+                queue.awaits.remove(origin)
+                state.changed_queues.add((result.host, crawl_id))
+                queues.update(crawl_id)
+        state.release(origin)
 
     def configure(self, crawl: Crawl) -> None:
-        """Applies a crawl's new settings or state, to the orders that are already queued too."""
-        state = self._state
+        """Applies a crawl's new settings or state, to the orders that are already queued or cut short too."""
+        state, is_new = self._state, crawl.revision > self._position.revision
         state.crawls[crawl.name] = crawl
+        if crawl == Crawl(crawl.name, revision=crawl.revision):  # As when its record has been deleted.
+            del state.crawls[crawl.name]
         self._position.revision = max(self._position.revision, crawl.revision)
+        self._reschedule(crawl.name + SHARED_SUFFIX)
         for crawl_id in (crawl_id_of(crawl.name, incarnation) for incarnation in range(crawl.incarnation + 1)):
-            if (counts := self.counts.get(crawl_id)) is None:
-                continue
-            self._wake_all_hosts |= counts.open > 0
-            if is_forgotten(state.crawls, crawl_id):
-                state.add_bulk_update(BulkUpdateKind.PURGE, crawl_id)
-            elif counts.open:
-                state.changed_crawls.add(crawl_id)
-                if crawl.state == "cancelled":
-                    state.add_bulk_update(BulkUpdateKind.CANCEL_CRAWL, crawl_id)
+            if counts := self.counts.get(crawl_id):
+                self._configure_counts(counts, crawl, is_new)
 
-    def budgeted_crawls(self) -> list[str]:
-        """Returns the ids of the crawls for which it needs to know what other partitions have spent."""
-        queued = (crawl_id for crawl_id, counts in self.counts.items() if counts.queued)
-        return [crawl_id for crawl_id in queued if self._state.crawl(crawl_id).settings.scope.max_pages]
+    def _configure_counts(self, counts: CrawlCounts, crawl: Crawl, is_new: bool) -> None:
+        state, crawl_id = self._state, counts.crawl_id
+        self._over_budget.discard(crawl_id)
+        if counts.open:
+            self._reschedule(crawl_id)
+            self._wake_all_hosts = True
+            state.change_counts(crawl_id)
+        if is_forgotten(state.crawls, crawl_id):
+            state.add_bulk_update(BulkUpdateKind.PURGE, crawl_id)
+        elif crawl.state == "cancelled":
+            if counts.open:
+                state.add_bulk_update(BulkUpdateKind.CANCEL_CRAWL, crawl_id)
+        elif is_new and self._store.first(lists.cut(crawl_id)):
+            state.change_counts(crawl_id).reopening = True
+            state.add_bulk_update(BulkUpdateKind.REOPEN, crawl_id)
 
-    def set_spent_elsewhere(self, crawl_id: str, pages: int) -> None:
-        self._scheduler.spent_elsewhere[crawl_id] = pages
-        self._check_budget(crawl_id)
+    def _reschedule(self, crawl_id: str) -> None:
+        for _, queues in self._state.hosts.values():
+            if crawl_id in queues.by_crawl:
+                queues.update(crawl_id)
 
-    def _check_budget(self, crawl_id: str) -> None:
-        if self._scheduler.budget_left(crawl_id) > 0:
+    def check_limits(self, crawl_id: str) -> None:
+        """Acts on a change in a crawl's counts, here or on another partition."""
+        state, counts = self._state, self.counts.get(crawl_id)
+        if counts and counts.shortened and is_cut_by_depth(state, crawl_id):
+            state.add_bulk_update(BulkUpdateKind.REVISIT, crawl_id)
+        if not (counts and counts.queued and budget_left(state, crawl_id) <= 0):
             self._over_budget.discard(crawl_id)
         elif crawl_id not in self._over_budget:
             self._over_budget.add(crawl_id)
+            self._reschedule(crawl_id)
             self._wake_all_hosts = True
+
+    def _check_changed_crawls(self) -> None:
+        state = self._state
+        while state.just_changed_crawls:
+            self.check_limits(crawl_id := state.just_changed_crawls.pop())
+            self.has_idle_crawl |= crawl_id in self.counts and not self.counts[crawl_id].open
+            self.has_spent_budget |= state.crawl(crawl_id).settings.scope.max_pages is not None
 
     # What becomes of a turn before its verdict
 
@@ -158,20 +222,25 @@ class Frontier:
 
     def turns(self, now: float, room: int) -> list[Turn]:
         """Returns up to `room` turns that may start now."""
+        state = self._state
         while self._abandoned:
             if turn := self._in_flight.remove(self._abandoned.pop()):
                 self._store.unmark_dispatched(turn.key)
-                self._state.change_host(turn.host).last_ended = now
+                state.change_host(turn.host).last_ended = now
+                state.queues(turn.host).update(turn.crawl_id)
+        if now >= self._next_expiry and not delete_expired(state, now, STEP):
+            self._next_expiry = now + EXPIRY_SECONDS
+        run_bulk_updates(state, STEP)
+        state.requeue_due(now, STEP)
+        self._check_changed_crawls()
         if self._wake_all_hosts:
             self._wake_all_hosts = False
             self._store.wake_hosts(math.inf)
-        run_bulk_updates(self._state, STEP)
-        self._state.requeue_due(now, STEP)
         return self._scheduler.pick(now, min(room, MAX_AWAITING_VERDICT - self._in_flight.awaiting_verdict), STEP)
 
     def next_wake(self, room: int) -> float:
         """Returns when `turns` next has something to do, if nothing else happens first."""
-        if self._position.bulk_updates or self._state.hosts_to_schedule or self._abandoned or self._wake_all_hosts:
+        if self._state.bulk_updates or self._state.hosts_to_schedule or self._abandoned or self._wake_all_hosts:
             return 0.0
         if room <= 0 or self._in_flight.awaiting_verdict >= MAX_AWAITING_VERDICT:
             return self._state.next_due
@@ -182,27 +251,22 @@ class Frontier:
     def unsaved(self) -> int:
         """About how many records are in memory for the next checkpoint. Zero if none is needed."""
         state = self._state
-        moved = self._saved != (self._position.offset, self._position.revision)
-        changed = self._store.unsaved + len(state.changed_hosts) + len(state.changed_crawls) + moved
-        return changed + (len(state.hosts) if len(state.hosts) > STEP else 0)
+        changed = self._store.unsaved + len(state.changed_hosts) + len(state.changed_queues) + len(state.changed_crawls)
+        read = len(state.hosts) - self._hosts_kept
+        return changed + (self._saved != self._progress()) + (read if read > STEP else 0)
 
-    @property
-    def has_idle_crawl(self) -> bool:
-        """Whether a crawl has run out of work here since the last checkpoint, and so may have finished."""
-        return any(each in self.counts and not self.counts[each].open for each in self._state.changed_crawls)
+    def _progress(self) -> object:
+        return self._position.offset, self._position.revision, self._position.clock_offset
 
-    @property
-    def changed_hosts(self) -> frozenset[str]:
-        """The hosts that the next checkpoint will write."""
-        return frozenset(self._state.changed_hosts)
-
-    def checkpoint(self, now: float, annotate: Callable[[CrawlCounts], None]) -> Changes:
+    def checkpoint(self, now: float, annotate: Annotate) -> Changes:
         """Returns the changes to write to Kafka, after `annotate` has seen each crawl's counts among them.
 
         Nothing may write to the store between this and `commit`.
         """
-        self._saved = (self._position.offset, self._position.revision)
-        return gather_changes(self._state, self.partition, now, annotate)
+        changes = gather_changes(self._state, self.partition, now, annotate)
+        self._saved, self._hosts_kept = self._progress(), len(self._state.hosts)
+        self.has_idle_crawl = self.has_spent_budget = False
+        return changes
 
     def commit(self, written: Mapping[str, int]) -> None:
         """Commits the local store, once Kafka has the checkpoint. `written` has its end offsets, by topic."""

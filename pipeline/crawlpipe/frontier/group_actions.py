@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from crawlpipe.frontier.admission import admit_order
-from crawlpipe.frontier.records import Entry, FinalVerdict, OrderState, url_key
+from crawlpipe.frontier.keys import key_for
+from crawlpipe.frontier.limits import OTHER_LABELS, depth_left_of, is_charged, undo_cuts
+from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, OrderState, new_entry, url_key
+from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_followed
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
@@ -15,14 +18,19 @@ MAX_LABELS = 250  # In one group's totals on one partition. They must fit in a m
 
 
 def _finish(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
-    order, final = replace(entry.order, cookies=()), FinalVerdict(verdict.group, verdict.label, verdict.result)
-    done = replace(entry, order=order, state=OrderState.DONE, rank=0.0, final_verdict=final)
-    first_key = url_key(order.crawl_id, order.url)
-    if verdict.key == first_key:
-        return replace(done, last_visit=verdict.last_visit)
-    if verdict.last_visit and (first := state.store.entry(first_key)):
-        state.store.amend(first_key, replace(first, last_visit=verdict.last_visit))
-    return done
+    order = entry.order
+    is_first = verdict.key == url_key(order.crawl_id, order.url)
+    return replace(
+        entry,
+        order=replace(order, cookies=()),
+        state=OrderState.DONE,
+        rank=(verdict.ended or state.position.at) if order.shared else 0.0,
+        final_verdict=FinalVerdict(verdict.group, verdict.label, verdict.result),
+        last_visit=verdict.last_visit if is_first else None,
+        last_miss=None,
+        cuts=verdict.cuts,
+        leaf=verdict.depth_left is None,
+    )
 
 
 def _queue_first(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
@@ -34,9 +42,12 @@ def _postpone(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
 
 
 def _park(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
+    """Parks the order. If it waits for a shared prerequisite, the crawl's other orders for that origin wait too."""
     if verdict.prerequisite is None or not (awaited := state.prerequisites.awaited(verdict.prerequisite)):
         return entry
     admit_order(state, verdict.prerequisite)
+    if verdict.prerequisite.shared and awaited not in (queue := state.change_queue(entry.order)).awaits:
+        queue.awaits.append(awaited)
     return replace(entry, state=OrderState.PARKED, rank=0.0, awaits=awaited)
 
 
@@ -50,30 +61,53 @@ GROUP_ACTIONS: Mapping[Group, Callable[[FrontierState, Entry, Verdict], Entry]] 
 }
 
 
-def is_charged(entry: Entry) -> bool:
-    """Whether its next request counts against the page budgets. A retry or a revisit has been counted already."""
-    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE and not entry.order.chain
-
-
 def apply_verdict(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
     """Applies the verdict that has won the entry's present turn."""
-    attempts, rank = entry.attempts + (verdict.ended is not None), rank_of(entry.order)
-    new = replace(entry, state=OrderState.QUEUED, rank=rank, awaits=None, turn=entry.turn + 1, attempts=attempts)
+    requested, rank = verdict.ended is not None, rank_of(entry.order, entry.demotions)
+    counters = {"attempts": entry.attempts + requested, "turn": entry.turn + 1}
+    if verdict.free and not requested:
+        counters["free_deferrals"] = entry.free_deferrals + 1
+    new = replace(entry, state=OrderState.QUEUED, rank=rank, awaits=None, **counters)
     if verdict.group.final or not state.will_be_skipped(entry.order):
         new = GROUP_ACTIONS[verdict.group](state, new, verdict)
     state.save(verdict.key, entry, new)
     _count(state, entry, verdict)
-    if new.state is OrderState.DONE:
+    if new.state is OrderState.DONE and not new.order.shared:
         state.release(verdict.key)
+        _pass_on_to_first(state, new, verdict)
+        _catch_up(state, KeyedEntry(verdict.key, new), verdict)
+
+
+def _pass_on_to_first(state: FrontierState, later: Entry, verdict: Verdict) -> None:
+    """Tells the URL's first entry how a later order for that URL ended."""
+    key = url_key(later.order.crawl_id, later.order.url)
+    if key == verdict.key or (first := state.store.entry(key)) is None:
+        return
+    if verdict.last_visit:
+        state.store.amend(key, first := replace(first, last_visit=verdict.last_visit))
+    if later.order.follows_links and first.order.follows_links:
+        if verdict.depth_left is not None:
+            path_followed(state, KeyedEntry(key, first), state.order_of(later))
+        elif later.order.purpose is Purpose.PAGE and not later.cuts:
+            offer_path(state, KeyedEntry(key, first), state.order_of(later))
+
+
+def _catch_up(state: FrontierState, finished: KeyedEntry, verdict: Verdict) -> None:
+    """Makes up for a shorter path, or a higher limit, that came while the turn was under way."""
+    if verdict.depth_left is not None and depth_left_of(state, finished.entry.order) > verdict.depth_left:
+        follow_further(state, finished)
+    elif verdict.cuts and finished.entry.order.purpose is not Purpose.LINKS:
+        undo_cuts(state, finished)
 
 
 def apply_replayed(state: FrontierState, replayed: ReplayedOrder) -> None:
     """Adds an order and finishes it at once. It made no request, so it touches neither politeness nor a budget."""
-    order, key = replayed.order, state.store.key_for(replayed.order)
+    order, key = replayed.order, key_for(state.store, replayed.order)
     if state.store.entry(key) is None and replayed.group.final:
         ended = replayed.group, replayed.result, replayed.label
         verdict = Verdict(order.host, key, 0, "", *ended, last_visit=replayed.last_visit)
-        apply_verdict(state, replace(state.add(key, order), attempts=replayed.attempts), verdict)
+        entry = state.add(key, new_entry(*state.without_meta(order)))
+        apply_verdict(state, replace(entry, attempts=replayed.attempts), verdict)
 
 
 def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
@@ -83,7 +117,7 @@ def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
         state.change_queue(entry.order).spent += 1
     if verdict.label is not None:
         labels = counts.totals.setdefault(verdict.group, {})
-        label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else "other_reasons"
+        label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else OTHER_LABELS
         labels[label] = labels.get(label, 0) + 1
     for cause, count in verdict.dropped.items():
         counts.dropped[cause] = counts.dropped.get(cause, 0) + count

@@ -49,6 +49,8 @@ class InFlight:
         if turn is not None:
             self.free_slot(dispatch_id, turn)
             self.charged[turn.crawl_id] -= turn.charged
+            if not self.charged[turn.crawl_id]:
+                del self.charged[turn.crawl_id]
             self.awaiting_verdict -= turn.ended is not None
         return turn
 

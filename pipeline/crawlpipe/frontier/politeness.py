@@ -1,19 +1,18 @@
 """A host's delay and number of connections. The holds and retry times that it obeys come in verdicts."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 from crawlpipe.frontier.records import HostState
-from crawlpipe.model.crawls import Crawl, crawl_name_of, crawl_named, is_forgotten, is_shared
+from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import HostCommand, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order
+from crawlpipe.model.partition_time import shifted
+from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.urls import origin_of
 
 RETRIES_BEFORE_SLOWDOWN = 2  # Each further retry later in a row doubles the delay, up to twice `retry.backoff`.
-MAX_UNANSWERED = 10  # After this many requests in a row with no answer, an origin counts as unreachable,
-UNREACHABLE_SECONDS = 600.0  # until this long has passed. Then one request tries it again.
-MAX_UNANSWERED_ORIGINS = 32
 
 
 class Delays(NamedTuple):
@@ -31,35 +30,34 @@ class RateLimit(NamedTuple):
     asked: Delays
 
 
-def runnable_crawls(crawls: Mapping[str, Crawl], host: HostState) -> list[str]:
-    """Returns the ids of the crawls that have orders queued on the host and may run, with shared orders first."""
-    runnable = [crawl_id for crawl_id, queue in host.queues.items() if queue.queued and _may_run(crawls, crawl_id)]
-    return sorted(runnable, key=is_shared, reverse=True) if len(runnable) > 1 else runnable
+class Pace(NamedTuple):
+    """What a crawl's settings ask for on a host."""
+
+    delay: float = 0.0
+    connections: int = 1
+    backoff: float = 0.0
 
 
-def _may_run(crawls: Mapping[str, Crawl], crawl_id: str) -> bool:
-    paused = crawl_named(crawls, crawl_name_of(crawl_id)).state == "paused"
-    return is_shared(crawl_id) or not (paused or is_forgotten(crawls, crawl_id))
+def pace_of(settings: CrawlSettings, host: str) -> Pace:
+    return Pace(settings.delay_on(host), settings.connections_on(host), settings.retry.backoff)
 
 
-def rate_limit(crawls: Mapping[str, Crawl], name: str, host: HostState, crawl_ids: list[str]) -> RateLimit:
-    """Returns the strictest of the limits of these crawls, of the host's origins and of the operator."""
-    present = [crawl_named(crawls, crawl_name_of(crawl_id)) for crawl_id in crawl_ids]
-    settings = [crawl.settings for crawl in present]
-    last_is_present = host.last_crawl_id in crawl_ids or any(crawl.id == host.last_crawl_id for crawl in present)
-    leftover = 0.0 if last_is_present else host.last_delay  # A crawl's delay also follows its last request.
-    configured, slowdown = max([leftover, *(each.delay_on(name) for each in settings)]), 0.0
+def strictest(paces: Collection[Pace]) -> Pace:
+    if len(paces) <= 1:
+        return next(iter(paces), Pace())
+    delays, connections, backoffs = zip(*paces, strict=True)
+    return Pace(max(delays), min(connections), max(backoffs))
+
+
+def rate_limit(host: HostState, pace: Pace, last_crawl_is_present: bool) -> RateLimit:
+    """Returns the strictest of the limits of the crawls, of the host's origins and of the operator."""
+    leftover = 0.0 if last_crawl_is_present else host.last_delay  # A crawl's delay also follows its last request.
+    configured, slowdown = max(leftover, pace.delay), 0.0
     if (doublings := min(host.retry_streak - RETRIES_BEFORE_SLOWDOWN, 30)) > 0:
         doubled = max(0.1, configured, host.asked_delay, host.operator_delay) * 2.0**doublings
-        slowdown = min(doubled, 2 * max((each.retry.backoff for each in settings), default=0.0))
+        slowdown = min(doubled, 2 * pace.backoff)
     asked = Delays(configured, host.asked_delay, host.operator_delay, slowdown)
-    return RateLimit(max(asked), min((each.connections_on(name) for each in settings), default=1), asked)
-
-
-def is_unreachable(host: HostState, order: Order, now: float) -> bool:
-    """Whether the order's origin has stopped answering. One dead subdomain says nothing of the others."""
-    count, at = host.unanswered.get(origin_of(order.url), (0, 0.0))
-    return count >= MAX_UNANSWERED and now < at + UNREACHABLE_SECONDS
+    return RateLimit(max(asked), pace.connections, asked)
 
 
 def record_request(host: HostState, verdict: Verdict) -> None:
@@ -81,11 +79,6 @@ def record_answer(host: HostState, crawl: Crawl, order: Order, verdict: Verdict)
         host.retry_streak += 1
     elif not verdict.silent:
         host.retry_streak = 0
-    count, _ = host.unanswered.pop(origin, (0, 0.0))
-    if verdict.silent:
-        host.unanswered[origin] = (count + 1, verdict.ended)
-        if len(host.unanswered) > MAX_UNANSWERED_ORIGINS:
-            del host.unanswered[next(iter(host.unanswered))]
 
 
 def record_asked_delay(host: HostState, origin: str, delay: float) -> None:
@@ -94,13 +87,14 @@ def record_asked_delay(host: HostState, origin: str, delay: float) -> None:
         host.asked_delay, host.asked_by = delay, origin if delay else ""
 
 
-def apply_command(host: HostState, command: HostCommand) -> None:
-    """Applies an operator's command. `clear` also resets the failure counts, but not a hold of the server's."""
+def apply_command(host: HostState, command: HostCommand, clock_offset: float) -> None:
+    """Applies an operator's command. `clear` also resets the failure counts, but a server's hold only by force."""
     if command.clear:
         host.operator_delay, host.operator_hold, host.blocked = 0.0, 0.0, False
-        host.retry_streak, host.unanswered = 0, {}
+        host.retry_streak, host.unanswered, host.outages = 0, {}, {}
+        host.held_until = 0.0 if command.force else host.held_until
     if command.delay is not None:
         host.operator_delay = command.delay
     if command.hold_until is not None:
-        host.operator_hold = command.hold_until
+        host.operator_hold = shifted(command.hold_until, clock_offset)
     host.blocked |= command.block

@@ -6,6 +6,7 @@ redirects may end on another partition, so it is met when its result arrives thr
 
 from functools import lru_cache
 
+from crawlpipe.frontier.keys import key_for
 from crawlpipe.frontier.records import OrderState, decode_host_record
 from crawlpipe.frontier.store import Store
 from crawlpipe.model.frontier_messages import PrerequisiteResult, RobotsResult
@@ -22,21 +23,29 @@ class Prerequisites:
         """Returns the name to park its waiters on: an origin, or an entry's key. None if it is already met."""
         if target := prerequisite.robots_target:
             return None if self._has_robots(target.origin, target.generation) else target.origin
-        key = self._store.key_for(prerequisite)
+        key = key_for(self._store, prerequisite)
         entry = self._store.entry(key)
         return None if entry and entry.state is OrderState.DONE else key
 
-    def save(self, result: PrerequisiteResult) -> str | None:
-        """Stores a shared prerequisite's result. Returns the name that its waiters are parked on, if it is new."""
+    def save(self, result: PrerequisiteResult) -> PrerequisiteResult | None:
+        """Stores a shared prerequisite's result. Returns what now applies to its origin, if the result is new."""
         if self._has_robots(result.origin, result.generation):
             return None
+        result = result.after(self._robots(result.origin))
         self._store.put_record("hosts", result.origin, result)
         self._robots.cache_clear()
-        return result.origin
+        return result
+
+    def delete(self, origin: str) -> None:
+        self._store.put_record("hosts", origin, None)
+        self._robots.cache_clear()
 
     def result_for(self, order: Order) -> PrerequisiteResult | None:
         """Returns the latest shared result that applies to the order."""
         return self._robots(origin_of(order.url)) if order.host else None
+
+    def expiry_of(self, origin: str) -> float:
+        return known.expires if (known := self._robots(origin)) else 0.0
 
     def _has_robots(self, origin: str, generation: int) -> bool:
         known = self._robots(origin)
@@ -44,5 +53,5 @@ class Prerequisites:
 
     def _read_robots(self, origin: str) -> RobotsResult | None:
         value = self._store.record("hosts", origin)
-        record = decode_host_record(value) if value else None
+        record = decode_host_record(origin, value) if value else None
         return record if isinstance(record, RobotsResult) else None

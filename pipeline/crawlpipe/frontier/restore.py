@@ -1,13 +1,13 @@
 """Brings a local store up to its partition's last checkpoint. The store is a cache: deleting it loses nothing."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import msgspec
 
 from crawlpipe.frontier.frontier import Frontier
-from crawlpipe.frontier.store import Store
+from crawlpipe.frontier.store import OtherSchema, Store
 from crawlpipe.model.progress import FrontierPosition, position_key
 
 STATE_TOPICS = ("hosts", "frontier")
@@ -46,6 +46,15 @@ def begin_restore(
 ) -> Restore:
     """Opens the store in that file, or a new one if that cannot catch up."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OtherSchema):
+        return _begin_restore(path, partition, progress, now, max_age)
+    delete_store(path)
+    return _begin_restore(path, partition, progress, now, max_age)
+
+
+def _begin_restore(
+    path: Path, partition: int, progress: Mapping[str, bytes | None], now: float, max_age: float
+) -> Restore:
     with ExitStack() as on_error:
         store = on_error.enter_context(closing(Store(path)))
         if not can_catch_up(store.position(), _latest_position(partition, progress), now - max_age):

@@ -3,15 +3,21 @@
 import math
 from typing import NamedTuple
 
-from crawlpipe.frontier.group_actions import is_charged
+from msgspec.structs import replace
+
+from crawlpipe.frontier import lists
+from crawlpipe.frontier.host_queues import HostQueues
 from crawlpipe.frontier.in_flight import InFlight, InFlightTurn
-from crawlpipe.frontier.politeness import RateLimit, is_unreachable, rate_limit, runnable_crawls
-from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, url_key
+from crawlpipe.frontier.limits import budget_left, host_budget_left, is_charged
+from crawlpipe.frontier.outages import is_served, is_unreachable
+from crawlpipe.frontier.politeness import RateLimit
+from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState, url_key
 from crawlpipe.frontier.state import FrontierState
-from crawlpipe.frontier.store import queued_list
 from crawlpipe.model.turns import SkipCause, Turn
+from crawlpipe.model.urls import origin_of
 
 BUDGET_RECHECK_SECONDS = 0.25
+MAX_CLOCK_SKEW_SECONDS = 5.0  # A request that ended further in the future was timed by a wrong clock.
 
 
 class NextTurn(NamedTuple):
@@ -26,9 +32,8 @@ class NextTurn(NamedTuple):
 class Scheduler:
     def __init__(self, state: FrontierState, in_flight: InFlight, now: float) -> None:
         self._state, self._store, self._in_flight = state, state.store, in_flight
-        self._opened = now  # The last owner may have made a request just before this.
+        self.opened = now  # The last owner may have made a request just before this.
         self._dispatched = 0
-        self.spent_elsewhere: dict[str, int] = {}
 
     def pick(self, now: float, room: int, max_hosts: int) -> list[Turn]:
         """Returns up to `room` turns, from the ready hosts with the best orders."""
@@ -42,7 +47,8 @@ class Scheduler:
             max_hosts -= 1
             upcoming = self._next_turn(ready, now)
             if upcoming and upcoming.wake <= now:
-                turns.append(self._dispatch(upcoming))
+                if upcoming.skip_cause or not self._park_if_awaiting(upcoming.top):
+                    turns.append(self._dispatch(upcoming))
                 upcoming = self._next_turn(ready, now)
             self._schedule(ready, upcoming, now)
         return turns
@@ -50,26 +56,64 @@ class Scheduler:
     def _schedule(self, name: str, upcoming: NextTurn | None, now: float) -> None:
         if upcoming:
             self._store.schedule(name, upcoming.wake, upcoming.top.entry.rank, now)
-        elif any(queue.queued for queue in self._state.host(name).queues.values()):
+        elif self._state.queues(name).any_queued:
             self._store.schedule(name, math.inf, 0.0, now)  # A change of settings wakes every host in the schedule.
         else:
             self._store.unschedule(name)
 
     def _next_turn(self, name: str, now: float) -> NextTurn | None:
-        host, crawls = self._state.host(name), self._state.crawls
-        crawl_ids = runnable_crawls(crawls, host)
-        if not crawl_ids:
+        queues = self._state.queues(name)
+        if not queues.any_runnable:
             return None
-        limit = rate_limit(crawls, name, host, crawl_ids)
-        due, best = self._due(name, host, limit), None
-        for crawl_id in crawl_ids:
-            for top in self._store.first(queued_list(name, crawl_id)):
-                if skip_cause := self._skip_cause(host, top.entry, now):
-                    return NextTurn(now, top, limit, skip_cause)
-                wake = max(due, now + BUDGET_RECHECK_SECONDS) if self._may_overspend(host, top.entry) else due
-                if best is None or wake < best.wake:
-                    best = NextTurn(wake, top, limit)
-        return best
+        host = self._current_host(name, now)
+        limit, tops = queues.rate_limit(host), dict[str, KeyedEntry | None]()
+        if skipped := self._first_to_skip(name, queues, tops, now):
+            return NextTurn(now, skipped[0], limit, skipped[1])
+        due, waiting = self._due(name, host, limit), None
+        for crawl_id in queues.in_turn():
+            if (top := tops[crawl_id] if crawl_id in tops else self._top(name, crawl_id)) is None:
+                continue
+            if crawl_id not in tops and (skip_cause := self._skip_cause(top.entry, now)):
+                return NextTurn(now, top, limit, skip_cause)
+            if not self._may_overspend(top.entry):
+                return NextTurn(due, top, limit)
+            waiting = waiting or NextTurn(max(due, now + BUDGET_RECHECK_SECONDS), top, limit)
+        return waiting
+
+    def _current_host(self, name: str, now: float) -> HostState:
+        """Returns the host, without a Crawl-delay whose robots.txt has expired, or a request in the future."""
+        state, host = self._state, self._state.host(name)
+        if host.asked_delay and now > state.prerequisites.expiry_of(host.asked_by) + host.asked_delay:
+            host.asked_delay, host.asked_by = 0.0, ""
+            state.changed_hosts.add(name)
+        if host.last_ended > now + MAX_CLOCK_SKEW_SECONDS:
+            host.last_ended = now
+            state.changed_hosts.add(name)
+        return host
+
+    def _top(self, name: str, crawl_id: str) -> KeyedEntry | None:
+        return next(iter(self._store.first(lists.queued(name, crawl_id))), None)
+
+    def _first_to_skip(
+        self, name: str, queues: HostQueues, tops: dict[str, KeyedEntry | None], now: float
+    ) -> tuple[KeyedEntry, SkipCause] | None:
+        """Looks at the queues that have changed, since a skipped turn waits for no other crawl. Fills in `tops`."""
+        while queues.unchecked:
+            crawl_id = next(iter(queues.unchecked))
+            top = tops[crawl_id] = self._top(name, crawl_id)
+            if top and (skip_cause := self._skip_cause(top.entry, now)):
+                return top, skip_cause
+            del queues.unchecked[crawl_id]
+        return None
+
+    def _park_if_awaiting(self, top: KeyedEntry) -> bool:
+        """Parks an order, with no turn, whose crawl waits for its origin. Orders for the host's other origins go on."""
+        key, entry = top
+        awaits = self._state.queue(entry.order).awaits
+        if not awaits or (origin := origin_of(entry.order.url)) not in awaits:
+            return False
+        self._state.save(key, entry, replace(entry, state=OrderState.PARKED, rank=0.0, awaits=origin))
+        return True
 
     def _due(self, name: str, host: HostState, limit: RateLimit) -> float:
         """Returns when a connection is free and the delay has passed since the latest request began or ended."""
@@ -80,67 +124,63 @@ class Scheduler:
 
     def hop_due(self, turn: InFlightTurn, now: float) -> float:
         """Returns when a turn that holds a slot may make its next request."""
-        host, slots, crawls = self._state.host(turn.host), self._in_flight.slots(turn.host), self._state.crawls
+        host, slots = self._state.host(turn.host), self._in_flight.slots(turn.host)
         if host.blocked or self._state.crawl(turn.crawl_id).state in ("paused", "cancelled"):
             return math.inf
-        limit = rate_limit(crawls, turn.host, host, [turn.crawl_id, *runnable_crawls(crawls, host)])
+        limit = self._state.queues(turn.host).rate_limit(host, also=[turn.crawl_id])
         connecting = limit.delay and any(each.active_at is None for each in slots)
         return max(self._delay_ends(host, slots, limit), now + limit.delay if connecting else 0.0)
 
     def _delay_ends(self, host: HostState, slots: list[InFlightTurn], limit: RateLimit) -> float:
-        latest = max(self._opened, host.last_ended, *(turn.active_at or 0.0 for turn in slots))
+        latest = max(self.opened, host.last_ended, *(turn.active_at or 0.0 for turn in slots))
         return max(latest + limit.delay, host.held_until, host.operator_hold)
 
-    def _skip_cause(self, host: HostState, entry: Entry, now: float) -> SkipCause | None:
-        order = entry.order
+    def _skip_cause(self, entry: Entry, now: float) -> SkipCause | None:
+        state, order = self._state, entry.order
         if not order.host:
             return SkipCause.NO_HOST
-        if self._state.is_cancelled(order):
+        if state.is_cancelled(order):
             return SkipCause.CANCELLED
-        if host.blocked:
+        if (host := state.host(order.host)).blocked:
             return SkipCause.BLOCKED
-        if is_charged(entry) and min(self._budgets_left(host, entry)) <= 0:
+        if is_charged(entry) and budget_left(state, order.crawl_id) <= 0:
             return SkipCause.BUDGET
-        if host.unanswered and is_unreachable(host, order, now):
+        if is_charged(entry) and host_budget_left(state, order) <= 0:
+            return SkipCause.HOST_BUDGET
+        if (host.unanswered or host.outages) and is_unreachable(state, order, now):
             return SkipCause.SILENT
-        max_hold = self._state.crawl(order.crawl).settings.politeness.max_hold
+        max_hold = state.crawl(order.crawl).settings.politeness.max_hold
         return SkipCause.HELD_TOO_LONG if host.held_until > now + max_hold else None
 
-    def budget_left(self, crawl_id: str) -> float:
-        limit, counts = self._state.crawl(crawl_id).settings.scope.max_pages, self._state.counts.get(crawl_id)
-        spent = (counts.spent if counts else 0) + self.spent_elsewhere.get(crawl_id, 0)
-        return math.inf if limit is None else limit - spent
-
-    def _budgets_left(self, host: HostState, entry: Entry) -> tuple[float, float]:
-        """Returns the pages left for the whole crawl, and on this host."""
-        order, crawl_id = entry.order, entry.order.crawl_id
-        limit = self._state.crawl(crawl_id).settings.max_pages_on(order.host)
-        return self.budget_left(crawl_id), math.inf if limit is None else limit - host.queues[crawl_id].spent
-
-    def _may_overspend(self, host: HostState, entry: Entry) -> bool:
+    def _may_overspend(self, entry: Entry) -> bool:
         """Whether turns that await a verdict could use up a budget. The order then waits to see if they do."""
-        if not is_charged(entry):
+        order, crawl_id = entry.order, entry.order.crawl_id
+        if not (is_charged(entry) and (charged := self._in_flight.charged[crawl_id])):
             return False
-        crawl_id, (in_all, on_host) = entry.order.crawl_id, self._budgets_left(host, entry)
-        if in_all <= self._in_flight.charged[crawl_id]:
-            return True
-        return on_host <= sum(t.charged and t.crawl_id == crawl_id for t in self._in_flight.slots(entry.order.host))
+        on_host = sum(turn.charged and turn.crawl_id == crawl_id for turn in self._in_flight.slots(order.host))
+        return budget_left(self._state, crawl_id) <= charged or host_budget_left(self._state, order) <= on_host
 
     def _dispatch(self, upcoming: NextTurn) -> Turn:
         (key, entry), requests = upcoming.top, not upcoming.skip_cause
         order, crawl_id = entry.order, entry.order.crawl_id
         self._dispatched += 1
-        dispatch_id = f"{self._opened:.6f}/{self._dispatched}"
+        dispatch_id = f"{self.opened:.6f}/{self._dispatched}"
         self._store.mark_dispatched(key)
         charged = requests and is_charged(entry)
         self._in_flight.add(dispatch_id, InFlightTurn(key, order.host, crawl_id, charged), needs_slot=requests)
-        queues = self._state.host(order.host).queues
-        queues[crawl_id] = queues.pop(crawl_id)  # To the back, so that crawls alternate.
+        self._state.queues(order.host).to_back(crawl_id)
+        return self._turn(upcoming, dispatch_id)
+
+    def _turn(self, upcoming: NextTurn, dispatch_id: str) -> Turn:
+        state, (key, entry) = self._state, upcoming.top
+        order, crawl_id = entry.order, entry.order.crawl_id
+        origin = origin_of(order.url) if order.host else ""
+        outage = state.host(order.host).outages.get(origin)
         first_key = url_key(crawl_id, order.url)
         first = None if key == first_key else self._store.entry(first_key)
-        shared = self._state.prerequisites.result_for(order)
+        shared = state.prerequisites.result_for(order)
         return Turn(
-            order,
+            state.order_of(entry),
             key,
             dispatch_id,
             entry.turn,
@@ -150,4 +190,9 @@ class Scheduler:
             skip_cause=upcoming.skip_cause,
             delay=upcoming.limit.delay,
             connections=upcoming.limit.connections,
+            served=is_served(state.queue(order), order, origin),
+            outage=outage and replace(outage, spent={}),
+            last_miss=entry.last_miss,
+            free_attempts=entry.free_attempts,
+            free_deferrals=entry.free_deferrals,
         )

@@ -5,25 +5,28 @@ Writes stay in one open SQLite transaction, which is committed only after Kafka 
 
 import math
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
-from crawlpipe.frontier import records
-from crawlpipe.frontier.records import Entry, HostRecord, HostState, KeyedEntry, OrderState
-from crawlpipe.model.orders import Order
+from crawlpipe.frontier import lists, records
+from crawlpipe.frontier.format_1 import with_implied_cuts
+from crawlpipe.frontier.records import Entry, HostQueue, HostRecord, HostState, KeyedEntry, QueueRecord
+from crawlpipe.model.frontier_messages import PrerequisiteResult
 from crawlpipe.model.progress import CrawlCounts, FrontierPosition, ProgressRecord, decode_progress
 
-SCHEMA_VERSION = 1
-LATER_LIST = "later"
+SCHEMA_VERSION = 2
+IDLE_HOST_SECONDS = 7 * 86_400.0  # How long a host's records outlive their use.
 
-# An open entry is in one list, which the column `line` names: a host's queue for one crawl, the orders that are parked
-# on one thing, or all that wait for a time. A "!" before the name takes it out of its list while it is dispatched.
+# An entry is in at most one list, which the column `line` names. A "!" before the name takes it out of its list while
+# it is dispatched. A record has a `host` if it is an open queue, and `expires` if it may be deleted one day.
 _SCHEMA = f"""
 CREATE TABLE entries (key TEXT NOT NULL UNIQUE, host TEXT, line TEXT, rank REAL, arrival INTEGER, value BLOB);
 CREATE INDEX lines ON entries (line, rank, arrival) WHERE line IS NOT NULL;
-CREATE TABLE records (topic TEXT, key TEXT, value BLOB, UNIQUE (topic, key));
+CREATE TABLE records (topic TEXT, key TEXT, value BLOB, host TEXT, expires REAL, UNIQUE (key, topic));
+CREATE INDEX open_queues ON records (host) WHERE host IS NOT NULL;
+CREATE INDEX expiring ON records (expires) WHERE expires IS NOT NULL;
 CREATE TABLE schedule (host TEXT PRIMARY KEY, ready INTEGER, wake REAL, rank REAL) WITHOUT ROWID;
 CREATE INDEX asleep ON schedule (wake) WHERE NOT ready;
 CREATE INDEX ready ON schedule (rank, wake) WHERE ready;
@@ -35,30 +38,30 @@ PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size
 """
 _PUT_ENTRY = """INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6"""
-_PUT_RECORD = "INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET value = ?3"
+_PUT_RECORD = """INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
+ON CONFLICT DO UPDATE SET value = ?3, host = ?4, expires = ?5"""
 _WAITING = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
 
 _encode = msgspec.json.Encoder().encode
 _decode_host = msgspec.json.Decoder(HostState).decode
-
+_decode_queue = msgspec.json.Decoder(QueueRecord).decode
+_DECODERS: Mapping[str, Callable[[str, bytes], object]] = {
+    "frontier": lambda _, meta: msgspec.json.decode(meta),
+    "hosts": records.decode_host_record,
+    "progress": lambda _, value: decode_progress(value),
+}
 
 Changes = dict[tuple[str, str], bytes | None]  # By topic and key. None is a tombstone.
 
 
-def queued_list(host: str, crawl_id: str) -> str:
-    return f"queued {host} {crawl_id}"
+class OtherSchema(sqlite3.DatabaseError):
+    """Another version of crawlpipe wrote the file."""
 
 
-def parked_list(awaited: str | None) -> str:
-    return f"parked {awaited}"
-
-
-def _list_of(entry: Entry) -> str | None:
-    if entry.state is OrderState.QUEUED:
-        return queued_list(entry.order.host, entry.order.crawl_id)
-    if entry.state is OrderState.PARKED:
-        return parked_list(entry.awaits)
-    return LATER_LIST if entry.state is OrderState.LATER else None
+def _expiry_of(record: object) -> float | None:
+    if isinstance(record, HostState) and not (record.blocked or record.operator_delay):
+        return max(record.next_allowed, record.last_ended) + IDLE_HOST_SECONDS
+    return record.expires + IDLE_HOST_SECONDS if isinstance(record, PrerequisiteResult) else None
 
 
 class Store:
@@ -80,7 +83,7 @@ class Store:
         if version == 0:
             self._db.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
         elif version != SCHEMA_VERSION:
-            raise sqlite3.DatabaseError(f"the store has schema {version}")
+            raise OtherSchema(f"the store has schema {version}")
 
     # Entries
 
@@ -88,19 +91,12 @@ class Store:
         row = self._run("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
         return records.decode_entry(row[0]) if row else None
 
-    def key_for(self, order: Order) -> str:
-        """Returns the key under which the order is stored, or would be."""
-        if order.shared:
-            return records.order_key(order)
-        first = self.entry(key := records.url_key(order.crawl_id, order.url))
-        return key if first is None or first.order.id == order.id else records.order_key(order)
-
     def put(self, key: str, entry: Entry | None) -> None:
         value = self._changes["frontier", key] = _encode(entry) if entry else None
         self._write_entry(key, entry, value)
 
     def amend(self, key: str, entry: Entry) -> None:
-        """Changes an entry but not its state. If it is dispatched, it stays so."""
+        """Changes an open entry but not its state. If it is dispatched, it stays so."""
         value = self._changes["frontier", key] = _encode(entry)
         self._run("UPDATE entries SET rank = ?, value = ? WHERE key = ?", (entry.rank, value, key))
 
@@ -108,7 +104,7 @@ class Store:
         if entry is None:
             self._run("DELETE FROM entries WHERE key = ?", (key,))
         else:
-            self._run(_PUT_ENTRY, (key, entry.order.host, _list_of(entry), entry.rank, entry.arrival, value))
+            self._run(_PUT_ENTRY, (key, entry.order.host, lists.list_of(entry), entry.rank, entry.arrival, value))
 
     def _select(self, query: str, *parameters: object) -> list[KeyedEntry]:
         return [KeyedEntry(key, records.decode_entry(value)) for key, value in self._run(query, parameters).fetchall()]
@@ -116,6 +112,11 @@ class Store:
     def first(self, list_name: str, count: int = 1, up_to: float = math.inf) -> list[KeyedEntry]:
         query = "SELECT key, value FROM entries WHERE line = ? AND rank <= ? ORDER BY rank, arrival LIMIT ?"
         return self._select(query, list_name, up_to, count)
+
+    def arrived_after(self, list_name: str, arrival: int, count: int) -> list[KeyedEntry]:
+        """Returns the next entries of a list of finished orders."""
+        query = "SELECT key, value FROM entries WHERE line = ? AND rank = 0 AND arrival > ? ORDER BY arrival LIMIT ?"
+        return self._select(query, list_name, arrival, count)
 
     def in_crawl(self, crawl_id: str, count: int) -> list[KeyedEntry]:
         query = "SELECT key, value FROM entries WHERE key > ? AND key < ? LIMIT ?"
@@ -136,24 +137,45 @@ class Store:
     def unmark_all_dispatched(self) -> None:
         self._run("UPDATE entries SET line = ltrim(line, '!') WHERE line > '!' AND line < '#'")
 
-    # Records of `hosts` and `progress`
+    # Records of `hosts` and `progress`, and the seeds' `meta`
 
     def record(self, topic: str, key: str) -> bytes | None:
         row = self._run("SELECT value FROM records WHERE topic = ? AND key = ?", (topic, key)).fetchone()
         return row[0] if row else None
 
-    def _write_record(self, topic: str, key: str, value: bytes | None) -> None:
+    def _write_record(self, topic: str, key: str, value: bytes | None, record: object = None) -> None:
         if value is None:
             self._run("DELETE FROM records WHERE topic = ? AND key = ?", (topic, key))
         else:
-            self._run(_PUT_RECORD, (topic, key, value))
+            host = record.host if isinstance(record, QueueRecord) and record.queue.open else None
+            self._run(_PUT_RECORD, (topic, key, value, host, _expiry_of(record)))
 
     def drop_records(self, topic: str) -> None:
         self._run("DELETE FROM records WHERE topic = ?", (topic,))
 
-    def put_record(self, topic: str, key: str, record: HostRecord | ProgressRecord | None) -> None:
-        value = self._changes[topic, key] = _encode(record) if record else None
-        self._write_record(topic, key, value)
+    def put_record(self, topic: str, key: str, record: HostRecord | ProgressRecord | msgspec.Raw | None) -> None:
+        value = self._changes[topic, key] = None if record is None else _encode(record)
+        self._write_record(topic, key, value, record)
+
+    def records_of_crawl(self, crawl_id: str, count: int) -> list[tuple[str, str]]:
+        """Returns the topics and keys of a crawl's queues and `meta`."""
+        query = "SELECT topic, key FROM records WHERE key > ? AND key < ? LIMIT ?"
+        return self._run(query, (f"{crawl_id} meta ", f"{crawl_id} queue!", count)).fetchall()
+
+    def expired(self, now: float, count: int) -> list[tuple[str, bytes]]:
+        """Returns the keys and values of records of `hosts` that are long unused."""
+        return self._run("SELECT key, value FROM records WHERE expires <= ? LIMIT ?", (now, count)).fetchall()
+
+    def postpone_expiry(self, key: str, until: float) -> None:
+        self._run("UPDATE records SET expires = ? WHERE topic = 'hosts' AND key = ?", (until, key))
+
+    def queue(self, host: str, crawl_id: str) -> HostQueue:
+        value = self.record("hosts", records.queue_key(host, crawl_id))
+        return _decode_queue(value).queue if value else HostQueue()
+
+    def open_queues(self, host: str) -> dict[str, HostQueue]:
+        rows = self._run("SELECT value FROM records WHERE host = ?", (host,)).fetchall()
+        return {record.crawl_id: record.queue for record in (_decode_queue(value) for (value,) in rows)}
 
     def host(self, name: str) -> HostState:
         value = self.record("hosts", name)
@@ -196,14 +218,19 @@ class Store:
         changes, self._changes = self._changes, {}
         return changes
 
-    def load(self, topic: str, key: str, value: bytes | None) -> None:
-        """Applies a record that was read from a compacted topic."""
-        if topic == "frontier":
-            self._write_entry(key, records.decode_entry(value) if value else None, value)
+    def load(self, topic: str, key: str, value: bytes | None, is_format_1: bool = False) -> None:
+        """Applies a record that was read from a compacted topic. Raises ValueError if it is not in that format."""
+        if topic == "frontier" and not records.is_meta_key(key):
+            entry = records.decode_entry(value) if value else None
+            if entry and is_format_1 and (upgraded := with_implied_cuts(entry)) is not entry:
+                entry, value = upgraded, _encode(upgraded)
+            self._write_entry(key, entry, value)
             return
-        self._write_record(topic, key, value)
-        host = records.decode_host_record(value) if topic == "hosts" and value else None
-        if isinstance(host, HostState) and any(queue.queued for queue in host.queues.values()):
+        record = _DECODERS[topic](key, value) if value else None
+        self._write_record(topic, key, value or None, record)
+        if isinstance(record, QueueRecord) and record.queue.queued:
+            self.schedule(record.host, 0.0, 0.0, 0.0)
+        elif isinstance(record, HostState) and record.format_1_queues:
             self.schedule(key, 0.0, 0.0, 0.0)
 
     def committed_offset(self, topic: str) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from aiokafka.admin import RecordsToDelete
 
@@ -89,15 +90,19 @@ def _clip(span: Span, limit: ByPartition) -> Span:
 async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict[str, float], FirstNeeded]:
     """Returns when each unfinished crawl began, and the first of their orders on each partition.
 
-    A crawl is unfinished too if it has an order that no checkpoint covers yet.
+    A crawl is unfinished too if it has an order that no checkpoint covers yet. One with an `every` seed never
+    finishes, so nothing is kept for it.
     """
     crawls, checkpointed = reader.pipeline.crawls, reader.pipeline.progress.checkpointed
     unfinished, times, places = set(names), dict[str, float](), dict[tuple[str, int], int]()
 
+    is_endless = cache(lambda crawl_id: reader.pipeline.progress.summary(crawl_id).repeats)
+    unfinished -= {name for name in names if is_endless(crawls.named(name).id)}
+
     def collect(record: Record) -> None:
         message, (number, offset) = frontier_message_in(record), record.place
         order = message.order if isinstance(message, ReplayedOrder) else order_of(message) if message else None
-        if order and order.crawl_id == crawls.named(order.crawl).id:
+        if order and order.crawl_id == crawls.named(order.crawl).id and not is_endless(order.crawl_id):
             times[order.crawl] = min(times.get(order.crawl, record.time), record.time)
             places.setdefault((order.crawl, number), offset)
             if offset >= checkpointed.get(number, 0):
@@ -115,19 +120,19 @@ async def _first_records(reader: LogReader, span: Span, began: Mapping[str, floa
     since = {name: 0.0 if span.topic == "seeds" else at - MAX_CLOCK_SKEW_SECONDS for name, at in began.items()}
     starts = await reader.pipeline.offsets.offsets_at_time(span.topic, min(since.values()))
     found = [await _first_record(reader, span._replace(starts={n: start}), since) for n, start in starts.items()]
-    return {each.place.partition: (each.place.offset, _crawl_of(each)) for each in found if each}
+    return {each.place.partition: (each.place.offset, crawl_of(each)) for each in found if each}
 
 
 async def _first_record(reader: LogReader, span: Span, since: Mapping[str, float]) -> Record | None:
     async with reader.batches(span) as batches:
         async for records in batches:
             for record in records:
-                if record.time >= since.get(_crawl_of(record), math.inf):
+                if record.time >= since.get(crawl_of(record), math.inf):
                     return record
     return None
 
 
-def _crawl_of(record: Record) -> str:
+def crawl_of(record: Record) -> str:
     if record.topic != "seeds":
         return (record.header("crawl") or b"").decode(errors="replace")
     try:

@@ -47,7 +47,13 @@ class Pipeline:
 
     def is_finished(self, crawl: Crawl) -> bool:
         last, summary = self.progress.last_events.get(crawl.id), self.progress.summary(crawl.id)
-        return last is not None and last.event == "finished" and last.admitted == summary.admitted and not summary.open
+        if last is None or last.event != "finished" or last.admitted != summary.admitted or summary.open:
+            return False
+        return not summary.may_reopen or crawl.state != "running" or self.has_applied(crawl.revision)
+
+    def has_applied(self, revision: int) -> bool:
+        """Whether every partition that holds orders has applied `crawls` up to that revision."""
+        return all(position.revision >= revision for position in self.progress.positions.values())
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crawlpipe.model.groups import FINAL_GROUPS, Group
+from crawlpipe.model.limits import MAX_DEPTH
 from crawlpipe.model.progress import RATE_SECONDS, CrawlCounts, HostBacklog
 
 
@@ -38,6 +39,21 @@ class CrawlSummary:
         return _sum_by_key(counts.dropped for counts in self.counts)
 
     @property
+    def cuts(self) -> dict[str, int]:
+        """Finished orders that a limit cut short, by setting."""
+        return _sum_by_key(counts.cuts for counts in self.counts)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether it has an `every` seed."""
+        return any(counts.repeats for counts in self.counts)
+
+    @property
+    def may_reopen(self) -> bool:
+        """Whether a higher limit could make it go on. Format 1 counted no cuts."""
+        return bool(self.cuts) or "too_deep" in self.dropped or "over_budget" in self.reasons(Group.DISREGARD)
+
+    @property
     def backlog(self) -> list[HostBacklog]:
         """The hosts with the longest backlog, worst first."""
         hosts = (backlog for counts in self.counts for backlog in counts.backlog)
@@ -54,8 +70,11 @@ class CrawlSummary:
 
 def summarize(crawl_id: str, by_partition: Iterable[CrawlCounts]) -> CrawlSummary:
     parts = tuple(by_partition)
-    names = ("admitted", "seeds_seen", "open")
-    return CrawlSummary(crawl_id, parts, *(sum(getattr(counts, name) for counts in parts) for name in names))
+    admitted, seeds_seen, open = (sum(getattr(c, name) for c in parts) for name in ("admitted", "seeds_seen", "open"))
+    open += sum(counts.reopening for counts in parts)
+    if any(MAX_DEPTH in counts.cuts for counts in parts):  # Each partition revisits these once it learns of the cut.
+        open += sum(counts.shortened for counts in parts)
+    return CrawlSummary(crawl_id, parts, admitted, seeds_seen, open)
 
 
 def _sum_by_key(counts: Iterable[dict[str, int]]) -> dict[str, int]:

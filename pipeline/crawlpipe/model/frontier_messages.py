@@ -1,9 +1,13 @@
 """What the agents tell the frontier, besides orders."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Links, Order
+from crawlpipe.model.outages import Miss
+
+STALE_ROBOTS_SECONDS = 3600.0  # How long the last good robots.txt serves after each failure to fetch a new one.
 
 
 class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -39,6 +43,12 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     prerequisite: Order | None = None
     last_visit: LastVisit | None = field(default=None, name="note")
     dropped: dict[str, int] = field(default_factory=dict)  # Links that became no order, by cause.
+    miss: Miss | None = None
+    free: bool = False  # The turn was lost to an outage, and counts against no limit.
+    offline: bool = False  # That outage is of the worker's own network.
+    depth_left: int | None = None  # How far its links could lead. None if it had none to follow.
+    cuts: dict[str, int] = field(default_factory=dict)  # Each setting that cut it short, with its value then.
+    clock_offset: float = 0.0  # As in its response.
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):
@@ -53,6 +63,13 @@ class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robot
     failure: str | None = None  # The reason that the origin's pages end with.
     detail: str | None = None
 
+    def after(self, known: "RobotsResult | None") -> "RobotsResult":
+        """Returns what applies now. While robots.txt is unreachable, the last good one does (RFC 9309, section 2.4)."""
+        if self.failure is None or known is None or known.failure:
+            return self
+        expires = max(known.expires, self.expires + STALE_ROBOTS_SECONDS)
+        return replace(known, generation=self.generation, expires=expires)
+
 
 PrerequisiteResult = RobotsResult  # What the frontier calls it. robots.txt is the only shared prerequisite.
 
@@ -65,6 +82,7 @@ class HostCommand(Struct, frozen=True, omit_defaults=True, gc=False, tag="host")
     delay: float | None = None
     hold_until: float | None = None
     block: bool = False
+    force: bool = False  # `clear` also lifts a hold that the server asked for.
 
 
 class ReplayedOrder(Struct, frozen=True, omit_defaults=True, tag="judged"):

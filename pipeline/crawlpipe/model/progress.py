@@ -25,6 +25,8 @@ class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
     held_until: float = 0.0
     operator_hold: float = 0.0
     retry_at: float = 0.0
+    down_since: float = 0.0  # Of an origin that the crawl waits for.
+    offline: bool = False  # That is the fault of the worker's network.
 
 
 class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
@@ -42,6 +44,10 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     backlog: list[HostBacklog] = field(default_factory=list)
     at: float = 0.0
     rate: float = 0.0  # Recent pages a second.
+    cuts: dict[str, int] = field(default_factory=dict)  # Finished orders that a limit cut short, by setting.
+    shortened: int = 0  # Finished pages to which a shorter path was found later.
+    reopening: bool = False  # Its cut orders are being checked against new settings.
+    repeats: bool = False  # It has an `every` seed.
 
     @property
     def open(self) -> int:
@@ -57,6 +63,8 @@ class BulkUpdateKind(StrEnum):
     CANCEL_CRAWL = "recall_lane"  # Requeue a crawl's waiting orders, so that they end.
     BLOCK_HOST = "recall_host"  # The same for a host's.
     PURGE = "purge"  # Delete a forgotten crawl's orders.
+    REOPEN = "reopen"  # Go on with a crawl's orders that a limit cut short, where its settings now allow.
+    REVISIT = "revisit"  # Follow the links of a crawl's pages to which a shorter path was found.
 
 
 class BulkUpdate(Struct, frozen=True, gc=False):
@@ -64,6 +72,7 @@ class BulkUpdate(Struct, frozen=True, gc=False):
 
     kind: BulkUpdateKind
     subject: str
+    after: int = 0  # The last arrival that it has passed, if it leaves entries in their list.
 
 
 class FrontierPosition(Struct, omit_defaults=True, tag="position"):
@@ -76,6 +85,7 @@ class FrontierPosition(Struct, omit_defaults=True, tag="position"):
     arrivals: int = 0
     revision: int = 0  # How far it has read `crawls`.
     bulk_updates: list[BulkUpdate] = field(default_factory=list, name="chores")
+    clock_offset: float = 0.0  # How far the times in `frontier` and `hosts` are ahead of the time of day.
 
 
 class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announced"):

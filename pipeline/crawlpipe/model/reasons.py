@@ -21,7 +21,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "sitemap_read",
     ),
     Group.RETRY_IMMEDIATELY: ("http_408", "connection_lost"),
-    Group.RETRY_AFTER_PREREQUISITE: ("robots_needed",),
+    Group.RETRY_AFTER_PREREQUISITE: ("robots_needed", "origin_down"),
     Group.RETRY_LATER: (
         "http_429",
         "http_500",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
-from crawlpipe.model.orders import Lineage
+from crawlpipe.model.orders import Lineage, Order
 from crawlpipe.model.settings import ScopeMode, ScopeSettings
 from crawlpipe.model.traps import find_trap
 from crawlpipe.model.urls import host_of, hostname_of, origin_of
@@ -66,3 +66,8 @@ def seed_scope(lineage: Lineage, scope: ScopeSettings) -> SeedScope:
 
 def max_depth_of(lineage: Lineage, scope: ScopeSettings) -> int:
     return scope.max_depth if lineage.max_depth is None else lineage.max_depth
+
+
+def depth_left(order: Order, scope: ScopeSettings) -> int:
+    """Returns how many links in a row may be followed from the order's page."""
+    return max_depth_of(order.lineage, scope) - order.depth

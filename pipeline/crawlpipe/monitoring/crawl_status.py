@@ -1,13 +1,13 @@
 """Computes a crawl's totals, rate, time left and slowest hosts, for `status` and the progress display."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.model.progress import HostBacklog
-from crawlpipe.monitoring.host_status import UNTIL_CLEARED
 
 MAX_HOSTS = 5
 
@@ -39,6 +39,7 @@ class CrawlStatus:
     retries: dict[str, dict[str, int]]
     dropped: dict[str, int]
     hosts: list[SlowHost]
+    cuts: dict[str, int] = field(default_factory=dict)  # Pages that a limit cut short, by setting.
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
@@ -58,6 +59,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
         summary.retries,
         summary.dropped,
         hosts[:MAX_HOSTS],
+        summary.cuts,
     )
 
 
@@ -77,6 +79,10 @@ def _waiting_for(backlog: HostBacklog, now: float) -> str:
         return "an operator's hold, until it is cleared"
     if backlog.operator_hold > now:
         return f"an operator's hold that ends in {format_duration(backlog.operator_hold - now)}"
+    if backlog.offline:
+        return "the worker's own network, which seems to be down"
+    if backlog.down_since:
+        return f"the server, which has been down for {format_duration(max(1, round(now - backlog.down_since)))}"
     if backlog.held_until > now:
         return f"a hold that ends in {format_duration(backlog.held_until - now)}"
     if not backlog.queued:

@@ -92,5 +92,9 @@ async def test_a_processors_header_is_sent_for_pages_and_its_value_stays_out_of_
     world = await World({}, processors=[sign]).seed(f"{A}/").run()
     assert [each.headers.get("X-Token") for each in world.requests] == [None, "hush"]
     assert not [
-        r for topic in world.log.topics.values() for records in topic.values() for r in records if b"hush" in r.value
+        r
+        for topic in world.log.topics.values()
+        for records in topic.values()
+        for r in records
+        if b"hush" in (r.value or b"")
     ]

@@ -19,15 +19,17 @@ MAX_REMEMBERED_CHARACTERS = 16_000_000
 ENTRY_COST = 100  # What a remembered link takes besides its characters.
 NOT_AS_A_LINK = 2**31  # A depth that any link beats.
 
+SentDepths = Mapping[int | None, Mapping[str, int]]  # By the seed's own `max_depth`, and then by URL.
+
 
 class SentLinks:
     """The links that this worker has lately sent, with their depths. The frontier would only drop them again."""
 
     def __init__(self) -> None:
-        self._depths_by_crawl: dict[str, dict[str, int]] = {}
+        self._depths_by_crawl: dict[str, dict[int | None, dict[str, int]]] = {}
         self._size = 0
 
-    def depths(self, crawl_id: str) -> Mapping[str, int]:
+    def depths(self, crawl_id: str) -> SentDepths:
         return self._depths_by_crawl.get(crawl_id, {})
 
     def add(self, links: Links) -> None:
@@ -35,15 +37,16 @@ class SentLinks:
             self._depths_by_crawl, self._size = {}, 0
         template, urls = links.template, links.urls
         depth = template.depth if template.follows_links else NOT_AS_A_LINK
-        self._depths_by_crawl.setdefault(template.crawl_id, {}).update(dict.fromkeys(urls, depth))
+        depths = self._depths_by_crawl.setdefault(template.crawl_id, {}).setdefault(template.lineage.max_depth, {})
+        depths.update(dict.fromkeys(urls, depth))
         self._size += sum(map(len, urls)) + ENTRY_COST * len(urls)
 
 
 class LinkFilter:
     """Gathers the links of one response that are to be queued, and counts the others by cause."""
 
-    def __init__(self, order: Order, scope: ScopeSettings, sent: Mapping[str, int]) -> None:
-        self._order, self._scope, self._sent = order, scope, sent
+    def __init__(self, order: Order, scope: ScopeSettings, sent: SentDepths) -> None:
+        self._order, self._scope, self._sent = order, scope, sent.get(order.lineage.max_depth, {})
         self._seed_scope = seed_scope(order.lineage, scope)
         self.links: list[Links] = []
         self.dropped: Counter[str] = Counter()
@@ -77,12 +80,17 @@ class LinkFilter:
         if depth <= max_depth_of(self._order.lineage, self._scope):
             self._add(inside, self._template(Role.LINK, depth))
         elif inside:
-            self.links_unfollowed = True
+            self.links_unfollowed = any(map(self._may_be_new, inside))
             self.dropped["too_deep"] += len(inside)
         if self._scope.check_outlinks:
             self._add([url for url in outside if url not in self._sent], self._template(Role.OUTLINK, depth))
         elif outside:
             self.dropped["out_of_scope"] += len(outside)
+
+    def _may_be_new(self, url: str) -> bool:
+        order = self._order
+        known = (order.url, order.via, order.lineage.seed, order.lineage.moved_to)
+        return url not in known and self._seed_scope.why_refused(url) is None
 
     def _follow_sitemap(self, sitemap: Sitemap) -> None:
         """Follows the entries of a sitemap or a feed. No depth limit applies: to seed one is to ask for them."""

@@ -5,22 +5,25 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawlpipe.agents.disposition.cuts import cuts_of
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
+from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
 from crawlpipe.agents.disposition.prerequisites import robots_result
 from crawlpipe.model.frontier_messages import LastVisit, RobotsResult, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Links, Order, Purpose, Repeat, Role, derive_id
+from crawlpipe.model.outages import Miss
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ResultFields
+from crawlpipe.model.scope import depth_left
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.urls import host_of
 from crawlpipe.processors.chains import processor_error
 
 MAX_VALIDATOR_LENGTH = 512
 
-_NO_ANSWER = {"timeout", "connect_error", "connection_lost", "dns_error", "no_such_host"}
 _END_OF_REPEATS = {"cancelled", "invalid_url", "over_budget", "blocked_host"}
 
 
@@ -46,7 +49,7 @@ def build_disposition(
         elif order.repeat and decision.reason not in _END_OF_REPEATS:
             follow_up = _next_round(order, order.repeat, response.at)
     label = decision.reason if result["purpose"] is Purpose.PAGE else None
-    verdict = _verdict(response, decision, findings, label)
+    verdict = _verdict(response, decision, findings, label, settings)
     return Disposition(response, source, result, findings.links, follow_up, verdict)
 
 
@@ -66,8 +69,11 @@ def _next_round(order: Order, last: Repeat, now: float) -> Order:
     return replace(again, lineage=lineage, via=None, refetch=True, conditional=True, not_before=due, repeat=repeat)
 
 
-def _verdict(response: Response, decision: Decision, findings: Findings, label: str | None) -> Verdict:
-    turn, exchange = response.turn, response.exchange
+def _verdict(
+    response: Response, decision: Decision, findings: Findings, label: str | None, settings: CrawlSettings
+) -> Verdict:
+    turn, exchange, order = response.turn, response.exchange, response.order
+    has_links = findings.revisit or (decision.succeeded and findings.content["links"] and not findings.is_sitemap)
     return Verdict(
         turn.order.host,
         turn.key,
@@ -76,20 +82,26 @@ def _verdict(response: Response, decision: Decision, findings: Findings, label: 
         decision.group,
         label=label,
         ended=response.at if response.requested else None,
-        silent=exchange is not None and exchange.status is None and exchange.fault in _NO_ANSWER,
+        silent=exchange is not None and exchange.status is None and exchange.fault in NO_ANSWER,
         retry_at=decision.retry_at,
         hold_until=decision.hold_until,
         asked_delay=response.asked_delay,
         prerequisite=decision.prerequisite,
         last_visit=_last_visit(response, decision, findings) if decision.group.final else None,
         dropped=findings.dropped or {},
+        miss=Miss(decision.reason, exchange.status, decision.detail) if exchange and is_miss(response) else None,
+        free=decision.free,
+        offline=response.offline,
+        depth_left=depth_left(order, settings.scope) if has_links and order.follows_links else None,
+        cuts=cuts_of(response, decision, findings, settings) if decision.group.final else {},
+        clock_offset=response.clock_offset,
     )
 
 
 def _last_visit(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
     """Returns what the frontier is to remember of this visit, or None to keep the earlier one."""
     exchange, earlier = response.exchange, response.turn.earlier
-    if earlier and not response.requested:
+    if response.order.purpose is Purpose.LINKS or (earlier and not (response.requested or response.turn.last_miss)):
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
@@ -100,7 +112,7 @@ def _last_visit(response: Response, decision: Decision, findings: Findings) -> L
         decision.reason,
         status=exchange.status if exchange else None,
         digest=findings.content["digest"],
-        requested=response.requested,
+        requested=response.requested or response.turn.last_miss is not None,
         redirected=bool(findings.location or response.hops),
         links_unfollowed=findings.links_unfollowed,
         etag=_validator(response, "etag") if revalidatable else None,

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from crawlpipe.agents.disposition.prerequisites import prerequisite_of
+from crawlpipe.agents.disposition import outages
+from crawlpipe.agents.disposition.prerequisites import WAITS_FOR_ROBOTS, prerequisite_of
 from crawlpipe.agents.disposition.retry_delay import backoff_seconds, host_hold_seconds
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose
@@ -25,6 +26,7 @@ class Decision(NamedTuple):
     prerequisite: Order | None = None
     exhausted: bool = False
     succeeded: bool = False  # Its links are followed. Only a page is then in the group `successful`.
+    free: bool = False  # The turn was lost to an outage, and counts against no limit.
 
 
 def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
@@ -35,25 +37,50 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
     if group is Group.SUCCESSFUL:
         is_page = response.order.purpose is Purpose.PAGE
         return decision._replace(group=group if is_page else Group.DISREGARD, succeeded=response.order.is_page)
-    if group.final:
+    if group.final and _may_pass(response, decision):
+        decision = decision._replace(group=Group.RETRY_LATER)
+    elif group.final:
         return decision
     if hold > settings.politeness.max_hold:
         detail = f"After {outcome.reason}, the host is to be left alone for {hold:.0f} s."
         return _failed(decision, "host_unreachable", "politeness.max_hold")._replace(detail=detail)
+    return _retry(decision, response, outcome, settings)
+
+
+def _may_pass(response: Response, decision: Decision) -> bool:
+    """Whether a failure such as `no_such_host` may be an outage, as on an origin that has been answering."""
+    exchange, turn = response.exchange, response.turn
+    if not (exchange and outages.is_miss(response) and (turn.served or outages.outage_of(turn) or response.offline)):
+        return False
+    return decision.rule == "table" and decision.reason in (exchange.fault, f"http_{exchange.status}")
+
+
+def _retry(decision: Decision, response: Response, outcome: Outcome, settings: CrawlSettings) -> Decision:
+    retry, outage = settings.retry, outages.outage_of(response.turn)
+    if outcome.reason == "origin_down" and not response.requested:
+        return _schedule_retry(decision._replace(free=True), response, outcome, settings)
+    if outages.is_miss(response) and decision.group is not Group.RETRY_AFTER_PREREQUISITE:
+        if outages.is_free(response, retry):
+            retry_at = max(response.at + outages.retry_seconds(outage, response.at, retry), decision.hold_until)
+            return decision._replace(group=Group.RETRY_LATER, retry_at=retry_at, free=True)
+        if outage and response.order.shared:
+            return _failed(decision, decision.reason, "retry.outage")._replace(exhausted=True)
+        if outages.awaits_probe(response, retry):
+            return _schedule_retry(decision, response, outcome, settings)
     return _exhausted(decision, response, settings) or _schedule_retry(decision, response, outcome, settings)
 
 
 def _group_of(outcome: Outcome, order: Order, settings: CrawlSettings) -> tuple[Group, str]:
     """Returns the group, and the rule that chose it."""
     # robots.txt serves every crawl and is a prerequisite of all else, so no setting regroups it or the wait for it.
-    exempt = order.robots_target or outcome.reason == "robots_needed"
+    exempt = order.robots_target or outcome.reason in WAITS_FOR_ROBOTS
     if key := None if exempt else matching_key(outcome.reason, settings.groups):
         return settings.groups[key], f"groups.{key}"
     return (outcome.group, "processor") if outcome.group else (default_group(outcome.reason), "table")
 
 
 def _exhausted(decision: Decision, response: Response, settings: CrawlSettings) -> Decision | None:
-    if response.requested and response.attempt >= settings.retry.attempts:
+    if (response.requested or response.turn.last_miss) and response.spent_attempts >= settings.retry.attempts:
         return _failed(decision, decision.reason, "retry.attempts")._replace(exhausted=True)
     if not response.requested and response.turn.deferrals >= MAX_DEFERRALS:
         reason = "prerequisite_failed" if decision.group is Group.RETRY_AFTER_PREREQUISITE else decision.reason

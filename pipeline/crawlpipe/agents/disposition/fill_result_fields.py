@@ -36,6 +36,8 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
     order, exchange, earlier = response.order, response.exchange, response.turn.earlier
     ends, chain = decision.group.final and findings.revisit is None, order.chain
     repeated_status = earlier.status if earlier and decision.reason == "already_seen" else None
+    if (miss := response.turn.last_miss) and miss.reason == decision.reason:
+        repeated_status = miss.status
     return {
         "id": order.id,
         "crawl": order.crawl,
@@ -49,7 +51,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "status": exchange.status if exchange else repeated_status,
         "attempt": response.attempt,
         "exhausted": decision.exhausted,
-        "retry_at": rfc3339(decision.retry_at) if decision.retry_at else None,
+        "retry_at": rfc3339(decision.retry_at - response.clock_offset) if decision.retry_at else None,
         "prerequisite": decision.prerequisite.url if decision.prerequisite else None,
         "seed": order.lineage.seed,
         "seed_id": order.lineage.seed_id,

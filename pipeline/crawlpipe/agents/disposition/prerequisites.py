@@ -1,5 +1,7 @@
 """The orders that others wait for, and how a robots.txt series ends."""
 
+from msgspec.structs import replace
+
 from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.orders import Lineage, Order, Purpose, RobotsTarget, Role, derive_id
 from crawlpipe.model.outcomes import Outcome
@@ -9,6 +11,7 @@ from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize, origin_of
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
+WAITS_FOR_ROBOTS = ("robots_needed", "origin_down")
 RULES_SECONDS = 86_400.0
 FAILURE_SECONDS = 60.0
 REFUSAL_SECONDS = 2.0  # A refusal of our own costs no request, and the operator may lift it at any time.
@@ -22,8 +25,9 @@ _NO_SERVER = {"no_such_host", "connect_error", "tls_error", "host_unreachable", 
 def prerequisite_of(response: Response, outcome: Outcome) -> Order:
     """Returns the order to wait for. Raises ValueError, saying why, if this order may not wait for it."""
     order = response.order
-    if outcome.reason == "robots_needed":
-        return _robots_order(order, response.turn.generation + 1)
+    if outcome.reason in WAITS_FOR_ROBOTS:
+        robots = _robots_order(order, (response.turn.generation or _first_generation(response.at)) + 1)
+        return replace(robots, not_before=response.at + outcome.retry_after) if outcome.retry_after else robots
     url = normalize(outcome.prerequisite or "", order.url)
     if not outcome.prerequisite or url is None or len(url) > MAX_URL_LENGTH:
         raise ValueError(f"{outcome.reason} names no usable URL as its prerequisite.")
@@ -33,6 +37,11 @@ def prerequisite_of(response: Response, outcome: Outcome) -> Order:
         raise ValueError(f"A prerequisite may wait only for robots.txt, and {outcome.reason} names {url}.")
     id = derive_id(order.crawl_id, "prerequisite", url)
     return order.child(id, url, order.host, Role.PREREQUISITE, order.priority, order.depth)
+
+
+def _first_generation(now: float) -> int:
+    """Returns where an origin's generations begin: above any of a robots.txt that has since been deleted."""
+    return int(now // RULES_SECONDS * RULES_SECONDS)
 
 
 def _robots_order(waiter: Order, generation: int) -> Order:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from crawlpipe.agents.disposition.build import Disposition, error_disposition
 from crawlpipe.model.frontier_messages import Verdict
+from crawlpipe.model.limits import MAX_BYTES, MAX_MESSAGE_BYTES
 from crawlpipe.model.messages import Message, Producer
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import PendingRedirect
@@ -57,9 +58,13 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
         return Outgoing([Message("redirects", host, value, host)])
     result = cast(dict[str, Any], classified.result)
     headers = [(name, result[name].encode()) for name in ("crawl", "reason", "purpose")]
+    was_whole, verdict = not result["truncated"], classified.verdict
     message = Message(result["group"].topic, result["url"], _fit(result, limit), host, headers)
+    if (was_whole and result["truncated"] and verdict.group.final) or verdict.cuts.get(MAX_BYTES, 0) > limit:
+        others = {setting: value for setting, value in verdict.cuts.items() if setting != MAX_BYTES}
+        verdict = replace(verdict, cuts={**others, MAX_MESSAGE_BYTES: limit})
     follow_up = [orders_message(classified.follow_up)] if classified.follow_up else []
-    return Outgoing([message, *map(orders_message, classified.links), *follow_up], classified.verdict)
+    return Outgoing([message, *map(orders_message, classified.links), *follow_up], verdict)
 
 
 def _fit(result: dict[str, Any], limit: int) -> bytes:

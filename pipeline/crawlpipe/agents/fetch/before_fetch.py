@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
+from crawlpipe.agents.disposition.outages import probe_delay
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose, Role
 from crawlpipe.model.outcomes import Outcome
@@ -26,7 +27,8 @@ _SKIP_OUTCOMES: Mapping[SkipCause, Outcome] = {
     ),
     SkipCause.CANCELLED: Outcome("cancelled", detail="The crawl was cancelled."),
     SkipCause.BLOCKED: Outcome("blocked_host", detail="An operator has blocked the host."),
-    SkipCause.BUDGET: Outcome("over_budget", detail="The page budget of the crawl or of the host is spent."),
+    SkipCause.BUDGET: Outcome("over_budget", detail="The crawl has spent scope.max_pages."),
+    SkipCause.HOST_BUDGET: Outcome("over_budget", detail="The crawl has spent its page budget for the host."),
     SkipCause.SILENT: Outcome("host_unreachable", detail="The server has stopped answering."),
     SkipCause.HELD_TOO_LONG: Outcome(
         "host_unreachable", detail="The host asked for a wait beyond politeness.max_hold."
@@ -46,7 +48,7 @@ def scope(context: RequestContext) -> Outcome | None:
     boundary = seed_scope(order.lineage, settings)
     if settings.deny and (pattern := boundary.matching_deny_pattern(order.url)) is not None:
         return Outcome("out_of_scope", detail=f"The URL matches scope.deny: {pattern}")
-    if order.role is not Role.LINK or order.purpose is not Purpose.PAGE:
+    if order.role is not Role.LINK or not order.is_page:
         return None
     if order.depth > max(1, max_depth_of(order.lineage, settings)) or not boundary.contains(order.url):
         return Outcome("out_of_scope", detail="The scope has narrowed since the URL was queued.")
@@ -61,6 +63,17 @@ def known_url(context: RequestContext) -> Outcome | None:
     if earlier.redirected or not earlier.requested or _follows_more_links(context):
         return None
     return Outcome("already_seen", detail=f"An earlier visit ended as {earlier.reason}.")
+
+
+def outage(context: RequestContext) -> Outcome | None:
+    """Waits for a probe of an origin that may be down. Fails an order whose last attempt it cannot blame on that."""
+    turn, retry = context.turn, context.settings.retry
+    if (wait := probe_delay(turn, retry)) is not None:
+        robots_txt = f"{origin_of(context.order.url)}/robots.txt"
+        return Outcome("origin_down", None, "The server has stopped answering.", wait, prerequisite=robots_txt)
+    if turn.last_miss and turn.attempts - turn.free_attempts >= retry.attempts:
+        return Outcome(turn.last_miss.reason, Group.RETRY_LATER, turn.last_miss.detail)
+    return None
 
 
 def robots(context: RequestContext) -> Outcome | None:
@@ -98,9 +111,11 @@ def conditions(context: RequestContext) -> None:
         context.headers.update({name: value for name, value in validators.items() if value})
 
 
+_PAGE = Chain[RequestContext]([bar, scope, known_url, outage, robots, headers, conditions], user_view=Visit)
 BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
-    Purpose.PAGE: Chain([bar, scope, known_url, robots, headers, conditions], user_view=Visit),
-    Purpose.SITEMAP: Chain([bar, scope, known_url, robots, headers, conditions]),
+    Purpose.PAGE: _PAGE,
+    Purpose.LINKS: _PAGE,
+    Purpose.SITEMAP: Chain(_PAGE.first),
     Purpose.ROBOTS: Chain([bar, headers]),
 }
 

@@ -18,6 +18,8 @@ from crawlpipe.model.messages import Message, event_message
 from crawlpipe.model.progress import LastEvent
 from crawlpipe.model.stages import Stage
 
+DELETE_SECONDS = 10.0
+
 
 async def publish_crawl_events(pipeline: Pipeline, lease: Lease, upstream: Sequence[Stage]) -> NoReturn:
     """Publishes events for ever. `upstream` has the stages that write to `orders`, in the order in which work flows."""
@@ -27,6 +29,7 @@ async def publish_crawl_events(pipeline: Pipeline, lease: Lease, upstream: Seque
     publisher = _EventPublisher(pipeline, lease, upstream)
     async with TaskGroup() as tasks:
         tasks.spawn(publisher.detect_starts())
+        tasks.spawn(publisher.delete_forgotten())
         await tasks.watch(publisher.detect_finishes())
 
 
@@ -35,6 +38,8 @@ class _EventPublisher:
         self._pipeline, self._progress, self._lease, self._upstream = pipeline, pipeline.progress, lease, upstream
         self._last_events = dict(pipeline.progress.last_events)
         self._publishing = asyncio.Lock()
+        self._version = 0  # Of the counts that have been looked at.
+        self._candidates: set[str] = set()  # The ids of the crawls that may need an event.
 
     async def detect_starts(self) -> NoReturn:
         while True:
@@ -48,26 +53,44 @@ class _EventPublisher:
             await self._progress.wait_until(self._idle)
             before = self._idle()
             covers = await self._wait_until_all_consumed()
+            await self._wait_for_settings(before)
             async with self._publishing:
-                ended = [each for each in before if _intake(self._progress.summary(each.crawl_id)) == _intake(each)]
+                pairs = ((each, self._progress.summary(each.crawl_id)) for each in before)
+                ended = [now for then, now in pairs if _intake(now) == _intake(then) and not now.open]
                 await self._publish_started()
                 await self._publish_finished(ended, covers)
 
+    async def delete_forgotten(self) -> NoReturn:
+        """Deletes the last event of each crawl whose counts are gone, which is the last of its records."""
+        while True:
+            await asyncio.sleep(DELETE_SECONDS)
+            async with self._publishing:
+                gone = [crawl_id for crawl_id in self._last_events if crawl_id not in self._progress.counts]
+                await self._pipeline.producer.publish([_last_event_message(crawl_id, None) for crawl_id in gone])
+                for crawl_id in gone:
+                    del self._last_events[crawl_id]
+
     def _unfinished(self) -> list[CrawlSummary]:
-        named = self._pipeline.crawls.named
-        current = (crawl_id for crawl_id in self._progress.counts if named(crawl_name_of(crawl_id)).id == crawl_id)
-        return [summary for summary in map(self._progress.summary, current) if not self._is_finished(summary)]
+        """Returns the crawls that may need an event now. One that is at work is looked at when its counts change."""
+        self._candidates.update(self._progress.changed_since(self._version))
+        self._version, named = self._progress.version, self._pipeline.crawls.named
+        current = (id for id in self._candidates if id in self._progress.counts and named(crawl_name_of(id)).id == id)
+        summaries = (each for each in map(self._progress.summary, current) if not self._is_finished(each))
+        unfinished = [each for each in summaries if not each.open or self._has_started(each)]
+        self._candidates = {each.crawl_id for each in unfinished}
+        return unfinished
 
     def _is_finished(self, summary: CrawlSummary) -> bool:
         last = self._last_events.get(summary.crawl_id)
         return last is not None and last.event == "finished" and _intake(last) == _intake(summary)
 
+    def _has_started(self, summary: CrawlSummary) -> bool:
+        """Whether it needs a `started` event. A repeated seed admits nothing, and so starts nothing."""
+        last = self._last_events.get(summary.crawl_id)
+        return not last or (last.event == "finished" and last.admitted < summary.admitted)
+
     def _started(self) -> list[CrawlSummary]:
-        """Returns the crawls that need a `started` event. A repeated seed admits nothing, and so starts nothing."""
-        lasts = ((each, self._last_events.get(each.crawl_id)) for each in self._unfinished())
-        return [
-            each for each, last in lasts if not last or (last.event == "finished" and last.admitted < each.admitted)
-        ]
+        return list(filter(self._has_started, self._unfinished()))
 
     def _idle(self) -> list[CrawlSummary]:
         return [summary for summary in self._unfinished() if not summary.open]
@@ -80,10 +103,24 @@ class _EventPublisher:
         await self._progress.wait_until(lambda: has_reached(self._progress.checkpointed, orders))
         return {"seeds": list(ends["seeds"].values()), "orders": list(orders.values())}
 
+    async def _wait_for_settings(self, idle: list[CrawlSummary]) -> None:
+        """Waits until every partition has applied the crawls' settings, since a higher limit can reopen orders."""
+        crawls = (self._pipeline.crawls.named(crawl_name_of(each.crawl_id)) for each in idle if each.may_reopen)
+        revision = max((crawl.revision for crawl in crawls), default=0)
+        await self._progress.wait_until(lambda: self._pipeline.has_applied(revision))
+
+    def _started_at(self, summary: CrawlSummary, now: float) -> float:
+        last = self._last_events.get(summary.crawl_id)
+        return now if last is None else last.started_at or (last.at if last.event == "started" else 0.0)
+
     async def _publish_started(self) -> None:
         now, started = time.time(), self._started()
         events = [event_message("started", crawl_name_of(each.crawl_id), now) for each in started]
-        await self._publish(events, [LastEvent(each.crawl_id, "started", *_intake(each), now) for each in started])
+        records = [
+            LastEvent(each.crawl_id, "started", *_intake(each), now, {}, self._started_at(each, now))
+            for each in started
+        ]
+        await self._publish(events, records)
 
     async def _publish_finished(self, ended: list[CrawlSummary], covers: dict[str, list[int]]) -> None:
         if not ended:
@@ -92,7 +129,10 @@ class _EventPublisher:
         ends = {cluster.topic("seeds"): covers["seeds"]}
         for group in Group:
             ends[cluster.topic(group.topic)] = list((await self._pipeline.offsets.ends(group.topic)).values())
-        records = [LastEvent(each.crawl_id, "finished", *_intake(each), now, covers) for each in ended]
+        records = [
+            LastEvent(each.crawl_id, "finished", *_intake(each), now, covers, self._started_at(each, now))
+            for each in ended
+        ]
         await self._publish([_finished_event(each, now, ends) for each in ended], records)
 
     async def _publish(self, events: list[Message], records: list[LastEvent]) -> None:
@@ -100,9 +140,12 @@ class _EventPublisher:
         while events and not self._lease.valid:
             await asyncio.sleep(0.05)
         await self._pipeline.producer.publish(events)
-        saved = [Message("progress", f"0 announced {each.crawl_id}", msgspec.json.encode(each), 0) for each in records]
-        await self._pipeline.producer.publish(saved)
+        await self._pipeline.producer.publish([_last_event_message(each.crawl_id, each) for each in records])
         self._last_events.update((each.crawl_id, each) for each in records)
+
+
+def _last_event_message(crawl_id: str, event: LastEvent | None) -> Message:
+    return Message("progress", f"0 announced {crawl_id}", msgspec.json.encode(event) if event else None, 0)
 
 
 def _finished_event(summary: CrawlSummary, now: float, offsets: dict[str, list[int]]) -> Message:

@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 
+from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.lease import Lease
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.running_turns import RunningTurns
@@ -15,6 +16,7 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.messages import Record, rejection_message
 from crawlpipe.model.orders_topic import decode_frontier_message, order_of
+from crawlpipe.model.progress import CrawlCounts
 
 CHECKPOINT_SECONDS = 1.0
 BUDGET_CHECKPOINT_SECONDS = 0.25  # Other partitions learn only from checkpoints what this one has spent.
@@ -32,13 +34,15 @@ class PartitionLoop:
 
     def __init__(self, frontier: Frontier, writer: CheckpointWriter, resources: FetchResources, lease: Lease) -> None:
         self._frontier, self._writer, self._resources, self._lease = frontier, writer, resources, lease
-        self._pipeline, self._clock, self._figures = resources.pipeline, resources.clock, StatusFigures(frontier)
+        self._pipeline, self._figures = resources.pipeline, StatusFigures(frontier)
+        frontier.start(resources.clock.now(), self._counts_elsewhere)
+        self._clock = PartitionClock(resources.clock, frontier.clock_offset)
         self._woken, self._room_in_inbox = asyncio.Event(), asyncio.Event()
-        self.turns = RunningTurns(frontier, resources, lease, self._woken.set)
+        self.turns = RunningTurns(frontier, resources, lease, self._clock, self._woken.set)
         self._inbox: deque[Record | int] = deque()
-        self._revision = 0
+        self._revision = self._progress_version = 0
         self._saved_at = 0.0
-        self._has_budget = self._leaving = False
+        self._leaving = False
         self._start_offset = math.inf  # No turn starts until `orders` is applied this far.
         self._reissue_offset = 0  # When it is applied this far, the `_overdue` turns are issued again.
         self._overdue: list[str] = []
@@ -52,8 +56,10 @@ class PartitionLoop:
             await self._room_in_inbox.wait()
 
     def wake_if_outdated(self) -> None:
-        """Wakes the loop if a crawl's settings have changed, or other partitions may have spent from a budget."""
-        if self._has_budget or self._revision < self._pipeline.crawls.revision:
+        """Wakes the loop if a crawl's settings or counts have changed, or the clock has stepped."""
+        crawls, progress = self._pipeline.crawls, self._pipeline.progress
+        stepped = self._clock.offset() != self._frontier.clock_offset
+        if stepped or self._revision < crawls.revision or self._progress_version < progress.version:
             self._woken.set()
 
     def overdue_turns(self) -> list[str]:
@@ -83,6 +89,7 @@ class PartitionLoop:
         try:
             while not self._leaving:
                 self._woken.clear()
+                self._follow_clock()
                 self._apply_settings()
                 await self._apply_inbox()
                 due = self._dispatch(self._clock.now())
@@ -96,6 +103,10 @@ class PartitionLoop:
             self._inbox.clear()
             self._room_in_inbox.set()
 
+    def _follow_clock(self) -> None:
+        if (offset := self._clock.offset()) != self._frontier.clock_offset:
+            self._frontier.clock_offset, self._saved_at = offset, 0.0  # The next owner must know.
+
     def _apply_settings(self) -> None:
         crawls = self._pipeline.crawls
         if self._revision < crawls.revision:
@@ -104,8 +115,8 @@ class PartitionLoop:
             self._revision, self._saved_at = crawls.revision, 0.0  # A checkpoint confirms the change.
 
     async def _apply_inbox(self) -> None:
-        deadline = self._clock.monotonic() + MAX_BUSY_SECONDS
-        while self._inbox and self._clock.monotonic() < deadline:
+        deadline = self._resources.clock.monotonic() + MAX_BUSY_SECONDS
+        while self._inbox and self._resources.clock.monotonic() < deadline:
             record = self._inbox.popleft()
             if isinstance(record, Record):
                 await self._apply(record)
@@ -135,7 +146,7 @@ class PartitionLoop:
             return 0.0 if self._inbox else math.inf
         while self._overdue and frontier.offset >= self._reissue_offset:
             frontier.abandon(self._overdue.pop())
-        self._share_budgets()
+        self._follow_other_partitions()
         for turn in frontier.turns(now, resources.room if self._lease.valid else 0):
             self.turns.start(turn, self._pipeline.crawls.named(turn.order.crawl).settings)
         if self._inbox:
@@ -145,13 +156,16 @@ class PartitionLoop:
         resources.waiting_for_room[self._woken.set] = None
         return min(frontier.next_wake(0), now + RECHECK_SECONDS)
 
-    def _share_budgets(self) -> None:
-        crawl_ids = self._frontier.budgeted_crawls()
-        self._has_budget = bool(crawl_ids)
-        for crawl_id in crawl_ids:
-            by_partition = self._pipeline.progress.counts.get(crawl_id, {})
-            spent = sum(counts.spent for number, counts in by_partition.items() if number != self._frontier.partition)
-            self._frontier.set_spent_elsewhere(crawl_id, spent)
+    def _follow_other_partitions(self) -> None:
+        progress = self._pipeline.progress
+        if self._progress_version < progress.version:
+            for crawl_id in progress.changed_since(self._progress_version):
+                self._frontier.check_limits(crawl_id)
+            self._progress_version = progress.version
+
+    def _counts_elsewhere(self, crawl_id: str) -> list[CrawlCounts]:
+        by_partition = self._pipeline.progress.counts.get(crawl_id, {})
+        return [counts for number, counts in by_partition.items() if number != self._frontier.partition]
 
     def _checkpoint_due(self) -> float:
         unsaved = self._frontier.unsaved
@@ -159,9 +173,10 @@ class PartitionLoop:
             return 0.0 if unsaved else math.inf
         if self._frontier.has_idle_crawl:
             return self._saved_at + MIN_CHECKPOINT_SECONDS
-        return self._saved_at + (BUDGET_CHECKPOINT_SECONDS if self._has_budget else CHECKPOINT_SECONDS)
+        return self._saved_at + (BUDGET_CHECKPOINT_SECONDS if self._frontier.has_spent_budget else CHECKPOINT_SECONDS)
 
     async def _checkpoint(self) -> None:
+        self._follow_clock()
         self._saved_at = now = self._clock.now()
         changes = self._frontier.checkpoint(now, self._figures.annotator(now))
         self._frontier.commit(await self._writer.write(changes))
@@ -170,7 +185,7 @@ class PartitionLoop:
         if moment <= self._clock.now():
             await asyncio.sleep(0)
             return
-        timer = self._clock.wake_by(moment, self._woken.set)
+        timer = self._resources.clock.wake_after(moment - self._clock.now(), self._woken.set)
         await self._woken.wait()
         timer.cancel()
 

@@ -9,6 +9,8 @@ from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.frontier.restore import Restore, begin_restore
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.messages import Message, Record, rejection_message
+from crawlpipe.model.progress import decode_progress
 
 REPORT_SECONDS = 2.0
 _MARKER_SUFFIX = ".restored"  # Of a file that shows the health check when a restore last advanced.
@@ -31,8 +33,15 @@ async def restore_frontier(pipeline: Pipeline, partition: int, path: Path, assig
 
 async def _read_progress(pipeline: Pipeline, partition: int) -> dict[str, bytes | None]:
     starts, ends = await pipeline.offsets.starts("progress"), await pipeline.offsets.high_watermarks("progress")
+    latest: dict[str, bytes | None] = {}
     async with aclosing(read_range(pipeline.cluster, "progress", {partition: starts[partition]}, ends)) as batches:
-        return {(record.key or b"").decode(): record.value async for records in batches for record in records}
+        async for records in batches:
+            for record in records:
+                with suppress(ValueError):  # The progress table reports a stray record.
+                    if record.value:
+                        decode_progress(record.value)
+                    latest[(record.key or b"").decode()] = record.value
+    return latest
 
 
 async def _load(pipeline: Pipeline, topic: str, partition: int, restore: Restore, path: Path) -> None:
@@ -41,8 +50,8 @@ async def _load(pipeline: Pipeline, topic: str, partition: int, restore: Restore
     reported = time.monotonic()
     async with aclosing(read_range(pipeline.cluster, topic, {partition: start}, ends)) as batches:
         async for records in batches:
-            for record in records:
-                restore.load(topic, (record.key or b"").decode(), record.value)
+            if rejections := [each for record in records if (each := _load_record(pipeline, restore, record))]:
+                await pipeline.producer.publish(rejections)
             if time.monotonic() - reported > REPORT_SECONDS:
                 reached, reported = records[-1].place.offset + 1, time.monotonic()
                 restore.save(topic, reached)  # Every rebalance cancels a restore, and a long one would never end.
@@ -51,6 +60,17 @@ async def _load(pipeline: Pipeline, topic: str, partition: int, restore: Restore
                 share = 100 * (reached - starts[partition]) / (end - starts[partition])
                 log.info("Restoring partition %d: %.0f%% of %s.", partition, share, pipeline.cluster.topic(topic))
     restore.save(topic, end)
+
+
+def _load_record(pipeline: Pipeline, restore: Restore, record: Record) -> Message | None:
+    """Loads a record of a state topic. Returns the report for `rejected` if it is not one that a frontier wrote."""
+    try:
+        restore.load(record.topic, (record.key or b"").decode(), record.value, record.header("v") == b"1")
+    except (ValueError, RecursionError) as error:
+        topic, (partition, offset) = pipeline.cluster.topic(record.topic), record.place
+        log.warning("Offset %d of partition %d of %s is rejected: %s.", offset, partition, topic, error)
+        return rejection_message(record, error)
+    return None
 
 
 def store_folders(data_folder: Path) -> list[Path]:

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from crawlpipe.agents.fetch.clock import Clock
+from msgspec.structs import replace
+
+from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.lease import Lease, LeaseLost
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.frontier.frontier import Frontier
@@ -17,8 +19,16 @@ MAX_HOP_WAIT_SECONDS = 60.0
 
 
 class RunningTurns:
-    def __init__(self, frontier: Frontier, resources: FetchResources, lease: Lease, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        frontier: Frontier,
+        resources: FetchResources,
+        lease: Lease,
+        clock: PartitionClock,
+        wake: Callable[[], None],
+    ) -> None:
         self._frontier, self._resources, self._lease, self._wake = frontier, resources, lease, wake
+        self._clock = clock
         self._tasks: dict[asyncio.Task[None], str] = {}
 
     def start(self, turn: Turn, settings: CrawlSettings) -> None:
@@ -37,12 +47,16 @@ class RunningTurns:
             task.cancel()
 
     async def _run(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None) -> None:
-        slot = _LeasedSlot(self._frontier, turn, self._lease, self._resources.clock, self._wake)
+        slot = _LeasedSlot(self._frontier, turn, self._lease, self._clock, self._wake)
+        if robots and (offset := self._clock.offset()):  # A turn runs by the time of day.
+            robots = replace(robots, expires=robots.expires - offset)
         try:
             response, body = await self._resources.run_turn(turn, settings, robots, slot)
         except LeaseLost:
             self._abandon(turn.dispatch_id)
             return
+        offline = self._resources.network.observe(response)
+        response = replace(response, at=self._clock.now(), clock_offset=self._clock.offset(), offline=offline)
         _report_end(self._frontier, response)
         self._resources.batcher.put(response, body)
         if not response.requested or (turn.connections > 1 and turn.delay):  # Or else only its verdict frees the host.
@@ -73,7 +87,7 @@ class _LeasedSlot:
     frontier: Frontier
     turn: Turn
     lease: Lease
-    clock: Clock
+    clock: PartitionClock
     wake: Callable[[], None]
 
     def sending(self) -> None:

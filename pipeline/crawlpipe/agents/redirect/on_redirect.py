@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from crawlpipe.model.cookies import Cookie
-from crawlpipe.model.orders import Order, Purpose, RedirectHop, Role, derive_id
+from crawlpipe.model.orders import Order, RedirectHop, Role, derive_id
 from crawlpipe.model.orders_topic import MAX_PRIORITY
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome
@@ -74,7 +74,7 @@ def scope(context: RedirectContext) -> Outcome | None:
     boundary = seed_scope(order.lineage, context.settings.scope)
     if (pattern := boundary.matching_deny_pattern(context.location)) is not None:
         return Outcome("out_of_scope", detail=f"The target matches scope.deny: {pattern}")
-    if order.role is Role.LINK and order.purpose is Purpose.PAGE and not boundary.contains(context.location):
+    if order.role is Role.LINK and order.is_page and not boundary.contains(context.location):
         return Outcome("out_of_scope", detail="The redirect leaves the scope.")
     return None
 
@@ -90,7 +90,7 @@ ON_REDIRECT = Chain[RedirectContext]([location], user_view=Redirect, last=[revis
 
 async def run_on_redirect(context: RedirectContext, processors: Sequence[Processor]) -> ChainOutcome:
     """Returns the chain's outcome. Unless something ended the series, the context then holds a `revisit`."""
-    stop = await ON_REDIRECT.run(context, processors if context.order.purpose is Purpose.PAGE else ())
+    stop = await ON_REDIRECT.run(context, processors if context.order.is_page else ())
     assert stop is not None
     return stop
 

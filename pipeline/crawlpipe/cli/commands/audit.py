@@ -53,6 +53,7 @@ def _lines(audited: HostAudit) -> Iterator[str]:
         yield f"  shortest gap  {audited.shortest_gap:.3f} s, with a delay of {audited.delay:g} s in force"
     yield f"  connections   at most {audited.most_connections}"
     yield f"  holds         {audited.holds:,}"
+    yield from (f"    {at}: an operator lifted a hold that the server had asked for." for at in audited.holds_lifted)
     ignored = f"; {audited.robots_ignored:,} made with politeness.robots off" if audited.robots_ignored else ""
     yield f"  robots.txt    {plural(audited.robots_checked, 'request')} checked{ignored}"
     yield f"  breaches      {', '.join(f'{kind} {count:,}' for kind, count in audited.breaches.items()) or 'none'}"

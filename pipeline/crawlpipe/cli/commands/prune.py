@@ -7,11 +7,14 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import reader_with_progress
+from crawlpipe.history.forgotten_crawls import traceless_crawls
 from crawlpipe.history.log.positions import LogPosition
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.prune import PrunePlan, count_records, delete_records, plan_prune
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import UsageError
+from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.runtime.local.kafka.segments import trim_partition
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
@@ -44,7 +47,13 @@ async def _prune(services: Services, before: LogPosition, dry_run: bool) -> Prun
             plan = await tasks.watch(plan_prune(reader, before, lambda: _unfinished(pipeline)))
         if not dry_run:
             await tasks.watch(delete_records(pipeline, plan.spans))
+            await tasks.watch(_delete_forgotten_crawls(pipeline, plan))
         return plan
+
+
+async def _delete_forgotten_crawls(pipeline: Pipeline, plan: PrunePlan) -> None:
+    gone = await traceless_crawls(LogReader(pipeline), plan)
+    await update_crawls(pipeline, gone, lambda now: None if now.revision in (0, gone[now.name].revision) else now)
 
 
 def _unfinished(pipeline: Pipeline) -> list[str]:

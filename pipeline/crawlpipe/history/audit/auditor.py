@@ -1,6 +1,7 @@
 """Collects each host's events from the log, to check that delays, holds and robots.txt were kept.
 
 `fetched` holds every request with its times. `orders` holds every hold, robots.txt and operator's command.
+Events are in their partition's time, which runs on evenly when the clock steps.
 """
 
 import asyncio
@@ -13,7 +14,7 @@ from itertools import groupby
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.frontier.records import decode_host_record
+from crawlpipe.agents.disposition.retry_delay import retry_after_of
 from crawlpipe.history.audit.politeness_checks import (
     HostAudit,
     HostEvent,
@@ -25,14 +26,15 @@ from crawlpipe.history.audit.politeness_checks import (
 from crawlpipe.history.log.decode import belongs_to, frontier_message_in, response_head
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.state_records import host_record_in
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.frontier_messages import HostCommand, RobotsResult, Verdict
 from crawlpipe.model.messages import PartitionOffset, Record
+from crawlpipe.model.partition_time import shifted
 from crawlpipe.model.responses import Response
 from crawlpipe.model.urls import origin_of
-from crawlpipe.parsing.headers.retry_after import parse_retry_after
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 GRACE_SECONDS = 2.0  # For a message in `orders` to reach the frontier.
@@ -70,32 +72,42 @@ class _HostEventLog:
     def __init__(self, database: sqlite3.Connection, crawl: Crawl | None, host: str | None, reader: LogReader) -> None:
         self._database, self._crawl, self._reader = database, crawl, reader
         self._host = None if host is None else host.encode()
+        self._clock_offsets: dict[int, float] = {}  # By partition, as of its latest verdict.
         self._robots = lru_cache(64)(self._load_robots)
 
     def add_from_orders(self, record: Record) -> None:
-        match frontier_message_in(record) if self._host in (None, record.key) else None:
-            case Verdict() as verdict if verdict.hold_until:
-                known_at, id = record.time + GRACE_SECONDS, verdict.dispatch_id
-                hold = LoggedHold(verdict.ended or known_at, verdict.hold_until, known_at, id, _assigned_at(id))
-                self._add(verdict.host, hold.since, hold)
-            case HostCommand() as command:
-                self._add(command.host, record.time, LoggedCommand(command, record.time + GRACE_SECONDS))
-            case RobotsResult() as robots:
-                self._store_robots(robots)
+        message = frontier_message_in(record) if self._host in (None, record.key) else None
+        if isinstance(message, Verdict):
+            self._clock_offsets[record.place.partition] = message.clock_offset
+        offset = self._clock_offsets.get(record.place.partition, 0.0)
+        match message:
+            case Verdict() if message.hold_until:
+                known_at, id = record.time + offset + GRACE_SECONDS, message.dispatch_id
+                hold = LoggedHold(message.ended or known_at, message.hold_until, known_at, id, _assigned_at(id))
+                self._add(message.host, hold.since, hold)
+            case HostCommand():
+                command = replace(message, hold_until=message.hold_until and shifted(message.hold_until, offset))
+                at = record.time + offset
+                self._add(command.host, at, LoggedCommand(command, at + GRACE_SECONDS, record.time))
+            case RobotsResult():
+                self._store_robots(message.after(self._robots_before(message)), "IGNORE")
 
     def add_from_hosts(self, record: Record) -> None:
         """Stores an origin's latest robots.txt from `hosts`, where it outlives the records of `orders`."""
-        if record.value and isinstance(robots := decode_host_record(record.value), RobotsResult):
-            self._store_robots(robots)
+        if isinstance(robots := host_record_in(record), RobotsResult):
+            self._store_robots(robots, "REPLACE")
 
     def add_from_fetched(self, record: Record) -> None:
         response = response_head(record) if self._host in (None, record.key) else None
         if response is None:
             return
         turn = response.turn
-        for exchange in filter(None, (*response.hops, response.exchange)):
+        for sent in filter(None, (*response.hops, response.exchange)):
+            offset = response.clock_offset
+            exchange = replace(sent, began=sent.began + offset, ended=sent.ended + offset)
             self._add(turn.order.host, exchange.began, self._logged_request(response, exchange, record.place))
-            if until := _retry_after_until(exchange):
+            if seconds := retry_after_of(sent):  # Not from the verdict, so that one that left it out is caught.
+                until = exchange.ended + seconds
                 hold = LoggedHold(exchange.ended, until, math.inf, turn.dispatch_id, _assigned_at(turn.dispatch_id))
                 self._add(turn.order.host, hold.since, hold)
 
@@ -123,6 +135,7 @@ class _HostEventLog:
             robots_checked=needs_robots and not response.ignores_robots,
             robots_ignored=needs_robots and response.ignores_robots,
             audited=audited,
+            clock_offset=response.clock_offset,
         )
         return self._check_robots(request, exchange, turn.generation) if request.robots_checked and audited else request
 
@@ -145,23 +158,20 @@ class _HostEventLog:
     def _add(self, host: str, at: float, event: HostEvent) -> None:
         self._database.execute("INSERT INTO events VALUES (?, ?, ?)", (host, at, _encode(event)))
 
-    def _store_robots(self, robots: RobotsResult) -> None:
+    def _store_robots(self, robots: RobotsResult, on_conflict: str) -> None:
         row = (robots.origin, robots.generation, _encode(robots))  # As in the frontier, a generation's first counts.
-        self._database.execute("INSERT OR IGNORE INTO robots VALUES (?, ?, ?)", row)
+        self._database.execute(f"INSERT OR {on_conflict} INTO robots VALUES (?, ?, ?)", row)
+
+    def _robots_before(self, robots: RobotsResult) -> RobotsResult | None:
+        query = "SELECT value FROM robots WHERE origin = ? AND generation < ? ORDER BY generation DESC"
+        row = self._database.execute(query, (robots.origin, robots.generation)).fetchone()
+        return msgspec.msgpack.decode(row[0], type=RobotsResult) if row else None
 
     def _load_robots(self, origin: str, generation: int) -> tuple[RobotsResult, RobotsTxt] | None:
         query = "SELECT value FROM robots WHERE origin = ? AND generation = ?"
         row = self._database.execute(query, (origin, generation)).fetchone()
         robots = row and msgspec.msgpack.decode(row[0], type=RobotsResult)
         return (robots, RobotsTxt(robots.rules)) if robots else None
-
-
-def _retry_after_until(exchange: Exchange) -> float | None:
-    """Returns when Retry-After ends. It is read from the response, so that a verdict that left it out is caught."""
-    if not exchange.status or exchange.status < 300:
-        return None
-    seconds = parse_retry_after(exchange.values("retry-after"), exchange.values("date"), exchange.ended)
-    return exchange.ended + seconds if seconds else None
 
 
 def _assigned_at(dispatch_id: str) -> float:

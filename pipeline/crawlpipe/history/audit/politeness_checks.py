@@ -26,6 +26,7 @@ class LoggedRequest(Struct, frozen=True, tag="request", array_like=True):
     robots_ignored: bool = False  # It would apply, but for `politeness.robots`.
     forbidden: str | None = None  # Why robots.txt did not allow it.
     audited: bool = True  # Another crawl's request only sets the time for those that are.
+    clock_offset: float = 0.0  # How far its times are ahead of the time of day.
 
 
 class LoggedHold(Struct, frozen=True, tag="hold", array_like=True):
@@ -41,6 +42,7 @@ class LoggedCommand(Struct, frozen=True, tag="command", array_like=True):
 
     command: HostCommand
     known_at: float
+    sent_at: float = 0.0  # A time of day.
 
 
 HostEvent = LoggedRequest | LoggedHold | LoggedCommand
@@ -67,6 +69,7 @@ class HostAudit:
     delay: float | None = None  # and the delay that was in force then.
     most_connections: int = 0
     holds: int = 0
+    holds_lifted: list[str] = field(default_factory=list)  # When an operator lifted a hold of the server's.
     robots_checked: int = 0  # Requests that were checked against robots.txt,
     robots_ignored: int = 0  # and those of crawls that had `politeness.robots` off.
     breaches: dict[str, int] = field(default_factory=dict)  # By kind.
@@ -91,8 +94,15 @@ class PolitenessChecker:
                 self.audit.holds += all(hold.dispatch_id != event.dispatch_id for hold in self._holds)
                 self._holds.append(event)
             case LoggedCommand(command=command):
+                if command.clear and command.force:
+                    self._lift_holds(event)
                 self.audit.holds += command.block or command.hold_until is not None
                 self._commands.append(LoggedCommand(_combine(self._commands[-1].command, command), event.known_at))
+
+    def _lift_holds(self, event: LoggedCommand) -> None:
+        if any(hold.until > event.known_at for hold in self._holds):
+            self.audit.holds_lifted = [*self.audit.holds_lifted, rfc3339(event.sent_at)][-MAX_BREACHES_SHOWN:]
+        self._holds = []
 
     def _operator_limits(self, now: float) -> HostCommand:
         """Returns the operator's limits: the mildest that the frontier may have known at that time."""
@@ -115,7 +125,7 @@ class PolitenessChecker:
         audit.requests += 1
         audit.robots_checked += request.robots_checked
         audit.robots_ignored += request.robots_ignored
-        audit.last = rfc3339(request.began)
+        audit.last = rfc3339(request.began - request.clock_offset)
         audit.first = audit.first or audit.last
         if request.crawl not in audit.crawls and len(audit.crawls) < MAX_CRAWLS_SHOWN:
             audit.crawls.append(request.crawl)
@@ -143,14 +153,14 @@ class PolitenessChecker:
         began = request.began + TOLERANCE_SECONDS
         self._holds = [hold for hold in self._holds if hold.until > request.began]
         if ends := [hold.until for hold in self._holds if hold.until > began and _hold_applies(hold, request)]:
-            yield "hold", f"The host was held until {rfc3339(max(ends))}."
+            yield "hold", f"The host was held until {rfc3339(max(ends) - request.clock_offset)}."
         elif limits.block or (limits.hold_until or 0.0) > began:
             yield "hold", f"An operator had {'blocked' if limits.block else 'held'} the host."
 
     def _add_breach(self, kind: str, request: LoggedRequest, detail: str) -> None:
         self.audit.breaches[kind] = self.audit.breaches.get(kind, 0) + 1
         if len(self.audit.examples) < MAX_BREACHES_SHOWN:
-            at, source = rfc3339(request.began), request.source._asdict()
+            at, source = rfc3339(request.began - request.clock_offset), request.source._asdict()
             self.audit.examples.append(Breach(kind, at, request.url, request.crawl, detail, source))
 
 

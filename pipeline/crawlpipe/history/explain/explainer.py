@@ -18,6 +18,7 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import Record
+from crawlpipe.model.orders import Purpose
 from crawlpipe.model.traps import seen_key
 from crawlpipe.model.urls import host_of, normalize
 
@@ -71,8 +72,8 @@ async def _crawls_with_orders(reader: LogReader, url: str) -> tuple[set[str], se
 
     def collect(record: Record) -> None:
         if record.key and record.value and on_host in record.value:
-            name, incarnation, rest = record.key.decode().split(" ", 2)
-            (with_url if rest == order_key else with_host).add(f"{name} {incarnation}")
+            parts = record.key.decode(errors="replace").split(" ", 2)
+            (with_url if parts[2:] == [order_key] else with_host).add(" ".join(parts[:2]))
 
     await reader.for_each(await reader.retained("frontier", host_of(url)), collect)
     return with_url, with_host
@@ -99,7 +100,8 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
         latest.append(stored)
         count += 1
         verdict = stored.entry.final_verdict
-        if not (verdict and verdict.label in DUPLICATE_REASONS) and main.entry.state is OrderState.DONE:
+        is_visit = stored.entry.order.purpose is not Purpose.LINKS
+        if is_visit and not (verdict and verdict.label in DUPLICATE_REASONS) and main.entry.state is OrderState.DONE:
             main = stored
     return main.entry, list(latest) if main in latest else [main, *latest], count
 

@@ -28,8 +28,9 @@ async def read_histories(reader: LogReader, orders: Sequence[KeyedEntry]) -> lis
 
     def collect(record: Record) -> None:
         message = frontier_message_in(record) if record.key == host.encode() else None
-        if isinstance(message, Verdict) and message.key in histories:
-            histories[message.key].verdicts.setdefault(message.turn, (message, record.place))
+        if isinstance(message, Verdict) and (own := histories.get(message.key)):
+            if message.turn >= own.stored.entry.first_turn:
+                own.verdicts.setdefault(message.turn, (message, record.place))
         elif isinstance(message, Order | Links):
             for history in histories.values():
                 if history.ordered is None and _creates(message, history.stored.entry.order):
@@ -69,7 +70,7 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
     entry = history.stored.entry
     for turn, (verdict, place) in sorted(history.verdicts.items()):
         result, until = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
-        hold_until = rfc3339(until) if until else None
+        hold_until = rfc3339(until - verdict.clock_offset) if until else None
         yield Try(turn, verdict.group, result, TopicOffset("orders", *place), hold_until=hold_until)
     if (final := entry.final_verdict) and entry.turn - 1 not in history.verdicts:
         yield Try(entry.turn - 1, final.group, TopicOffset(final.group.topic, *final.result))
@@ -83,6 +84,8 @@ async def _fill_in(reader: LogReader, bare: Try, result: ResultHead, since: floa
     record = (await reader.read_at("fetched", [place])).get(place)
     if (response := response_head(record) if record else None) is None:
         return filled, None
-    began = response.exchange.began if response.exchange else response.at
+    began = response.exchange.began if response.exchange else response.at - response.clock_offset
     waited = None if since is None else round(max(0.0, began - since), 3)
-    return replace(filled, at=rfc3339(began), delay=response.turn.delay, waited_seconds=waited), response.at
+    return replace(
+        filled, at=rfc3339(began), delay=response.turn.delay, waited_seconds=waited
+    ), response.at - response.clock_offset

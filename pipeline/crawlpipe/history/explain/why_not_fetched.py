@@ -2,15 +2,17 @@
 
 import time
 
-from crawlpipe.frontier.records import Entry, HostState, OrderState, decode_host_record
+from crawlpipe.frontier.records import Entry, HostState, OrderState
 from crawlpipe.history.explain.report import RobotsDecision, TopicOffset
 from crawlpipe.history.log.frontier_entries import FrontierEntries
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.state_records import host_record_in
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.messages import Record, rfc3339
 from crawlpipe.model.orders import Lineage, Role
+from crawlpipe.model.partition_time import shifted
 from crawlpipe.model.scope import seed_scope
 from crawlpipe.model.urls import host_of, origin_of
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
@@ -18,16 +20,20 @@ from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 
 async def read_host(reader: LogReader, crawl: Crawl, url: str) -> tuple[HostState, RobotsDecision | None]:
     """Returns what `hosts` holds for the URL: its host's state, and what its robots.txt says of it."""
-    keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, Record]()
-    span = await reader.retained("hosts", host_of(url))
-    await reader.for_each(span, lambda record: record.key in keys and latest.update({record.key: record}))
+    keys, latest = (host_of(url).encode(), origin_of(url).encode()), dict[bytes | None, tuple[object, Record]]()
+
+    def collect(record: Record) -> None:
+        if record.key in keys and ((decoded := host_record_in(record)) or not record.value):
+            latest[record.key] = decoded, record
+
+    await reader.for_each(await reader.retained("hosts", host_of(url)), collect)
     host, decision = HostState(), None
-    for record in latest.values():
-        match decode_host_record(record.value) if record.value else None:
-            case HostState() as state:
-                host = state
-            case RobotsResult() as robots:
-                decision = _robots_decision(url, robots, crawl, TopicOffset("hosts", *record.place))
+    for decoded, record in latest.values():
+        match decoded:
+            case HostState():
+                host = decoded
+            case RobotsResult():
+                decision = _robots_decision(url, decoded, crawl, TopicOffset("hosts", *record.place))
     return host, decision
 
 
@@ -37,7 +43,10 @@ def describe_wait(entry: Entry, host: HostState, entries: FrontierEntries) -> st
     if entries.crawl.state == "paused":
         return f"the crawl to be resumed: `crawlpipe resume {entries.crawl.name}`"
     if entry.state is OrderState.LATER:
-        return f"its {'next try' if entry.turn else 'next round'}, at {rfc3339(entry.rank)}"
+        at = rfc3339(entry.rank - _clock_offset(entry, entries))
+        return f"its {'next try' if entry.turn > entry.first_turn else 'next round'}, at {at}"
+    if (outage := host.outages.get(origin_of(entry.order.url))) and outage.since:
+        return f"its server, which has been down since {rfc3339(outage.since - _clock_offset(entry, entries))}"
     if entry.state is OrderState.PARKED:
         awaited = entries.by_key(entry.awaits or "")
         return f"the visit to {awaited.order.url}" if awaited else f"{entry.awaits}/robots.txt"
@@ -68,12 +77,17 @@ def _robots_decision(url: str, robots: RobotsResult, crawl: Crawl, stored: Topic
     return RobotsDecision(f"{robots.origin}/robots.txt", obeyed, rule is None, rule, rules.crawl_delay(agent), stored)
 
 
+def _clock_offset(entry: Entry, entries: FrontierEntries) -> float:
+    return entries.reader.pipeline.progress.clock_offset(entries.reader.partition_of(entry.order.host))
+
+
 def _describe_host_wait(entry: Entry, host: HostState, entries: FrontierEntries) -> str:
-    name, now = entry.order.host, time.time()
+    name, offset = entry.order.host, _clock_offset(entry, entries)
+    now = time.time() + offset
     if host.operator_hold > now:
         return f"an operator's hold on {name} to be lifted: `crawlpipe host {name} --clear`"
     if host.held_until > now:
-        return f"the hold on {name} to end, at {rfc3339(host.held_until)}"
+        return f"the hold on {name} to end, at {rfc3339(shifted(host.held_until, -offset))}"
     queued = (each for _, each in entries if each.state is OrderState.QUEUED and each.order.host == name)
     ahead = sum((each.rank, each.arrival) < (entry.rank, entry.arrival) for each in queued)
     delay = max(entries.crawl.settings.delay_on(name), host.asked_delay, host.operator_delay)

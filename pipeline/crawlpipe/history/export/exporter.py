@@ -15,8 +15,9 @@ from crawlpipe.history.export.formats import FORMATS, RowFormat
 from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, ExportRow, SeedRows, link_rows
 from crawlpipe.history.export.warc_selection import archive_crawl
-from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults, page_verdicts
+from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
 from crawlpipe.history.log.frontier_entries import open_frontier_entries
+from crawlpipe.history.log.page_verdicts import VERDICTS_SCHEMA, PageVerdicts
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -88,16 +89,16 @@ def _field(row: ExportRow, name: str) -> Any:
 
 async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
     """Writes the matching results. The frontier knows each group, reason and host, so filtering parses none."""
-    with temp_database(RESULTS_SCHEMA) as database, open_frontier_entries(reader, crawl) as entries:
+    with temp_database(RESULTS_SCHEMA + VERDICTS_SCHEMA) as database, open_frontier_entries(reader, crawl) as entries:
         results = FinalResults(database)
         if plan.latest:
             await entries.load()
             last = ((entry.final_verdict, entry.order.host) for entry in entries.latest_visits())
             results.add(each for each, host in last if each and each.label and plan.wanted.matches_verdict(each, host))
         else:
-            async with reader.batches(await reader.retained("frontier")) as batches:
-                async for records in batches:
-                    results.add(page_verdicts(records, crawl.id, plan.wanted))
+            verdicts = PageVerdicts(database, crawl.id, plan.wanted)
+            await verdicts.load(reader)
+            results.add(verdicts.take())
         await results.read(reader, output.write_results)
 
 

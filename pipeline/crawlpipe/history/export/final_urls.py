@@ -15,6 +15,7 @@ from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
+from crawlpipe.model.orders import Purpose
 
 MAX_HOPS = 32
 
@@ -77,6 +78,10 @@ async def open_final_urls(reader: LogReader, crawl: Crawl) -> AsyncIterator[Fina
     with open_frontier_entries(reader, crawl) as entries, temp_database(RESULTS_SCHEMA + _SCHEMA) as database:
         await entries.load()
         results, final_urls = FinalResults(database), FinalUrlIndex(entries, database)
-        results.add(entry.final_verdict for _, entry in entries if entry.final_verdict)
+        results.add(
+            entry.final_verdict
+            for _, entry in entries
+            if entry.final_verdict and entry.order.purpose is not Purpose.LINKS
+        )
         await results.read(reader, final_urls.add)
         yield final_urls

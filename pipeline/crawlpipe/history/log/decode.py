@@ -7,7 +7,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import seed_order
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, SeedsTopic
 from crawlpipe.model.frontier_messages import FrontierMessage, ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset, Record
@@ -19,6 +19,7 @@ from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 
 # A result with one of these only points to an earlier visit, which still says how the URL ended.
 DUPLICATE_REASONS = ("already_seen", "not_modified")
+_FIRST_TOPIC = SeedsTopic()
 
 
 class ResultHead(Struct, frozen=True):
@@ -84,13 +85,15 @@ def orders_in(message: FrontierMessage | None) -> list[Order]:
     return []
 
 
-def seed_and_order(record: Record, crawl: Crawl) -> tuple[Seed, Order] | None:
+def seed_and_order(record: Record, crawl: Crawl, topic: SeedsTopic = _FIRST_TOPIC) -> tuple[Seed, Order] | None:
     """Returns a `seeds` record's seed if it names the crawl, and the order that this incarnation would make of it."""
     try:
         seed = parse_seed(record.value or b"")
     except ValueError:
         return None
-    return (seed, seed_order(seed, record.place, crawl, 0)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None
+    return (
+        (seed, seed_order(seed, record.place, crawl, 0, topic)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None
+    )
 
 
 def belongs_to(order: Order, crawl: Crawl) -> bool:

@@ -8,7 +8,7 @@ from crawlpipe.history.log.decode import frontier_message_in, orders_in, respons
 from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, SeedsTopic
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.messages import Record
 
@@ -18,6 +18,7 @@ async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None
     span = await reader.retained(topic)
     if reader.partial or crawl.is_fetched_replay or not any(span.starts.values()):
         return
+    seeds_topic = await reader.pipeline.crawls.seeds_topic()
     with temp_database("CREATE TABLE missing (key TEXT PRIMARY KEY) WITHOUT ROWID") as database:
         with open_frontier_entries(reader, crawl) as entries:
             await entries.load()
@@ -25,7 +26,7 @@ async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None
             database.executemany("INSERT OR IGNORE INTO missing VALUES (?)", keys)
         async with reader.batches(await reader.retained(topic)) as batches:
             async for records in batches:
-                keys = ((key,) for record in records for key in _found_keys(record, crawl))
+                keys = ((key,) for record in records for key in _found_keys(record, crawl, seeds_topic))
                 database.executemany("DELETE FROM missing WHERE key = ?", keys)
         if database.execute("SELECT 1 FROM missing").fetchone():
             reader.fail_unless_partial(topic)
@@ -34,14 +35,14 @@ async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None
 def _expected_keys(topic: str, key: str, entry: Entry) -> list[str]:
     order = entry.order
     if topic == "seeds":
-        return [order.id] if order.answers_seed and not order.chain else []
-    turns = [f"{turn} {key}" for turn in range(entry.turn)]
+        return [entry.first_id or order.id] if order.answers_seed and not order.chain else []
+    turns = [f"{turn} {key}" for turn in range(entry.first_turn, entry.turn)]
     return turns if topic == "fetched" else [url_key(order.crawl_id, order.url), *turns]
 
 
-def _found_keys(record: Record, crawl: Crawl) -> list[str]:
+def _found_keys(record: Record, crawl: Crawl, seeds_topic: SeedsTopic) -> list[str]:
     if record.topic == "seeds":
-        return [found[1].id] if (found := seed_and_order(record, crawl)) else []
+        return [found[1].id] if (found := seed_and_order(record, crawl, seeds_topic)) else []
     if record.topic == "fetched":
         response = response_head(record) if record.header("crawl") == crawl.name.encode() else None
         return [f"{response.turn.number} {response.turn.key}"] if response else []

@@ -1,12 +1,9 @@
 """Reads each order's final result once. After a crash a topic can hold two; the frontier names the one that counts."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-
-import msgspec
+from collections.abc import Callable, Iterable
 
 from crawlpipe.frontier.records import FinalVerdict
-from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.model.groups import FINAL_GROUPS, Group
 from crawlpipe.model.messages import Record
@@ -14,28 +11,6 @@ from crawlpipe.model.messages import Record
 RESULTS_SCHEMA = """
 CREATE TABLE finals (grp TEXT, part INTEGER, at INTEGER, round INTEGER, PRIMARY KEY (grp, part, at)) WITHOUT ROWID;
 """
-
-
-class _OrderHead(msgspec.Struct, gc=False):
-    host: str
-
-
-class _EntryHead(msgspec.Struct, gc=False):
-    order: _OrderHead
-    final_verdict: FinalVerdict | None = msgspec.field(default=None, name="ending")
-
-
-_decode_entry_head = msgspec.json.Decoder(_EntryHead).decode
-
-
-def page_verdicts(records: Iterable[Record], crawl_id: str, wanted: ResultFilter) -> Iterator[FinalVerdict]:
-    """Yields the final verdict of each of the crawl's matching pages, among records of `frontier`."""
-    prefix = f"{crawl_id} ".encode()
-    for record in records:
-        if record.value and (record.key or b"").startswith(prefix):
-            entry = _decode_entry_head(record.value)
-            if (verdict := entry.final_verdict) and verdict.label and wanted.matches_verdict(verdict, entry.order.host):
-                yield verdict
 
 
 class FinalResults:

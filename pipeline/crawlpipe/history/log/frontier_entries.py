@@ -4,22 +4,28 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from crawlpipe.frontier.records import Entry, KeyedEntry, decode_entry
+from msgspec.structs import replace
+
+from crawlpipe.frontier.records import Entry, KeyedEntry, decode_entry, meta_prefix, with_meta
 from crawlpipe.history.log.decode import DUPLICATE_REASONS
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.log.state_records import decode_state
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
+from crawlpipe.model.orders import Purpose
 from crawlpipe.model.traps import seen_key
 
 _SCHEMA = """
 CREATE TABLE entries (key TEXT PRIMARY KEY, id TEXT, seen TEXT, weight INTEGER, arrival INTEGER, value BLOB);
+CREATE TABLE first_ids (id TEXT PRIMARY KEY, key TEXT) WITHOUT ROWID;
+CREATE TABLE metas (key TEXT PRIMARY KEY, value BLOB);
 CREATE INDEX by_id ON entries (id);
 CREATE INDEX by_url ON entries (seen, weight, arrival);
 """
 
 # Weights: of the orders for one URL, the heaviest is its latest visit. Among equals, the last to arrive is.
-_OPEN, _DUPLICATE, _UNREQUESTED, _REQUESTED = range(4)
+_FOR_LINKS, _OPEN, _DUPLICATE, _UNREQUESTED, _REQUESTED = range(5)
 
 
 class FrontierEntries:
@@ -61,21 +67,35 @@ class FrontierEntries:
         return self._database.execute("SELECT 1 FROM entries WHERE seen = ?", (seen_key(url),)).fetchone() is not None
 
     def by_id(self, id: str) -> Entry | None:
-        return next((entry for _, entry in self._select("WHERE id = ?", id)), None)
+        """Returns the entry of the order that has this id, or had it before it was reopened."""
+        clause = "WHERE id = ? OR key = (SELECT key FROM first_ids WHERE id = ?)"
+        return next((entry for _, entry in self._select(clause, id, id)), None)
 
     def by_key(self, key: str) -> Entry | None:
         return next((entry for _, entry in self._select("WHERE key = ?", key)), None)
 
     def _select(self, clause: str, *parameters: str) -> Iterator[KeyedEntry]:
         rows = self._database.execute(f"SELECT key, value FROM entries {clause}", parameters)
-        return (KeyedEntry(key, decode_entry(value)) for key, value in rows)
+        return (KeyedEntry(key, self._with_meta(decode_entry(value))) for key, value in rows)
+
+    def _with_meta(self, entry: Entry) -> Entry:
+        query = "SELECT value FROM metas WHERE key = ?"
+        row = entry.meta_key and self._database.execute(query, (entry.meta_key,)).fetchone()
+        return replace(entry, order=with_meta(entry, row[0])) if row else entry
 
     def _add(self, record: Record) -> None:
-        if record.key and record.value and record.key.startswith(self._prefix):
-            entry = decode_entry(record.value)
-            order = entry.order
-            row = (record.key.decode(), order.id, seen_key(order.url), _weight(entry), entry.arrival, record.value)
-            self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+        if record.key and record.key.startswith(self._prefix):
+            decode_state(record, self._store)
+
+    def _store(self, key: str, value: bytes) -> None:
+        if key.startswith(meta_prefix(self.crawl.id)):
+            self._database.execute("INSERT OR REPLACE INTO metas VALUES (?, ?)", (key, value))
+            return
+        entry = decode_entry(value)
+        row = (key, entry.order.id, seen_key(entry.order.url), _weight(entry), entry.arrival, value)
+        self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+        if entry.first_id:
+            self._database.execute("INSERT OR IGNORE INTO first_ids VALUES (?, ?)", (entry.first_id, key))
 
 
 @contextmanager
@@ -85,6 +105,8 @@ def open_frontier_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierE
 
 
 def _weight(entry: Entry) -> int:
+    if entry.order.purpose is Purpose.LINKS:
+        return _FOR_LINKS
     if entry.final_verdict is None:
         return _OPEN
     if entry.final_verdict.label in DUPLICATE_REASONS:

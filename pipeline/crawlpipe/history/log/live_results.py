@@ -1,10 +1,12 @@
 """Follows the final results of a running crawl. Each is yielded once, and only when a checkpoint has named it."""
 
+import sqlite3
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
 
 from crawlpipe.history.log.filters import EVERYTHING
-from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults, page_verdicts
+from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
+from crawlpipe.history.log.page_verdicts import VERDICTS_SCHEMA, PageVerdicts
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.consume.topic_reader import read_range
@@ -14,8 +16,9 @@ from crawlpipe.model.messages import Record
 
 
 class LiveResults:
-    def __init__(self, pipeline: Pipeline, crawl_id: str, results: FinalResults) -> None:
-        self._pipeline, self._crawl_id, self._results = pipeline, crawl_id, results
+    def __init__(self, pipeline: Pipeline, crawl_id: str, database: sqlite3.Connection) -> None:
+        self._pipeline, self._crawl_id = pipeline, crawl_id
+        self._verdicts, self._results = PageVerdicts(database, crawl_id, EVERYTHING), FinalResults(database)
         self._positions: ByPartition = {}  # In `frontier`.
 
     async def skip_if_new(self) -> None:
@@ -32,7 +35,9 @@ class LiveResults:
         starts, ends = self._positions or await offsets.starts("frontier"), await offsets.high_watermarks("frontier")
         async with aclosing(read_range(cluster, "frontier", starts, ends)) as batches:
             async for records in batches:
-                self._results.add(page_verdicts(records, self._crawl_id, EVERYTHING))
+                for record in records:
+                    self._verdicts.add_from_frontier(record)
+        self._results.add(self._verdicts.take())
         self._positions = ends
         for group in FINAL_GROUPS:
             async with aclosing(read_range(cluster, *self._results.span(group))) as batches:
@@ -42,5 +47,5 @@ class LiveResults:
 
 @contextmanager
 def open_live_results(pipeline: Pipeline, crawl_id: str) -> Iterator[LiveResults]:
-    with temp_database(f"{RESULTS_SCHEMA} CREATE INDEX by_round ON finals (round, grp);") as database:
-        yield LiveResults(pipeline, crawl_id, FinalResults(database))
+    with temp_database(f"{RESULTS_SCHEMA} {VERDICTS_SCHEMA} CREATE INDEX by_round ON finals (round, grp);") as database:
+        yield LiveResults(pipeline, crawl_id, database)

@@ -1,5 +1,7 @@
 """Each partition's position and counts, from the `progress` topic."""
 
+from itertools import takewhile
+
 from crawlpipe.kafka.admin.offsets import ByPartition, Offsets
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.compacted_table import CompactedTable
@@ -16,14 +18,24 @@ class ProgressTable(CompactedTable):
         self.positions: dict[int, FrontierPosition] = {}
         self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
         self.last_events: dict[str, LastEvent] = {}
+        self.version = 0  # Counts the changes to `counts`.
+        self._versions: dict[str, int] = {}  # Of each crawl id's latest change, oldest first.
 
     @property
     def checkpointed(self) -> ByPartition:
         """How far each partition of `orders` is checkpointed."""
         return {partition: position.offset for partition, position in self.positions.items()}
 
+    def clock_offset(self, partition: int) -> float:
+        """Returns how far the times that a partition stores are ahead of the time of day."""
+        return self.positions[partition].clock_offset if partition in self.positions else 0.0
+
     def summary(self, crawl_id: str) -> CrawlSummary:
         return summarize(crawl_id, self.counts.get(crawl_id, {}).values())
+
+    def changed_since(self, version: int) -> list[str]:
+        """Returns the ids of the crawls whose counts have changed after that version, and still exist."""
+        return list(takewhile(lambda crawl_id: self._versions[crawl_id] > version, reversed(self._versions)))
 
     def _apply(self, key: str, record: Record) -> None:
         partition = record.place.partition
@@ -32,6 +44,9 @@ class ProgressTable(CompactedTable):
                 self.positions[partition] = position
             case CrawlCounts() as counts:
                 self.counts.setdefault(counts.crawl_id, {})[partition] = counts
+                self.version += 1
+                self._versions.pop(counts.crawl_id, None)
+                self._versions[counts.crawl_id] = self.version
             case LastEvent() as event:
                 self.last_events[event.crawl_id] = event
             case None:
@@ -41,4 +56,4 @@ class ProgressTable(CompactedTable):
         if kind == "announced":
             self.last_events.pop(crawl_id, None)
         elif self.counts.get(crawl_id, {}).pop(partition, None) and not self.counts[crawl_id]:
-            del self.counts[crawl_id]
+            del self.counts[crawl_id], self._versions[crawl_id]

@@ -11,7 +11,7 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.progress import FrontierPosition
-from crawlpipe.topology import FETCH
+from crawlpipe.topology import ADMIT, FETCH
 
 MAX_CONFIRM_SECONDS = 30.0  # Outlasts the takeover of a dead worker's partitions.
 RECHECK_SECONDS = 1.0
@@ -53,9 +53,20 @@ async def wait_until_finished(pipeline: Pipeline, crawl: Crawl, ends: ByPartitio
 
     def finished() -> bool:
         last = pipeline.progress.last_events.get(crawl.id)
-        return last is not None and last.event == "finished" and has_reached(dict(enumerate(last.covers[topic])), ends)
+        if last is None or last.event != "finished" or not has_reached(dict(enumerate(last.covers[topic])), ends):
+            return False
+        return topic == "seeds" or pipeline.is_finished(crawl)  # A higher limit reopens a crawl with no new order.
 
+    if topic == "seeds" and (await pipeline.crawls.seeds_topic()).recreated:
+        await _wait_until_checkpointed(pipeline)  # The last `finished` may cover these offsets of the old topic.
+        await wait_for_orders(pipeline, crawl, {})
     await _wait_unless_forgotten(pipeline, crawl, finished)
+
+
+async def _wait_until_checkpointed(pipeline: Pipeline) -> None:
+    await pipeline.offsets.wait_until_consumed(ADMIT)
+    ends = await pipeline.offsets.ends("orders")
+    await pipeline.progress.wait_until(lambda: has_reached(pipeline.progress.checkpointed, ends))
 
 
 async def wait_for_orders(pipeline: Pipeline, crawl: Crawl, ends: ByPartition) -> None:

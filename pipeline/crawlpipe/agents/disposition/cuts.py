@@ -1,0 +1,33 @@
+"""Finds the limits that cut an order short. The frontier counts them, and goes on when one is raised."""
+
+from crawlpipe.agents.disposition.decision import Decision
+from crawlpipe.agents.disposition.fill_result_fields import Findings
+from crawlpipe.model.groups import Group
+from crawlpipe.model.limits import MAX_BYTES, MAX_DEPTH, MAX_PAGES, MAX_PAGES_PER_HOST
+from crawlpipe.model.orders import Purpose
+from crawlpipe.model.responses import Response
+from crawlpipe.model.scope import max_depth_of
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.turns import SkipCause
+
+
+def cuts_of(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> dict[str, int]:
+    """Returns each setting that has cut a finished order short, with its value."""
+    order, cause, cuts = response.order, response.turn.skip_cause, {}
+    if cause is SkipCause.BUDGET:
+        cuts[MAX_PAGES] = settings.scope.max_pages or 0
+    if cause is SkipCause.HOST_BUDGET:
+        cuts[MAX_PAGES_PER_HOST] = settings.max_pages_on(order.host) or 0
+    if order.follows_links and _is_cut_by_depth(response, decision, findings, settings):
+        cuts[MAX_DEPTH] = max_depth_of(order.lineage, settings.scope)
+    if findings.content["truncated"] and order.purpose is Purpose.PAGE and not findings.is_sitemap:
+        cuts[MAX_BYTES] = settings.fetch.max_bytes
+    return cuts
+
+
+def _is_cut_by_depth(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> bool:
+    order = response.order
+    if order.purpose is Purpose.LINKS and (decision.group is Group.FAILURE or decision.reason == "cancelled"):
+        return True  # The links that it came for are still not followed.
+    lowered = decision.reason == "out_of_scope" and order.depth > max(1, max_depth_of(order.lineage, settings.scope))
+    return findings.links_unfollowed or (lowered and not response.attempt)

@@ -1,0 +1,89 @@
+"""One host's queues, one for each crawl. No step of a request takes longer for their number."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain
+
+from crawlpipe.frontier.politeness import Pace, RateLimit, pace_of, rate_limit, strictest
+from crawlpipe.frontier.records import HostQueue, HostState
+from crawlpipe.model.crawls import SHARED_SUFFIX, Crawl, crawl_name_of, crawl_named, is_forgotten, is_shared
+
+
+class HostQueues:
+    """The open queues, and those that have changed since the last checkpoint. Call `update` after each change."""
+
+    def __init__(self, name: str, crawls: Mapping[str, Crawl], queues: Mapping[str, HostQueue]) -> None:
+        self._name, self._crawls = name, crawls
+        self.by_crawl = dict(sorted(queues.items(), key=lambda each: each[1].last_ended))
+        self._queued: OrderedDict[str, None] = OrderedDict()  # Those with queued orders.
+        self._runnable: dict[str, Pace] = {}  # Of those, the ones whose crawl may run.
+        self._paces: Counter[Pace] = Counter()
+        # Of those, the ones that do not wait for robots.txt, in round-robin order.
+        self._shared: OrderedDict[str, None] = OrderedDict()
+        self._own: OrderedDict[str, None] = OrderedDict()
+        self.unchecked: OrderedDict[str, None] = OrderedDict()  # Their first order may be one to skip.
+        self.update_all()
+
+    @property
+    def any_runnable(self) -> bool:
+        return bool(self._runnable)
+
+    @property
+    def any_queued(self) -> bool:
+        return bool(self._queued)
+
+    def in_turn(self) -> Iterator[str]:
+        """Yields the ids of the crawls that may have the next request, with shared orders first."""
+        return chain(self._shared, self._own)
+
+    def to_back(self, crawl_id: str) -> None:
+        if crawl_id in self._own:
+            self._own.move_to_end(crawl_id)
+
+    def update(self, crawl_id: str) -> None:
+        """Takes in a change to a queue, or to its crawl's settings or state."""
+        queue = self.by_crawl.get(crawl_id)
+        _include(self._queued, crawl_id, queued := queue is not None and queue.queued > 0)
+        runnable = queued and self._may_run(crawl_id)
+        self._set_pace(crawl_id, self._pace_of(crawl_id) if runnable else None)
+        rotation = self._shared if is_shared(crawl_id) else self._own
+        _include(rotation, crawl_id, runnable and queue is not None and not queue.is_waiting)
+        _include(self.unchecked, crawl_id, runnable)
+
+    def update_all(self) -> None:
+        for crawl_id in self.by_crawl:
+            self.update(crawl_id)
+
+    def rate_limit(self, host: HostState, also: Collection[str] = ()) -> RateLimit:
+        """Returns the limit under the runnable crawls, and under those with the ids `also`."""
+        last = host.last_crawl_id
+        last_is_present = last in also or last in self._runnable or self._only_shared_orders_of(last)
+        paces = [*self._paces, *map(self._pace_of, also)] if also else self._paces
+        return rate_limit(host, strictest(paces), last_is_present)
+
+    def _only_shared_orders_of(self, crawl_id: str) -> bool:
+        name = crawl_name_of(crawl_id)
+        return name + SHARED_SUFFIX in self._runnable and crawl_named(self._crawls, name).id == crawl_id
+
+    def _pace_of(self, crawl_id: str) -> Pace:
+        return pace_of(crawl_named(self._crawls, crawl_name_of(crawl_id)).settings, self._name)
+
+    def _may_run(self, crawl_id: str) -> bool:
+        paused = crawl_named(self._crawls, crawl_name_of(crawl_id)).state == "paused"
+        return is_shared(crawl_id) or not (paused or is_forgotten(self._crawls, crawl_id))
+
+    def _set_pace(self, crawl_id: str, pace: Pace | None) -> None:
+        if (old := self._runnable.pop(crawl_id, None)) is not None:
+            self._paces[old] -= 1
+            if not self._paces[old]:
+                del self._paces[old]
+        if pace is not None:
+            self._runnable[crawl_id] = pace
+            self._paces[pace] += 1
+
+
+def _include(ordered: OrderedDict[str, None], key: str, wanted: bool) -> None:
+    if wanted:
+        ordered[key] = None
+    else:
+        ordered.pop(key, None)

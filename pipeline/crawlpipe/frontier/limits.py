@@ -1,0 +1,100 @@
+"""Page budgets, and going on with what a limit cut short once the settings allow it."""
+
+import math
+
+from msgspec.structs import replace
+
+from crawlpipe.frontier.records import Entry, KeyedEntry, new_entry, order_key, url_key
+from crawlpipe.frontier.state import FrontierState
+from crawlpipe.model.limits import MAX_BYTES, MAX_DEPTH, MAX_PAGES, MAX_PAGES_PER_HOST
+from crawlpipe.model.orders import Order, Purpose, derive_id
+from crawlpipe.model.scope import depth_left
+
+OTHER_LABELS = "other_reasons"  # What the totals count a result under, once they hold too many labels.
+
+
+def is_charged(entry: Entry) -> bool:
+    """Whether its next request counts against the page budgets. A retry or a revisit has been counted already."""
+    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE and not entry.order.chain
+
+
+def budget_left(state: FrontierState, crawl_id: str) -> float:
+    if (limit := state.crawl(crawl_id).settings.scope.max_pages) is None:
+        return math.inf
+    own = state.counts.get(crawl_id)
+    return limit - (own.spent if own else 0) - sum(counts.spent for counts in state.elsewhere(crawl_id))
+
+
+def host_budget_left(state: FrontierState, order: Order) -> float:
+    limit = state.crawl(order.crawl).settings.max_pages_on(order.host)
+    return math.inf if limit is None else limit - state.queue(order).spent
+
+
+def depth_left_of(state: FrontierState, order: Order) -> int:
+    return depth_left(order, state.crawl(order.crawl).settings.scope)
+
+
+def is_cut_by_depth(state: FrontierState, crawl_id: str) -> bool:
+    """Whether `scope.max_depth` has cut the crawl on any partition."""
+    return any(MAX_DEPTH in counts.cuts for counts in (state.counts[crawl_id], *state.elsewhere(crawl_id)))
+
+
+def undo_cuts(state: FrontierState, finished: KeyedEntry) -> None:
+    """Goes on with a finished order, if the limit that cut it short no longer would."""
+    entry = finished.entry
+    if not entry.cuts or state.is_cancelled(entry.order):
+        return
+    if _needs_new_result(state, entry):
+        _reopen(state, finished)
+    elif MAX_DEPTH in entry.cuts and not _was_never_fetched(entry) and depth_left_of(state, entry.order) > 0:
+        visit_for_links(state, finished)
+
+
+def _was_never_fetched(entry: Entry) -> bool:
+    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE
+
+
+def _needs_new_result(state: FrontierState, entry: Entry) -> bool:
+    order, cuts = entry.order, entry.cuts
+    if MAX_PAGES in cuts or MAX_PAGES_PER_HOST in cuts:
+        return min(budget_left(state, order.crawl_id), host_budget_left(state, order)) > 0
+    if MAX_DEPTH in cuts and _was_never_fetched(entry):
+        return depth_left_of(state, order) >= 0
+    # A repeating seed's next round reads the whole body anyway.
+    return (
+        MAX_BYTES in cuts and not order.repeat and state.crawl(order.crawl).settings.fetch.max_bytes > cuts[MAX_BYTES]
+    )
+
+
+def _reopen(state: FrontierState, finished: KeyedEntry) -> None:
+    """Queues the order again. Its next result replaces the last, and has a new id, or it would pass for a duplicate."""
+    key, entry = finished
+    _uncount_result(state, entry)
+    id, revision = derive_id(entry.order.id, "reopened"), state.crawl(entry.order.crawl).revision
+    order = replace(entry.order, id=id, revision=revision, conditional=False, not_before=0.0)
+    again = replace(new_entry(order, entry.meta_key), turn=entry.turn, attempts=entry.attempts)
+    free = {"free_attempts": entry.attempts, "free_deferrals": entry.turn - entry.attempts}
+    kept = {"first_id": entry.first_id or entry.order.id, "first_turn": entry.first_turn}
+    state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
+
+
+def _uncount_result(state: FrontierState, entry: Entry) -> None:
+    if (final := entry.final_verdict) and final.label:
+        labels = state.change_counts(entry.order.crawl_id).totals[final.group]
+        label = final.label if final.label in labels else OTHER_LABELS
+        labels[label] -= 1
+        if not labels[label]:
+            del labels[label]
+
+
+def visit_for_links(state: FrontierState, finished: KeyedEntry) -> None:
+    """Queues an order that fetches a finished page again, only to follow its links. The page's result stands."""
+    key, entry = finished
+    cuts = {setting: value for setting, value in entry.cuts.items() if setting != MAX_DEPTH}
+    state.save(key, entry, replace(entry, cuts=cuts, shortened=False))
+    old, revision = entry.order, state.crawl(entry.order.crawl).revision
+    id = derive_id(url_key(old.crawl_id, old.url), "links", depth_left_of(state, old), revision, old.lineage.anchor)
+    child = old.child(id, old.url, old.host, old.role, old.lineage.priority / (1 + old.depth), old.depth)
+    order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True)
+    if state.store.entry(order_key(order)) is None:
+        state.add(order_key(order), new_entry(order, entry.meta_key))

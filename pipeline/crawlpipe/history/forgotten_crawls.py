@@ -1,0 +1,32 @@
+"""Finds the forgotten crawls of which no topic holds anything, so that their last record, in `crawls`, can go too."""
+
+import math
+
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.prune import MAX_CLOCK_SKEW_SECONDS, PrunePlan, crawl_of
+from crawlpipe.model.crawls import Crawl, crawl_name_of
+from crawlpipe.model.messages import PartitionOffset
+
+
+async def traceless_crawls(reader: LogReader, pruned: PrunePlan) -> dict[str, Crawl]:
+    """Returns them by name. Until then the record keeps their old seeds and results from passing for a new crawl's."""
+    pipeline, written = reader.pipeline, dict[int, float]()
+    await pipeline.crawls.refresh()
+    forgotten = {name: crawl for name, crawl in pipeline.crawls.crawls.items() if crawl.state == "forgotten"}
+    if not forgotten:
+        return {}
+    await reader.for_each(await reader.retained("crawls"), lambda each: written.update({each.place.offset: each.time}))
+    before = await _oldest_kept(reader, pruned) - MAX_CLOCK_SKEW_SECONDS
+    await pipeline.progress.refresh()
+    in_use = set(map(crawl_name_of, [*pipeline.progress.counts, *pipeline.progress.last_events]))
+    await reader.for_each(await reader.retained("seeds"), lambda record: in_use.add(crawl_of(record)))
+    old = (crawl for crawl in forgotten.values() if written.get(crawl.revision - 1, math.inf) < before)
+    return {crawl.name: crawl for crawl in old if crawl.name not in in_use}
+
+
+async def _oldest_kept(reader: LogReader, pruned: PrunePlan) -> float:
+    times = [math.inf]
+    for span in pruned.spans:
+        firsts = await reader.read_at(span.topic, [PartitionOffset(*each) for each in span.ends.items()])
+        times += [record.time for record in firsts.values()]
+    return min(times)
