@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from crawlpipe.http_client.body_buffer import BodyBuffer
+from crawlpipe.http_client.tls_reads import MAX_READ_BYTES
 from crawlpipe.model.worker_settings import Secret
 from tests.support.fetching import LOOPS, client, fetch, request, tunnel_to
 from tests.support.web import FRAMINGS, Reply, Web, ca_file, framed
@@ -30,13 +32,15 @@ async def beside_a_busy_loop(work):
 @LOOPS
 @pytest.mark.parametrize("framing", FRAMINGS)
 @pytest.mark.parametrize("notify", [True, False], ids=["close_notify", "bare close"])
-@pytest.mark.parametrize("tunnelled", [False, True], ids=["direct", "tunnel"])
-def test_an_https_body_is_whole_when_the_server_closes_after_it(web, tmp_path, run, framing, notify, tunnelled):
+@pytest.mark.parametrize("route", ["direct", "tunnel", "TLS tunnel"])
+def test_an_https_body_is_whole_when_the_server_closes_after_it(web, tmp_path, run, framing, notify, route):
     site = web.secure_site({"/": framed(BODY, framing, notify=notify)})
 
     async def visit():
         async with (
-            tunnel_to(site, []) if tunnelled else contextlib.nullcontext() as proxy,
+            contextlib.nullcontext()
+            if route == "direct"
+            else tunnel_to(site, [], secure=route == "TLS tunnel") as proxy,
             client(ca_file=ca_file(tmp_path), proxy=proxy and Secret(proxy)) as http,
         ):
             gets = [http.get(request(site.url(), max_bytes=len(BODY))) for _ in range(3)]
@@ -68,3 +72,12 @@ def test_a_reset_after_close_notify_takes_nothing_from_a_body(web, tmp_path, run
     site = web.secure_site({"/": framed(b"whole", "closed", reset=True)})
     exchange, body = run(beside_a_busy_loop(fetch(site.url(), {"ca_file": ca_file(tmp_path)})))
     assert (exchange.fault, body) == (None, b"whole")
+
+
+@LOOPS
+def test_tls_is_read_in_small_parts(web, tmp_path, run, monkeypatch):
+    sizes, append = [], BodyBuffer.append
+    monkeypatch.setattr(BodyBuffer, "append", lambda self, data: (sizes.append(len(data)), append(self, data)))
+    site = web.secure_site({"/": framed(BODY, "sized")})
+    run(beside_a_busy_loop(fetch(site.url(), {"ca_file": ca_file(tmp_path)}, max_bytes=len(BODY))))
+    assert sum(sizes) == len(BODY) and max(sizes) <= MAX_READ_BYTES + 16_384  # With the rest of a TLS record.

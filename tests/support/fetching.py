@@ -9,7 +9,7 @@ import uvloop
 from crawlpipe.http_client.client import HttpClient
 from crawlpipe.model.exchanges import HttpRequest
 from crawlpipe.model.worker_settings import NetworkSettings
-from tests.support.web import NETWORK
+from tests.support.web import NETWORK, server_context
 
 LOOPS = pytest.mark.parametrize("run", [asyncio.run, uvloop.run], ids=["asyncio", "uvloop"])
 
@@ -29,7 +29,7 @@ async def fetch(url, network=None, **options):
 
 
 @contextlib.asynccontextmanager
-async def tunnel_to(site, heads):
+async def tunnel_to(site, heads, secure=False):
     """A proxy that joins every CONNECT to one site."""
 
     async def pump(reader, writer):
@@ -43,5 +43,6 @@ async def tunnel_to(site, heads):
         writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer))
 
-    async with await asyncio.start_server(serve, "127.0.20.200", 0) as server:
-        yield "{}:{}".format(*server.sockets[0].getsockname())
+    tls = server_context("127.0.20.200") if secure else None
+    async with await asyncio.start_server(serve, "127.0.20.200", 0, ssl=tls) as server:
+        yield "https://" * secure + "{}:{}".format(*server.sockets[0].getsockname())

@@ -102,6 +102,12 @@ def ca_file(folder):
     return str(folder / "ca.pem")
 
 
+def server_context(name):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    _authority().issue_cert(name).configure_cert(context)
+    return context
+
+
 def gaps(visits):
     """Seconds from the end of each visit to the start of the next."""
     return [after.began - before.ended for before, after in itertools.pairwise(visits)]
@@ -229,9 +235,8 @@ class Web:
 
     def secure_site(self, routes=(), *, address=None):
         """Starts an HTTPS site. A client trusts it by `ca_file`."""
-        address, context = address or next(_ADDRESSES), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        _authority().issue_cert(address).configure_cert(context)
-        return self.site(routes, address=address, tls=context)
+        address = address or next(_ADDRESSES)
+        return self.site(routes, address=address, tls=server_context(address))
 
     def dead_site(self):
         """A site whose port refuses connections."""

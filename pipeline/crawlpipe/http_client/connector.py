@@ -17,6 +17,7 @@ from crawlpipe.http_client.dns import Resolver
 from crawlpipe.http_client.errors import FetchError, connect_error, proxy_refusal
 from crawlpipe.http_client.message_heads import request_head
 from crawlpipe.http_client.origins import Origin
+from crawlpipe.http_client.tls_reads import limit_reads
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.worker_settings import NetworkSettings
 
@@ -61,16 +62,12 @@ class Connector:
             with contextlib.ExitStack() as on_failure:
                 sock = await aiohappyeyeballs.start_connection(addr_infos, happy_eyeballs_delay=HAPPY_EYEBALLS_DELAY)
                 on_failure.callback(sock.close)
-                _, connection = await asyncio.get_running_loop().create_connection(
-                    lambda: Connection(sock.getpeername()[0]),
-                    sock=sock,
-                    ssl=self._tls if origin.secure else None,
-                    server_hostname=origin.hostname.rstrip(".") if origin.secure else None,
-                )
+                loop = asyncio.get_running_loop()
+                _, connection = await loop.create_connection(lambda: Connection(sock.getpeername()[0]), sock=sock)
                 on_failure.pop_all()
         except (OSError, ValueError) as error:
             raise connect_error(error, origin.endpoint) from None
-        return connection
+        return await self._start_tls(connection, origin) if origin.secure else connection
 
     async def _open_via_proxy(self, proxy: Proxy, origin: Origin) -> Connection:
         await self._check_addresses(origin)
@@ -83,10 +80,10 @@ class Connector:
             return connection
         try:
             await _request_tunnel(connection, proxy, origin)
-            return await self._start_tls(connection, origin)
         except BaseException:
             connection.abort()
             raise
+        return await self._start_tls(connection, origin)
 
     async def _check_addresses(self, origin: Origin) -> None:
         """Raises if any address is blocked, since the proxy may pick any. A name unknown here is left to the proxy."""
@@ -97,16 +94,21 @@ class Connector:
             if not self._guard.allows(origin, address):
                 raise blocked_address_error(origin, address)
 
-    async def _start_tls(self, tunnel: Connection, origin: Origin) -> Connection:
-        connection, transport, hostname = Connection(None), None, origin.hostname.rstrip(".")
-        if tunnel.transport is not None and not tunnel.transport.is_closing():
-            loop = asyncio.get_running_loop()
-            try:
-                transport = await loop.start_tls(tunnel.transport, connection, self._tls, server_hostname=hostname)
-            except (OSError, ValueError) as error:
-                raise connect_error(error, origin.endpoint) from None
-        if transport is None:
-            raise FetchError("connect_error", f"The proxy closed its tunnel to {origin.endpoint}.")
+    async def _start_tls(self, plain: Connection, origin: Origin) -> Connection:
+        """Returns a TLS connection over a plain one, which is closed if that fails."""
+        connection, tcp, transport = Connection(plain.address), plain.transport, None
+        try:
+            if tcp is not None and not tcp.is_closing():
+                loop, hostname = asyncio.get_running_loop(), origin.hostname.rstrip(".")
+                transport = await loop.start_tls(tcp, connection, self._tls, server_hostname=hostname)
+        except (OSError, ValueError) as error:
+            raise connect_error(error, origin.endpoint) from None
+        finally:
+            if transport is None:
+                plain.abort()
+        if tcp is None or transport is None:
+            raise FetchError("connect_error", f"The connection to {origin.endpoint} was closed before TLS began.")
+        limit_reads(tcp)
         connection.connection_made(transport)
         return connection
 
