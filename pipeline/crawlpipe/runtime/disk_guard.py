@@ -34,6 +34,16 @@ def fit_to_disk(settings: WorkerSettings, workers: int, disk_bytes: int) -> Work
     return replace(settings, network=network)
 
 
+def is_nearly_full(folder: Path) -> bool:
+    """Whether the disk is into the part of the reserve that is not for responses. The crawls are paused by then."""
+    total, _, free = shutil.disk_usage(folder)
+    return free < _base_reserve(total)
+
+
+def _base_reserve(total: int) -> int:
+    return min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
+
+
 async def guard_disk(
     pipeline: Pipeline, folder: Path, in_flight: Callable[[], int], measure: MeasureDisk = shutil.disk_usage
 ) -> NoReturn:
@@ -44,7 +54,7 @@ async def guard_disk(
     paused: set[str] = set()
     while True:
         total, _, free = measure(folder)
-        base = min(MAX_RESERVE_BYTES, max(MIN_RESERVE_BYTES, total // 4))
+        base = _base_reserve(total)
         reserve = base + round(in_flight() * WRITTEN_PER_BYTE)
         enough = reserve + base // 2  # More than the reserve, so that a crawl does not flap.
         if free < reserve:
