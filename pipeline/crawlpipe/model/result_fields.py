@@ -51,7 +51,7 @@ class ContentFields(TypedDict):
 class TryFields(TypedDict):
     """What happened, and to which order."""
 
-    id: Annotated[str, about("Names the order: the same on every try, and new on a refetch.")]
+    id: Annotated[str, about("Names the order: the same on every try, and new when its URL is fetched again.")]
     crawl: Annotated[str, about("The crawl's name.")]
     url: Annotated[str, about("In WHATWG form, without fragment or userinfo. An unusable seed stays as given.")]
     purpose: Annotated[Purpose, about("Only pages reach `successful`, the totals and the `pages` view.")]
@@ -67,7 +67,9 @@ class TryFields(TypedDict):
     prerequisite: Annotated[str | None, about("The URL after which it is tried again.")]
     seed: Annotated[str, about("The URL of the seed that it descends from.")]
     seed_id: Annotated[str | int | None, about("That seed's id.")]
-    answers_seed: Annotated[bool, about("True on exactly one result for each seed: where the seed ended.")]
+    answers_seed: Annotated[
+        bool, about("True on one result for each seed: where it ended. Raising a limit can replace it.")
+    ]
     meta: Annotated[Any, about("That seed's `meta`.")]
     via: Annotated[str | None, about("The page that linked to it.")]
     depth: Annotated[int, about("Links from the seed. A redirect adds none.")]

@@ -92,10 +92,11 @@ class Monitor:
                 await asyncio.wait_for(self._sample(), MAX_ANSWER_SECONDS)
 
     async def record_timeline(self) -> NoReturn:
-        progress = self._pipeline.progress
+        progress, version, totals = self._pipeline.progress, 0, dict[tuple[str, str], int]()
         while True:
-            crawls = map(progress.summary, progress.counts)
-            totals = {(c.crawl_id, group.value): sum(c.reasons(group).values()) for c in crawls for group in Group}
+            changed, version = map(progress.summary, progress.changed_since(version)), progress.version
+            totals = {key: total for key, total in totals.items() if key[0] in progress.counts}
+            totals |= {(c.crawl_id, group.value): sum(c.reasons(group).values()) for c in changed for group in Group}
             self._timeline.record(totals, time.time())
             await asyncio.sleep(TIMELINE_SECONDS)
 

@@ -19,14 +19,19 @@ MAX_REMEMBERED_CHARACTERS = 16_000_000
 ENTRY_COST = 100  # What a remembered link takes besides its characters.
 NOT_AS_A_LINK = 2**31  # A depth that any link beats.
 
-SentDepths = Mapping[int | None, Mapping[str, int]]  # By the seed's own `max_depth`, and then by URL.
+SentDepths = Mapping[object, Mapping[str, int]]  # By `_family`, and then by URL.
+
+
+def _family(order: Order) -> object:
+    """Returns what orders share whose depths compare. A pruned crawl's id can recur, but not with its revision."""
+    return order.lineage.max_depth, order.revision
 
 
 class SentLinks:
     """The links that this worker has lately sent, with their depths. The frontier would only drop them again."""
 
     def __init__(self) -> None:
-        self._depths_by_crawl: dict[str, dict[int | None, dict[str, int]]] = {}
+        self._depths_by_crawl: dict[str, dict[object, dict[str, int]]] = {}
         self._size = 0
 
     def depths(self, crawl_id: str) -> SentDepths:
@@ -37,7 +42,7 @@ class SentLinks:
             self._depths_by_crawl, self._size = {}, 0
         template, urls = links.template, links.urls
         depth = template.depth if template.follows_links else NOT_AS_A_LINK
-        depths = self._depths_by_crawl.setdefault(template.crawl_id, {}).setdefault(template.lineage.max_depth, {})
+        depths = self._depths_by_crawl.setdefault(template.crawl_id, {}).setdefault(_family(template), {})
         depths.update(dict.fromkeys(urls, depth))
         self._size += sum(map(len, urls)) + ENTRY_COST * len(urls)
 
@@ -46,7 +51,7 @@ class LinkFilter:
     """Gathers the links of one response that are to be queued, and counts the others by cause."""
 
     def __init__(self, order: Order, scope: ScopeSettings, sent: SentDepths) -> None:
-        self._order, self._scope, self._sent = order, scope, sent.get(order.lineage.max_depth, {})
+        self._order, self._scope, self._sent = order, scope, sent.get(_family(order), {})
         self._seed_scope = seed_scope(order.lineage, scope)
         self.links: list[Links] = []
         self.dropped: Counter[str] = Counter()

@@ -20,7 +20,8 @@ def cuts_of(response: Response, decision: Decision, findings: Findings, settings
         cuts[MAX_PAGES_PER_HOST] = settings.max_pages_on(order.host) or 0
     if order.follows_links and _is_cut_by_depth(response, decision, findings, settings):
         cuts[MAX_DEPTH] = max_depth_of(order.lineage, settings.scope)
-    if findings.content["truncated"] and order.purpose is Purpose.PAGE and not findings.is_sitemap:
+    read_whole = findings.is_sitemap and order.expects_sitemap  # Only its result shows less.
+    if findings.content["truncated"] and order.purpose is Purpose.PAGE and not read_whole:
         cuts[MAX_BYTES] = settings.fetch.max_bytes
     return cuts
 

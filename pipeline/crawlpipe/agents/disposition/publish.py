@@ -60,7 +60,9 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
     headers = [(name, result[name].encode()) for name in ("crawl", "reason", "purpose")]
     was_whole, verdict = not result["truncated"], classified.verdict
     message = Message(result["group"].topic, result["url"], _fit(result, limit), host, headers)
-    if (was_whole and result["truncated"] and verdict.group.final) or verdict.cuts.get(MAX_BYTES, 0) > limit:
+    if (was_whole and result["truncated"] and verdict.group.final and verdict.label) or verdict.cuts.get(
+        MAX_BYTES, 0
+    ) > limit:
         others = {setting: value for setting, value in verdict.cuts.items() if setting != MAX_BYTES}
         verdict = replace(verdict, cuts={**others, MAX_MESSAGE_BYTES: limit})
     follow_up = [orders_message(classified.follow_up)] if classified.follow_up else []
