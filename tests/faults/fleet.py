@@ -3,12 +3,14 @@
 import asyncio
 import itertools
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.commands import COMMAND
 
 SIZE = 3
+CLASSIFY_SECONDS = 3
 MAX_WAIT_SECONDS = 120
 
 
@@ -43,8 +45,11 @@ class Worker:
 class Fleet:
     """A new worker takes over a folder that no other has, with whatever an earlier one left there."""
 
-    def __init__(self, installation):
-        self._installation = installation
+    def __init__(self, installation, ca_file):
+        self._installation, self._deaths_allowed = installation, False
+        processors = Path(__file__).with_name("processors.py")
+        settings = f"processors={processors}", f"network.ca_file={ca_file}", f"classify.timeout={CLASSIFY_SECONDS}"
+        self._flags = [word for setting in settings for word in ("--set", setting)]
         self.live, self._started = [], []
 
     def __enter__(self):
@@ -55,23 +60,46 @@ class Fleet:
             worker.process.kill()
             worker.process.wait()
 
+    @property
+    def pids(self):
+        return tuple(worker.pid for worker in self.live)
+
     def start(self):
         home, taken = self._installation.folder, {worker.folder for worker in self._started if not worker.ended}
         folder = next(path for n in itertools.count() if (path := home / f"worker-{n}") not in taken)
         log = home / f"worker.{len(self._started):03}.log"
-        processors = f"processors={Path(__file__).with_name('signature.py')}"
         with log.open("w") as output:
-            argv = [*COMMAND, "worker", "--data", folder, "--set", processors]
+            argv = [*COMMAND, "worker", "--data", folder, *self._flags]
             process = subprocess.Popen(argv, env=self._installation.env, stdout=output, stderr=output)
         worker = Worker(process, folder, log)
         self._started.append(worker)
         self.live.append(worker)
         return worker
 
-    def check(self):
+    async def running(self):
+        await until(lambda: all("Running" in each.log.read_text() for each in self.live), "workers to start")
+
+    def replace_ended(self):
+        """Starts a worker for each that has ended, and returns those."""
+        ended = [worker for worker in self.live if worker.ended]
+        for worker in ended:
+            self.live.remove(worker)
+            self.start()
+        return ended
+
+    @contextmanager
+    def deaths_allowed(self):
+        self._deaths_allowed = True
+        try:
+            yield
+        finally:
+            self._deaths_allowed = False
+
+    async def watch(self):
         """No fault may take a worker down but the one that it is aimed at."""
-        for worker in self.live:
-            if worker.ended:
-                raise Stuck(
-                    f"A worker ended by itself, with code {worker.process.returncode}:\n{worker.log.read_text()}"
-                )
+        while True:
+            for worker in self.live:
+                if worker.ended and not self._deaths_allowed:
+                    code = worker.process.returncode
+                    raise Stuck(f"A worker ended by itself, with code {code}:\n{worker.log.read_text()}")
+            await asyncio.sleep(0.2)

@@ -1,16 +1,29 @@
 """Judges a run by the web server's own log and by the topics."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import median
+from typing import NamedTuple
 
 from tests.faults.sites import SLOW_SECONDS
 
 CLOCK_SECONDS = 0.002  # Events carry whole milliseconds.
 LOG_LAG_SECONDS = 0.25  # The server notes a request, or that a client has left, some time after it happened.
-TARGETS = {"kill": 15, "stop": 3, "two stops": 3}
+TARGETS = {"kill": 15, "stop": 3, "two-stops": 3, "silence": 60}
+CUT_OFF = ("silence", "slow-link")  # A response can then reach Kafka after its partition has moved.
+
+
+class Body(NamedTuple):
+    """What a successful result says of its body."""
+
+    serial: int
+    url: str
+    digest: str  # Of the body that it holds.
+    stated_digest: str
+    truncated: bool
 
 
 @dataclass
@@ -48,15 +61,36 @@ def judge(sites, faults, turns, events, exports):
     _judge_exports(report, sites, exports)
     _judge_politeness(report, sites, hosts, faults, turns)
     _judge_repeats(report, hosts, faults, turns)
-    _judge_events(report, sites, events, exports)
+    _judge_events(report, sites, faults, events, exports)
     for fault in faults:
         if fault.resumed is not None:
             report.resumed.setdefault(fault.kind, []).append(fault.resumed)
     return report
 
 
+def judge_bodies(report, sites, bodies):
+    def is_as_served(body):
+        request = sites.log[body.serial]
+        return body == (body.serial, sites.origins[request.host] + request.path, request.digest, request.digest, False)
+
+    large, secure = sum("/large" in each.url for each in bodies), sum(each.url.startswith("https") for each in bodies)
+    report.figures["bodies"] = f"{len(bodies)} ({large} large, {secure} over HTTPS)"
+    report.breaches["bodies that differ from what was served"] = [each for each in bodies if not is_as_served(each)]
+
+
+def judge_poisons(report, poisons, failures):
+    """Each poison page must fail as the processor's error, and the result must name that processor."""
+    named = {
+        (each["crawl"], each["url"])
+        for each in failures
+        if each["reason"] == "processor_error" and "poisoned" in each["processor"]
+    }
+    report.breaches["poison pages that did not fail by their processor"] = sorted(poisons.items() - named)
+
+
 def _judge_exports(report, sites, exports):
-    lost, extra, asked = [], [], {sites.origins[each.host] + each.path for each in sites.log if each.answered}
+    lost, extra = [], []
+    asked = {sites.origins[each.host] + each.path for each in sites.log if each.answered and not each.trouble}
     for round, rows in exports.items():
         wanted, found = sites.endings(round), Counter((row["url"], row["reason"]) for row in rows)
         lost += wanted - found
@@ -79,11 +113,12 @@ def _judge_politeness(report, sites, hosts, faults, turns):
                 was_paused = _open_when_paused(before, faults) or _open_when_paused(after, faults)
                 (paused if was_paused else overlaps if after.began < ended else hasty).append((before, after))
             elif before.answered and after.began < ended + before.hold - CLOCK_SECONDS:
-                lost = before.serial not in turns and _was_in_flight(before, after, faults)
+                losing = [each for each in faults if before.serial not in turns or each.kind in CUT_OFF]
+                lost = _was_in_flight(before, after, losing)
                 (paused if _open_when_paused(before, faults) else unread if lost else held).append((before, after))
     report.figures["429s with a hold"] = sum(bool(each.hold) for each in sites.log)
     report.figures["clashes with a request that a paused worker had open"] = len(paused)
-    report.figures["holds whose 429 was in flight at a fault, and never recorded"] = len(unread)
+    report.figures["holds whose 429 was in flight at a fault, and not recorded in time"] = len(unread)
     report.breaches |= {"overlaps": overlaps, "requests inside a delay": hasty, "requests inside a hold": held}
 
 
@@ -102,6 +137,8 @@ def _judge_repeats(report, hosts, faults, turns):
     repeated, unexplained, in_flight = 0, [], 0
     for requests in hosts.values():
         for request, following in itertools.zip_longest(requests, requests[1:]):
+            if isinstance(request.trouble, str):  # It got no answer that could reach `fetched`.
+                continue
             flying = _was_in_flight(request, following, faults)
             in_flight += flying
             if last_of_turn.get(turns.get(request.serial)) != request.serial:
@@ -125,18 +162,28 @@ def _was_in_flight(request, following, faults):
     )
 
 
-def _judge_events(report, sites, events, exports):
+def _judge_events(report, sites, faults, events, exports):
     finished = defaultdict(list)
     for event in events:
-        if event["event"] == "finished":
+        if event["event"] == "finished" and event["crawl"].startswith("round-"):
             finished[int(event["crawl"].removeprefix("round-"))].append(event)
     calm, lasts = finished[0][0], {each.path.split("/")[1]: each.began for each in sites.log}
     ends = [(round, event) for round, events in finished.items() for event in events]
     report.figures["finished events"] = len(ends)
     report.breaches["crawls with no finished event"] = [round for round in exports if not finished[round]]
     report.breaches["finished too early"] = [
-        event for round, event in ends if datetime.fromisoformat(event["at"]).timestamp() < lasts[str(round)]
+        event for round, event in ends if _real_time(event["at"], faults) < lasts[str(round)]
     ]
     report.breaches["totals that differ from the run without faults"] = [
         event for _, event in ends if (event["pages"], event["totals"]) != (calm["pages"], calm["totals"])
     ]
+
+
+def _real_time(text, faults):
+    """Returns when the workers' clock showed that time."""
+    shown = datetime.fromisoformat(text).timestamp()
+    steps = [(each.at, each.clock_offset) for each in faults if each.clock_offset is not None]
+    for (began, offset), (ended, _) in itertools.pairwise([*steps, (math.inf, 0)]):
+        if offset and began <= shown - offset + CLOCK_SECONDS and shown - offset <= ended + LOG_LAG_SECONDS:
+            return shown - offset
+    return shown

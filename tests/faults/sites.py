@@ -3,9 +3,9 @@
 Every round is a crawl of the same pages under a path of its own, so every round must end with the same totals.
 """
 
-import asyncio
-import time
-from collections import Counter
+import hashlib
+import random
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.support.web import html, page, redirect, status, text
@@ -16,6 +16,18 @@ ATTEMPTS = 3
 SLOW_SECONDS = 1.2  # Longer than a handover waits, so that handovers meet open requests.
 HOLD_SECONDS, LONG_HOLD_SECONDS = 2, 9  # The long one outlives a dead worker's session.
 SLOW_HOST_DELAY = 1.0  # The Crawl-delay of every tenth host.
+LARGE_PAGES = ("large-sized", "large-chunked", "large-closed")  # Each round has each once, on hosts of its own choice.
+LARGE_BLOCKS, BLOCK_BYTES = 300, 10_000
+
+
+def digest(body):
+    return f"sha256:{hashlib.sha256(body).hexdigest()}"
+
+
+def large_body(url):
+    """Numbered copies of one block, so that the topics stay small and yet no part can stand for another."""
+    block = random.Random(url).randbytes(BLOCK_BYTES)
+    return b"".join(b"%d%s" % (number, block) for number in range(LARGE_BLOCKS))
 
 
 @dataclass
@@ -28,6 +40,8 @@ class Request:
     answered: float | None = None  # Noted just before the answer is written.
     closed: float | None = None  # When the client left, if this was the connection's last request.
     hold: int = 0
+    digest: str | None = None  # Of the body that was served.
+    trouble: str | int | None = None  # What it met, if its site was down.
 
     @property
     def ended(self):
@@ -36,26 +50,19 @@ class Request:
 
 class Sites:
     def __init__(self, pages):
-        self.log, self.origins, self._servers = [], [], []
+        self.log, self.origins = [], []
         self._asked = Counter()
         self._names = [f"page{n}" for n in range(pages)]
         self.served = Counter()  # Distinct URLs, by round.
-
-    async def __aenter__(self):
-        for host in range(HOSTS):
-            address = self.address(host)
-            server = await asyncio.get_running_loop().create_server(lambda n=host: _Connection(self, n), address, 0)
-            self._servers.append(server)
-            self.origins.append(f"http://{address}:{server.sockets[0].getsockname()[1]}")
-        return self
-
-    async def __aexit__(self, *_):
-        for server in self._servers:
-            server.close()
+        self.opened = defaultdict(set)  # By round: the hosts whose home page is known to have had its verdict.
 
     @staticmethod
     def address(host):
         return f"127.0.61.{host + 1}"
+
+    @staticmethod
+    def is_secure(host):
+        return host % 2 == 1
 
     @staticmethod
     def delay(host):
@@ -68,7 +75,7 @@ class Sites:
         """What a crawl of the round must export: each order's URL and reason."""
         endings = [(self.seed(round), "http_200")]
         for host, origin in enumerate(self.origins):
-            reasons = {"home": "http_200", **self._linked(host)}
+            reasons = {"home": "http_200", **self._linked(host, round)}
             endings += [(f"{origin}/{round}/{name}", reason) for name, reason in reasons.items()]
             if "away" in reasons:
                 endings += [(self._on(host + 1, round, "through"), "redirected")]
@@ -77,7 +84,7 @@ class Sites:
                 endings += [(f"{origin}/{round}/home", "already_seen")]
         return Counter(endings)
 
-    def _linked(self, host):
+    def _linked(self, host, round):
         special = [
             {"away": "redirected", "limited": "http_200"},
             {"flaky": "http_200", "slow": "http_200", "back": "redirected"},
@@ -86,7 +93,8 @@ class Sites:
             {"private": "robots_disallowed"},
         ][host % 5]
         names = self._names if self.delay(host) == DELAY else self._names[: len(self._names) // 2]
-        return special | dict.fromkeys(names, "http_200")
+        large = [name for n, name in enumerate(LARGE_PAGES) if (int(round) + 17 * n) % HOSTS == host]
+        return special | dict.fromkeys([*large, *names], "http_200")
 
     def _on(self, host, round, name):
         return f"{self.origins[host % HOSTS]}/{round}/{name}"
@@ -100,6 +108,8 @@ class Sites:
         self._asked[host, request.path] += 1
         first = self._asked[host, request.path] == 1
         self.served[round] += first
+        if name.startswith("page") and name != "page0":  # Only its home links to it.
+            self.opened[round].add(host)
         if name == "limited" and first:
             request.hold = LONG_HOLD_SECONDS if host == 5 * (int(round) % 10) and int(round) else HOLD_SECONDS
             return status(429, f"Retry-After: {request.hold}"), 0
@@ -112,7 +122,7 @@ class Sites:
             case "hub":
                 return page(*(self._on(other, round, "home") for other in range(HOSTS)))
             case "home":
-                return page(*self._linked(host))
+                return page(*self._linked(host, round))
             case "away":
                 return redirect(302, self._on(host + 1, round, "through"))
             case "through":
@@ -121,33 +131,8 @@ class Sites:
                 return redirect(302, "home")
             case "broken" | "missing":
                 return status(500 if name == "broken" else 404)
-        return html(f'<a href="home">up</a> <a href="{self._on(host + 7, round, "page0")}">across</a>')
-
-
-class _Connection(asyncio.Protocol):
-    def __init__(self, sites, host):
-        self._sites, self._host, self._head, self._request = sites, host, b"", None
-
-    def connection_made(self, transport):
-        self._transport = transport
-
-    def data_received(self, data):
-        self._head += data
-        if not self._head.endswith(b"\r\n\r\n"):
-            return
-        words, self._head = self._head.decode().split(), b""
-        log = self._sites.log
-        worker = int(words[words.index("X-Worker:") + 1]) if "X-Worker:" in words else 0  # robots.txt is not signed.
-        self._request = Request(len(log), self._host, words[1], worker, time.time())
-        log.append(self._request)
-        reply, seconds = self._sites.answer(self._request)
-        asyncio.get_running_loop().call_later(seconds, self._reply, reply)
-
-    def _reply(self, reply):
-        if not self._transport.is_closing():
-            self._request.answered = time.time()
-            self._transport.write(reply.replace(b"\r\n", b"\r\nX-Serial: %d\r\n" % self._request.serial, 1))
-
-    def connection_lost(self, error):
-        if self._request:
-            self._request.closed = time.time()
+            case "crash" | "hang":
+                return page()
+            case _ if name in LARGE_PAGES:
+                return status(200, "Content-Type: application/octet-stream", body=large_body(f"{round}/{name}"))
+        return html(f'<a href="home">up from {name}</a> <a href="{self._on(host + 7, round, "page0")}">across</a>')

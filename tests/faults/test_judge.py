@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.faults.faults import Fault
-from tests.faults.judge import judge
+from tests.faults.judge import Body, Report, judge, judge_bodies, judge_poisons
+from tests.faults.scene import Fault
 from tests.faults.sites import HOSTS, Request, Sites
 
 FINISHED = {"event": "finished", "crawl": "round-0", "at": "1970-01-01T00:16:40Z", "pages": 1, "totals": {}}
@@ -42,6 +42,13 @@ def broken(log, faults=(), unrecorded=(), events=(FINISHED,), edit=lambda rows: 
             ["requests inside a delay"],
         ),
         ({"log": [(1, 1001, 1002, 0)]}, ["finished too early"]),
+        ({"log": [(1, 900, 901, 0)], "faults": [Fault("clock-ahead", 800, clock_offset=150)]}, ["finished too early"]),
+        ({"log": [(1, 4500, 4501, 0)], "faults": [Fault("clock-back", 4400, clock_offset=-3600)]}, []),
+        ({"log": [(1, 900, 901, 9), (2, 908, 909, 0)], "faults": [Fault("silence", 900, (1,), 903)]}, []),
+        (
+            {"log": [(1, 900, 901, 9), (2, 908, 909, 0)], "faults": [Fault("kill", 901, (1,), 901)]},
+            ["requests inside a hold"],
+        ),
         (
             {"log": [], "events": [FINISHED, FINISHED | {"pages": 2}]},
             ["totals that differ from the run without faults"],
@@ -52,3 +59,20 @@ def broken(log, faults=(), unrecorded=(), events=(FINISHED,), edit=lambda rows: 
 )
 def test_each_breach_is_found(run, breaches):
     assert broken(**run) == breaches
+
+
+@pytest.mark.parametrize(
+    "change", [{}, {"digest": "cut"}, {"stated_digest": "cut"}, {"truncated": True}, {"url": "http://a/other"}]
+)
+def test_a_body_must_be_the_one_that_was_served(change):
+    sites, report = Sites(0), Report()
+    sites.origins, sites.log = ["http://a"], [Request(0, 0, "/page", 1, 0, digest="whole")]
+    judge_bodies(report, sites, [Body(0, "http://a/page", "whole", "whole", False)._replace(**change)])
+    assert bool(report.broken) == bool(change)
+
+
+@pytest.mark.parametrize("change", [{}, {"reason": "too_complex"}, {"processor": "other"}, {"url": "http://a/other"}])
+def test_a_poison_page_must_fail_by_its_processor(change):
+    report, failure = Report(), {"crawl": "p", "url": "http://a/", "reason": "processor_error", "processor": "poisoned"}
+    judge_poisons(report, {"p": "http://a/"}, [failure | change])
+    assert bool(report.broken) == bool(change)

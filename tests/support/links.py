@@ -10,6 +10,7 @@ from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from tests.support.kafka import free_port
 
 CHUNK_BYTES = 65_536
+FORGET_SECONDS = 120  # A silent connection that one side has closed is kept this long.
 
 
 @dataclass(eq=False)
@@ -80,8 +81,8 @@ class Link:
                 if not connection.silent:
                     writer.write(data)
                     await writer.drain()
-        if not connection.silent:
-            writer.close()
+        await asyncio.sleep(FORGET_SECONDS if connection.silent else 0)
+        writer.close()
 
     def _run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

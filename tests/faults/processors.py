@@ -1,0 +1,23 @@
+"""The processors that the suite's workers run."""
+
+import ctypes
+import os
+import resource
+import time
+
+from crawlpipe import before_fetch, on_response
+
+
+@before_fetch
+def sign(visit):
+    """Lets the server's log say which worker made each request."""
+    visit.headers["X-Worker"] = str(os.getpid())
+
+
+@on_response
+def poisoned(page):
+    if page.url.endswith("/crash"):
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        ctypes.string_at(0)
+    while page.url.endswith("/hang"):
+        time.sleep(1)
