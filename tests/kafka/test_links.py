@@ -89,6 +89,15 @@ async def test_a_write_whose_answer_was_lost_is_stored_once(pipeline, link):
     assert await pipeline.offsets.ends("seeds") == {0: 2}
 
 
+async def test_a_producer_that_is_closed_during_a_silence_leaves_nothing_running(pipeline, link):
+    async with pipeline.cluster.producer() as client:
+        await client.send_and_wait(pipeline.cluster.topic("seeds"), b"first")
+        link.silence()
+        await client.send(pipeline.cluster.topic("seeds"), b"second")
+    await asyncio.to_thread(eventually, lambda: client._sender.sender_task.done() and not client.client._sync_task, 30)
+    assert await pipeline.offsets.ends("seeds") == {0: 1}
+
+
 async def test_a_transfer_may_take_longer_than_a_silence_and_a_slow_write_is_logged(
     pipeline, link, caplog, monkeypatch
 ):

@@ -1,8 +1,9 @@
 """Subclasses that work round bugs in the pinned aiokafka. Its own classes and modules are never changed.
 
-docs/cluster.md lists the patches. Each has a test that fails once aiokafka no longer needs it.
+docs/cluster.md lists the patches. Most have a test that fails once aiokafka no longer needs it.
 """
 
+import asyncio
 import inspect
 import logging
 import math
@@ -144,3 +145,12 @@ class PatchedConsumer(AIOKafkaConsumer):  # type: ignore[misc]
 
 class PatchedProducer(AIOKafkaProducer):  # type: ignore[misc]
     __init__ = _with_globals(AIOKafkaProducer.__init__, AIOKafkaClient=_PatchedClient)
+
+    async def stop(self) -> None:
+        """Ends even if its caller cannot wait for the last writes. aiokafka would stay connected, and keep trying."""
+        try:
+            await super().stop()
+        except asyncio.CancelledError:
+            await self._sender.close()
+            await self.client.close()
+            raise
