@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.commands import Installation
@@ -12,5 +14,8 @@ def local(tmp_path):
         f"from crawlpipe.runtime.local.kafka import broker\nbroker.DEFAULT_PORT = {free_port()}"
     )
     installation = Installation(tmp_path)
-    installation.env |= {"PYTHONPATH": str(hooks), "TERM": "xterm-256color"}
+    installation.env |= {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(hooks), os.environ.get("PYTHONPATH")])),
+        "TERM": "xterm-256color",
+    }
     return installation

@@ -1,5 +1,6 @@
 """Commands that start the local broker. Each start takes seconds, so one test follows one folder through its life."""
 
+import json
 import re
 import signal
 import subprocess
@@ -7,13 +8,15 @@ import subprocess
 import psutil
 
 from tests.support.commands import BRISK
+from tests.support.kafka import free_port
 from tests.support.operating import Terminal, endless_site, request
 from tests.support.processes import ended, eventually
 from tests.support.web import page
 
 
-def test_an_interrupted_crawl_leaves_no_process_and_is_paused_by_the_next_one(local, web):
-    site = endless_site(web)
+def test_an_interrupted_crawl_leaves_no_process_is_paused_by_the_next_one_and_resumes_by_name(local, web):
+    site, port = endless_site(web), free_port()
+    del local.env["CRAWLPIPE_ALLOW_NETWORK"]
     crawl_until_ctrl_c(local, site)
     requested = len(site.requests)
 
@@ -24,6 +27,13 @@ def test_an_interrupted_crawl_leaves_no_process_and_is_paused_by_the_next_one(lo
     second = local.run("crawl", web.site({"/": page()}).url(), "--name", "second", *BRISK)
     assert "Paused the unfinished crawl first." in second.stderr and "second: finished, 1 page" in second.stdout
     assert len(site.requests) == requested
+
+    site.fallback = lambda _: page()
+    resumed = local.run("crawl", "--name", "first", "--port", port, "--out", "-", *BRISK)
+    rows = [json.loads(line) for line in resumed.stdout.splitlines()]
+    assert {row["reason"] for row in rows} == {"http_200"} and len(rows) > requested
+    assert "Using the addresses that the crawl first began with" in resumed.stderr
+    assert f"127.0.0.1:{port}" in (local.folder / "crawl-data/kafka/server.properties").read_text()
 
 
 def crawl_until_ctrl_c(local, site):

@@ -57,9 +57,13 @@ def parse_seeds(value: object) -> Iterator[Seed]:
             raise UsageError(f"Seed {number} cannot be used: {error}.") from None
 
 
+def list_functions(value: Processor | Iterable[Processor]) -> list[Processor]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]  # type: ignore[list-item,unused-ignore]
+
+
 def parse_processors(paths: Iterable[str], value: Processor | Iterable[Processor]) -> Processors:
     """Returns the chains of processors: those that the settings name, and then the caller's functions."""
-    functions = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    functions = list_functions(value)
     for each in functions:
         if isinstance(each, str):
             raise UsageError(f"processors takes functions: give the path {each!r} in settings, under `processors`.")

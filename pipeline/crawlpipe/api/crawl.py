@@ -5,12 +5,13 @@ import logging
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from msgspec import structs
 
-from crawlpipe.api.arguments import parse_argument, parse_processors, parse_seeds
+from crawlpipe.api.arguments import list_functions, parse_argument, parse_processors, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
@@ -21,7 +22,8 @@ from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
-from crawlpipe.runtime.services import ClusterTarget, Services
+from crawlpipe.runtime.services import Services
+from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.runtime.worker import check_settings, local_worker
 from crawlpipe.topology import STAGES
 
@@ -35,7 +37,10 @@ def prepare_crawl(
 ) -> Results:
     """Checks the arguments, and returns results that run the crawl when they are iterated."""
     name = None if name is None else parse_argument("name", check_crawl_name, name)
+    functions = list_functions(functions) if functions else []
     processors = parse_processors(target.settings.processors, functions) if functions else None
+    if processors:
+        target = replace(target, functions=tuple(getattr(each, "__name__", type(each).__name__) for each in functions))
     spool = SeedSpool(_with_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
     job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None)

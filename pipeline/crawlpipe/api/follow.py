@@ -22,7 +22,8 @@ from crawlpipe.kafka.consume.topic_reader import max_poll_records
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import check_crawl_name
-from crawlpipe.runtime.services import ClusterTarget, Services, open_services
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.topology import STAGES
 
 COMMIT_SECONDS = 0.5

@@ -12,7 +12,8 @@ from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.update_crawl import store_settings
-from crawlpipe.runtime.services import ClusterTarget, Services, open_services
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.target import ClusterTarget
 
 
 @contextmanager

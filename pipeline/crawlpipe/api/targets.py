@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlpipe.api.arguments import parse_argument, parse_config
 from crawlpipe.inputs.flag_values import parse_broker, parse_prefix
-from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
+from crawlpipe.runtime.target import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
 
 
 def resolve_target(
@@ -26,6 +26,7 @@ def resolve_target(
         Path(_or_env(data, "DATA") or DEFAULT_DATA).expanduser().absolute(),
         DEFAULT_PREFIX if prefix is None else parse_argument("prefix", parse_prefix, prefix),
         config.worker,
+        given_keys=config.given_keys,
     )
     return target.allowing(_ranges(_or_env(allow_network, "ALLOW_NETWORK") or ())), config.crawl
 

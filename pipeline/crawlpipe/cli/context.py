@@ -5,8 +5,9 @@ from typing import NamedTuple, TypeVar
 
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
-from crawlpipe.runtime.services import ClusterTarget, Services, open_services
+from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
+from crawlpipe.runtime.target import ClusterTarget
 
 _T = TypeVar("_T")
 

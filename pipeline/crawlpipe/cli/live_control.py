@@ -11,6 +11,8 @@ from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.update_crawl import existing_crawl, update_crawl, with_changes
 from crawlpipe.runtime.control.wait import confirm_crawl
+from crawlpipe.runtime.control.worker_setup import WorkerSetup
+from crawlpipe.runtime.logs import tell_user
 
 
 def state_command(verb: str, state: CrawlState, help_text: str) -> click.Command:
@@ -28,6 +30,8 @@ def state_command(verb: str, state: CrawlState, help_text: str) -> click.Command
 
 async def _change_state(context: CommandContext, name: str, state: CrawlState) -> bool:
     found = await existing_crawl(context.pipeline, name)
+    if state == "running":
+        await check_running_workers(context, found)
 
     def change(crawl: Crawl) -> Crawl:
         is_refused = crawl.id != found.id or (crawl.state, state) == ("cancelled", "paused")
@@ -39,6 +43,11 @@ async def _change_state(context: CommandContext, name: str, state: CrawlState) -
     if crawl.state != state:
         raise CrawlpipeError(f"The crawl {name} is cancelled, so there is nothing to pause.")
     return await confirm(context, crawl)
+
+
+async def check_running_workers(context: CommandContext, crawl: Crawl) -> None:
+    """Raises CrawlpipeError if local workers would run the crawl without the addresses or processors it began with."""
+    await WorkerSetup(context.services, context.pipeline, tell_user).check_others(crawl)
 
 
 async def confirm(context: CommandContext, crawl: Crawl) -> bool:

@@ -19,7 +19,7 @@ from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.model.urls import parse_host
 from crawlpipe.monitoring.dashboard.addresses import parse_address
 from crawlpipe.runtime.logs import LOG_FORMATS, tell_user, use_log_format
-from crawlpipe.runtime.services import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
+from crawlpipe.runtime.target import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
 
 MAX_BAD_LINES_SHOWN = 50
 
@@ -142,7 +142,8 @@ def _take_common(values: dict[str, Any]) -> Common:
     loaded = load_config(values.pop("config"), flags)
     ranges = [block for flag in values.pop("allow_network", ()) for block in flag.split(",")]
     broker, data, prefix, http = (values.pop(name, None) for name in ("broker", "data", "prefix", "http"))
-    return Common(ClusterTarget(broker, data.expanduser(), prefix, loaded.worker, http).allowing(ranges), loaded.crawl)
+    target = ClusterTarget(broker, data.expanduser(), prefix, loaded.worker, http, loaded.given_keys)
+    return Common(target.allowing(ranges), loaded.crawl)
 
 
 def read_url_arguments(arguments: Sequence[str]) -> list[str]:

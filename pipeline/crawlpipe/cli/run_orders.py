@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import click
 
@@ -14,7 +15,7 @@ from crawlpipe.cli.status_text import status_lines
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.update_crawl import pause_others
+from crawlpipe.runtime.control.worker_setup import WorkerSetup
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.topology import FETCH
 
@@ -34,15 +35,33 @@ class OrderRunner:
     wait: bool
     _has_workers: bool | None = None  # None until `ensure_workers` has run.
 
+    @cached_property
+    def setup(self) -> WorkerSetup:
+        return WorkerSetup(self.context.services, self.context.pipeline, tell_user)
+
+    @property
+    def _has_own_setup(self) -> bool:
+        return bool(self.workers) or not self.setup.others_run
+
+    async def resume_setup(self, crawl: Crawl) -> None:
+        """Takes on the crawl's addresses and processors, or checks that running workers have them."""
+        await self.setup.check_others(crawl)
+        if self._has_own_setup:
+            self.setup.resume(crawl)
+
+    def keep_setup(self, crawl: Crawl) -> None:
+        if self._has_own_setup:
+            self.setup.keep(crawl)
+
     async def ensure_workers(self, name: str) -> bool:
         """Starts workers if need be, and returns whether there are any."""
-        services, pipeline, _ = self.context
+        services, pipeline, tasks = self.context
         if self._has_workers is None:
             running = not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
-                if services.broker_is_private:  # On a broker that this command started, they work on this crawl only.
-                    await pause_others(pipeline, name, tell_user)
+                await self.setup.pause_all_but(name)
+                self.setup.announce(tasks)
                 services.start_workers(count)
                 services.share_broker()
             self._has_workers = running or count > 0

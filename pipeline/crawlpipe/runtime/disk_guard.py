@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.worker_settings import WorkerSettings
-from crawlpipe.runtime.control.update_crawl import list_names, pause_crawls
+from crawlpipe.runtime.control.update_crawl import crawls_named, pause_crawls
 from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.runtime.logs import tell_user
 
@@ -62,8 +62,8 @@ async def guard_disk(
             if names := await pause_crawls(pipeline, pipeline.active_crawls(), for_disk=True):
                 paused.update(names)
                 tell_user(
-                    f"Paused {_the_crawls(names)}: the disk that holds {folder} has only {free // 2**20} MiB free. "
-                    f"Work goes on when {enough // 2**20} MiB are; `crawlpipe prune` frees what old records take.",
+                    f"Paused the {crawls_named(names)}: the disk that holds {folder} has only {free // 2**20} MiB "
+                    f"free. Work goes on when {enough // 2**20} MiB are; `crawlpipe prune` deletes old records.",
                     logging.WARNING,
                 )
         elif paused and free >= enough:
@@ -82,8 +82,4 @@ async def _resume(pipeline: Pipeline, names: Collection[str]) -> None:
 
     updates = await update_crawls(pipeline, sorted(names), resume)
     if resumed := [name for name, update in updates.items() if update.before.paused_for_disk]:
-        tell_user(f"Resumed {_the_crawls(resumed)}: the disk has room again.")
-
-
-def _the_crawls(names: list[str]) -> str:
-    return f"the crawl{'s' if len(names) > 1 else ''} {list_names(names)}"
+        tell_user(f"Resumed the {crawls_named(resumed)}: the disk has room again.")

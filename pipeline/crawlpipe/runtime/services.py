@@ -4,23 +4,21 @@ import asyncio
 import os
 import shutil
 import time
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 
-from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.inputs.config.load import dump_worker
 from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.pipeline import Pipeline, open_pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.worker_settings import WorkerSettings
-from crawlpipe.monitoring.dashboard.addresses import ListenAddress, listen
+from crawlpipe.monitoring.dashboard.addresses import listen
 from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.runtime.control.forget import upgrade_crawls
 from crawlpipe.runtime.disk_guard import fit_to_disk, guard_disk
@@ -28,35 +26,14 @@ from crawlpipe.runtime.local.data_folder import FolderBusy, FolderLock, count_wo
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
+from crawlpipe.runtime.target import ClusterTarget as ClusterTarget
 from crawlpipe.topology import STAGES
 
-DEFAULT_DATA = Path("crawl-data")
-DEFAULT_PREFIX = "crawl."
 MAX_WAIT_SECONDS = 60.0  # For another command to start its broker, or to end if it is a brief one.
 CHECK_SECONDS = 0.2
 
 # Commands that keep their broker running for long enough to share it.
 _LONG_RUNNING = {"up", "crawl", "worker", "tail", "dashboard", "requeue"}
-
-
-@dataclass(frozen=True)
-class ClusterTarget:
-    """Where a command works: on an existing cluster, or else on the local broker of a data folder."""
-
-    broker: str | None = None
-    data: Path = DEFAULT_DATA
-    prefix: str = DEFAULT_PREFIX
-    settings: WorkerSettings = field(default_factory=WorkerSettings)
-    http: ListenAddress | None = None
-
-    def cluster(self, address: str) -> Cluster:
-        return Cluster(address, self.prefix, self.settings.kafka, local=self.broker is None)
-
-    def allowing(self, ranges: Iterable[str]) -> "ClusterTarget":
-        """Returns this target with more entries in `network.allow`. Raises UsageError for a malformed one."""
-        network = msgspec.structs.replace(self.settings.network, allow=(*self.settings.network.allow, *ranges))
-        AddressGuard(network.allow)
-        return replace(self, settings=msgspec.structs.replace(self.settings, network=network))
 
 
 class Services:
@@ -71,6 +48,9 @@ class Services:
         self._shared = False
         self._listener = stack.enter_context(listen(target.http)) if target.http else None  # A busy port fails first.
         self.stages: Collection[str] = ()  # Those that this process runs itself.
+        self.on_connect: Callable[[Pipeline, TaskGroup], Awaitable[None]] | None = (
+            None  # Runs before `pipeline` yields.
+        )
 
     @property
     def cluster(self) -> Cluster:
@@ -102,6 +82,17 @@ class Services:
         self._stack.callback(self.workers.stop)
         self.workers.start_missing()
 
+    def retarget(self, target: ClusterTarget) -> None:
+        """Changes the workers' settings. Any that are waiting for the broker to be shared start again with them."""
+        is_changed, self.target = target != self.target, target
+        if is_changed and self.workers:
+            self.workers.stop()
+            self.start_workers(self.workers.count)
+
+    def enter(self, context: AbstractContextManager[None]) -> None:
+        """Enters a context that ends with the command."""
+        self._stack.enter_context(context)
+
     def fit_to_disk(self, workers: int) -> None:
         """Lowers the bytes in flight of that many workers to what a local broker's disk has room for."""
         if not self.target.broker:
@@ -122,6 +113,8 @@ class Services:
             tasks.spawn(self._supervise())
             if create:
                 await tasks.watch(upgrade_crawls(pipeline))
+            if self.on_connect:
+                await tasks.watch(self.on_connect(pipeline, tasks))
             if self.broker:
                 tasks.spawn(self._guard_disk(pipeline))
             if self._listener:

@@ -21,8 +21,9 @@ from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.logs import tell_user
-from crawlpipe.runtime.services import ClusterTarget, Services
+from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
+from crawlpipe.runtime.target import ClusterTarget
 
 
 @options.command(example="crawl https://a.example/ --depth 2 --out pages.jsonl")

@@ -7,7 +7,9 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.live_control import confirm, report_change
+from crawlpipe.model.crawls import crawl_id_of
 from crawlpipe.runtime.control.forget import forget_crawls
+from crawlpipe.runtime.local.setups import SetupStore
 
 
 @options.command(example="forget news")
@@ -23,6 +25,10 @@ def forget(common: options.Common, name: Sequence[str], as_json: bool) -> None:
 
     async def forget_all(context: CommandContext) -> bool:
         crawls = await forget_crawls(context.pipeline, names)
+        if not (target := common.target).broker:
+            SetupStore(target.data, target.prefix).delete(
+                crawl_id_of(each.name, each.incarnation - 1) for each in crawls
+            )
         return await confirm(context, max(crawls, key=lambda crawl: crawl.revision))
 
     confirmed = run_command(common.target, "control", forget_all)

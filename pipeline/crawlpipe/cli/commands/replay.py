@@ -30,7 +30,6 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.processors.chains import Processors
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.submit import submit_seeds, wait_for_seeds
@@ -44,7 +43,6 @@ class _Replay(NamedTuple):
     new_name: str
     log_range: ReplayRange
     changes: Mapping[str, Any]
-    processors: Processors
     requeue: bool
     partial: bool
     report: StreamedReport
@@ -77,14 +75,15 @@ def replay(
     """Make a new crawl from one crawl's records.
 
     From seeds it crawls again. From orders it fetches exactly those URLs. From fetched it makes no request, and
-    classifies the stored responses under the processors of --config.
+    classifies the stored responses under the crawl's own processors, or those of --config.
     """
     if new_name == name:
         raise UsageError("--as names a new crawl. To visit URLs again in the same one, use `crawlpipe requeue`.")
     if requeue and topic != "fetched":
         raise UsageError("--requeue acts on what a replay of fetched reports, so it needs --topic fetched.")
-    processors, log_range = load_processors(common.target.settings.processors), ReplayRange(topic, start, end)
-    job = _Replay(name, new_name, log_range, common.changes, processors, requeue, partial, StreamedReport(as_json))
+    load_processors(common.target.settings.processors)  # A wrong path is refused before the broker starts.
+    log_range = ReplayRange(topic, start, end)
+    job = _Replay(name, new_name, log_range, common.changes, requeue, partial, StreamedReport(as_json))
     run_command(common.target, "crawl", lambda context: _replay(OrderRunner(context, workers, wait), job))
 
 
@@ -95,6 +94,12 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
     if job.requeue:
         refuse_if_cancelled(old)
     new = await _new_crawl(pipeline, old, job)
+    if job.log_range.topic != "fetched":
+        await runner.resume_setup(new if runner.setup.has_record(new) else old)
+    else:
+        if job.requeue:
+            await runner.setup.check_others(old)
+        runner.setup.resume(old)  # This process classifies, whoever else is running.
     with reader_with_progress(pipeline, job.partial) as reader:
         span = await job.log_range.locate(reader, old)
         await (_reclassify if span.topic == "fetched" else _refetch)(runner, reader, job, span, old, new)
@@ -134,6 +139,7 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
         if not copies.count:
             raise _empty_range_error(old, span)
         new, earlier = await _store_new(pipeline, new, job), pipeline.progress.last_events.get(new.id)
+        runner.keep_setup(new)
         if of_seeds:
             ends = (await submit_seeds(pipeline, seeds_for(new, copies), [new]))[new.name]
         else:
@@ -148,10 +154,13 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
 async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
     pipeline = reader.pipeline
     async with open_fetched_replay(reader, old) as replayed:
-        await replayed.run(span, new, job.processors)
+        await replayed.run(span, new, load_processors(runner.context.services.target.settings.processors))
         if not replayed.replayed:
             raise _empty_range_error(old, span)
         new = await _store_new(pipeline, new, job)
+        runner.setup.keep(new)
+        if job.requeue:
+            runner.keep_setup(old)
         verdicts = await publish_in_batches(pipeline, replayed.verdict_messages())
         old, orders = await _requeue(pipeline, replayed, old, job) if job.requeue else (old, {})
         _report_changes(replayed, job)

@@ -71,6 +71,10 @@ async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
     _, pipeline, tasks = runner.context
     await pipeline.follow_tables(tasks)
     crawl = await existing_crawl(pipeline, job.name)
+    if not job.dry_run:
+        refuse_if_cancelled(crawl)
+        await runner.resume_setup(crawl)
+        runner.keep_setup(crawl)
     since = await first_result_offsets(pipeline, job.since, job.wanted)
     with reader_with_progress(pipeline) as reader, open_frontier_entries(reader, crawl) as entries:
         await entries.load()
@@ -80,7 +84,6 @@ async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
             for entry in chosen:
                 job.report.add(entry.order.url, [entry.order.url])
         else:
-            refuse_if_cancelled(crawl)
             orders = (requeue_order(entries, entry, crawl, job.conditional) for entry in chosen)
             ends = await publish_in_batches(pipeline, map(orders_message, orders))
     _report_totals(job)

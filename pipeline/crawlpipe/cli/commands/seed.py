@@ -14,7 +14,7 @@ from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
-from crawlpipe.runtime.control.update_crawl import list_names, store_settings
+from crawlpipe.runtime.control.update_crawl import crawls_named, store_settings
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
@@ -71,7 +71,7 @@ async def _seed(
 
 def _describe(crawls: Sequence[Crawl], seeds: int) -> None:
     if len(crawls) > 1:
-        tell_user(f"{seeds:,} seeds for {len(crawls):,} crawls: {list_names([crawl.name for crawl in crawls])}.")
+        tell_user(f"{seeds:,} seeds for the {crawls_named([crawl.name for crawl in crawls])}.")
     else:
         tell_user(describe_crawl(crawls[0], seeds))
     for crawl in crawls:

@@ -7,7 +7,7 @@ import orjson
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
-from crawlpipe.cli.live_control import confirm, report_change
+from crawlpipe.cli.live_control import check_running_workers, confirm, report_change
 from crawlpipe.inputs.config.assignments import flag_assignments
 from crawlpipe.inputs.config.keys import CRAWL_KEYS
 from crawlpipe.inputs.config.load import flatten
@@ -41,6 +41,13 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
         await context.pipeline.refresh_tables()
         if name not in [crawl.name for crawl in context.pipeline.known_crawls()]:
             tell_user(f"The crawl {name} has no seeds yet. These settings wait for them.")
+        stored = context.pipeline.crawls.named(name)
+        if (
+            stored.state == "running"
+            and context.pipeline.is_finished(stored)
+            and common.changes.keys() & {"scope", "hosts"}
+        ):
+            await check_running_workers(context, stored)  # A higher limit would start it again.
         (crawl,) = await store_settings(context.pipeline, [name], common.changes)
         return crawl, await confirm(context, crawl)
 

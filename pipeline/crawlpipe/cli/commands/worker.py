@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from crawlpipe.cli import options
+from crawlpipe.runtime.control.worker_setup import set_up_for_all_crawls
 from crawlpipe.runtime.services import open_services
 from crawlpipe.runtime.shutdown import Terminated, run_until_signal
 from crawlpipe.topology import STAGES
@@ -37,4 +39,5 @@ def worker(common: options.Common, stages: Sequence[list[str]]) -> None:
     wanted = {name for listed in stages for name in listed} or STAGE_NAMES
     with suppress(Terminated), open_services(common.target, "worker", create=True) as services:
         services.fit_to_disk(1)
+        services.on_connect = partial(set_up_for_all_crawls, services)
         run_until_signal(run_worker(services, [stage for stage in STAGES if stage.name in wanted]))

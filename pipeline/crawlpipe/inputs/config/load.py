@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ BOUND_WORDS = {">=": "at least", ">": "more than", "<=": "at most"}
 class Config:
     crawl: dict[str, Any]  # Only what the user gave, for `apply_changes`. None clears a value.
     worker: WorkerSettings
+    given_keys: frozenset[str] = field(default=frozenset(), compare=False)  # Also those that were set to `none`.
 
 
 def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
@@ -41,7 +42,7 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
     worker = msgspec.convert(_overlay({}, tree), WorkerSettings, dec_hook=_as_secret)
     for conflict, problem in _conflicts(worker):
         raise next(each for each in reversed(given) if each.path[: len(conflict)] == conflict).error(problem)
-    return Config(crawl, worker)
+    return Config(crawl, worker, frozenset(each.label for each in given))
 
 
 def apply_changes(settings: CrawlSettings, changes: Mapping[str, Any]) -> CrawlSettings:

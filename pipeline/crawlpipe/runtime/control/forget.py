@@ -1,19 +1,16 @@
 """Forgets crawls, with the seeds that were sent for them, which the admit agent may yet read, or read again."""
 
 import time
-from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.admit import is_forgotten_seed
 from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
 from crawlpipe.kafka.consume.crawl_table import first_seeds_message
-from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds
-from crawlpipe.model.messages import VERSION_HEADER, Record
-from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
+from crawlpipe.model.messages import VERSION_HEADER
+from crawlpipe.runtime.control.pending_work import crawls_with_waiting_seeds, read_from
 from crawlpipe.runtime.control.update_crawl import next_incarnation, no_such_crawl
 from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.topology import ADMIT
@@ -24,7 +21,7 @@ async def forget_crawls(pipeline: Pipeline, names: Collection[str]) -> list[Craw
     await pipeline.refresh_tables()
     known = dict.fromkeys(crawl.name for crawl in pipeline.known_crawls())
     if unknown := [name for name in names if name not in known]:
-        waiting = await _crawls_with_waiting_seeds(pipeline)
+        waiting = await crawls_with_waiting_seeds(pipeline)
         if missing := [name for name in unknown if name not in waiting]:
             raise no_such_crawl(missing[0], known)
     seeds = await seeds_so_far(pipeline)
@@ -77,7 +74,7 @@ async def _estimate_forgotten_seeds(pipeline: Pipeline, names: Iterable[str]) ->
 
 
 async def _forget_times(pipeline: Pipeline) -> dict[str, float]:
-    events = _read(pipeline, "events", await pipeline.offsets.starts("events"))
+    events = read_from(pipeline, "events", {})
     forgotten = (each async for each in events if (each.value or b"").startswith(b'{"event":"forgotten"'))
     return {(each.key or b"").decode(errors="replace"): each.time async for each in forgotten}
 
@@ -87,25 +84,7 @@ async def _safe_to_skip(pipeline: Pipeline) -> ByPartition:
     offsets = pipeline.offsets
     committed, limits = await offsets.committed(ADMIT), dict(await offsets.ends("seeds"))
     if committed != await offsets.starts("seeds"):  # Or else the group has no offsets, and any seed may have been read.
-        async for record in _read(pipeline, "seeds", committed):
+        async for record in read_from(pipeline, "seeds", committed):
             if VERSION_HEADER not in record.headers:
                 limits[record.place.partition] = min(limits[record.place.partition], record.place.offset)
     return limits
-
-
-async def _crawls_with_waiting_seeds(pipeline: Pipeline) -> set[str]:
-    names, topic = set[str](), await pipeline.crawls.seeds_topic()
-    async for record in _read(pipeline, "seeds", await pipeline.offsets.committed(ADMIT)):
-        with suppress(ValueError):
-            crawl = pipeline.crawls.named(parse_seed(record.value or b"").crawl or DEFAULT_CRAWL)
-            if not is_forgotten_seed(record, crawl, topic):
-                names.add(crawl.name)
-    return names
-
-
-async def _read(pipeline: Pipeline, topic: str, starts: ByPartition) -> AsyncIterator[Record]:
-    """Yields the records from these offsets, or from the first that is retained, to the end."""
-    retained = {n: max(first, starts.get(n, 0)) for n, first in (await pipeline.offsets.starts(topic)).items()}
-    async for records in read_range(pipeline.cluster, topic, retained, await pipeline.offsets.ends(topic)):
-        for record in records:
-            yield record

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import structs
@@ -15,9 +15,11 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
-from crawlpipe.runtime.control.update_crawl import next_incarnation, pause_others, update_crawl, with_changes
+from crawlpipe.runtime.control.update_crawl import next_incarnation, update_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
-from crawlpipe.runtime.services import ClusterTarget, Services, open_services
+from crawlpipe.runtime.control.worker_setup import WorkerSetup
+from crawlpipe.runtime.services import Services, open_services
+from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.topology import STAGES
 
 
@@ -57,7 +59,8 @@ class CrawlRun:
 
 def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarget:
     """Adds the hostname and port of each URL that the user typed to `network.allow`, for this command's workers."""
-    return target.allowing(map(_endpoint, urls))
+    endpoints = tuple(dict.fromkeys(map(_endpoint, urls)))
+    return replace(target, seed_hosts=endpoints).allowing(endpoints)
 
 
 def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
@@ -72,10 +75,43 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
-        crawl = await tasks.watch(_store_crawl(pipeline, job))
+        crawl = await tasks.watch(_store_with_setup(services, pipeline, tasks, job, say))
         await tasks.watch(_provide_workers(services, pipeline, job, say))
         admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
         yield CrawlRun(pipeline, tasks, crawl, job, admitted)
+
+
+async def _store_with_setup(
+    services: Services, pipeline: Pipeline, tasks: TaskGroup, job: CrawlJob, say: Callable[[str], None]
+) -> Crawl:
+    """Stores the crawl and its setup, and pauses the crawls that this command's workers must leave alone."""
+    setup = WorkerSetup(services, pipeline, say)
+    is_own = await _resume_setup(services, pipeline, setup, job)
+    crawl = await _store_crawl(pipeline, job)
+    runs_workers = bool(job.workers or services.target.functions or (services.broker and job.workers is None))
+    if services.broker or runs_workers:
+        await setup.pause_all_but(job.name)
+    if is_own:
+        setup.keep(crawl)
+        if runs_workers:
+            setup.announce(tasks)
+    return crawl
+
+
+async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSetup, job: CrawlJob) -> bool:
+    """Resumes the crawl's setup, or checks that running workers have it. Returns whether to keep this command's."""
+    stored, is_own = pipeline.crawls.named(job.name), not setup.others_run or bool(job.workers)
+    if job.fresh:
+        return is_own
+    only_reads = pipeline.is_finished(stored) and not (job.seeds.count or job.changes or job.workers)
+    if only_reads and (setup.others_run or setup.lacks_functions(stored)):
+        if services.workers:
+            services.workers.stop()
+        return False
+    await setup.check_others(stored)
+    if is_own:
+        setup.resume(stored)
+    return is_own
 
 
 async def _store_crawl(pipeline: Pipeline, job: CrawlJob) -> Crawl:
@@ -88,9 +124,8 @@ async def _store_crawl(pipeline: Pipeline, job: CrawlJob) -> Crawl:
 
 
 async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
-    """Starts workers if need be. On its own broker they have started already, and are given this crawl alone."""
+    """Starts workers if need be. On its own broker they have started already."""
     if services.broker:
-        await pause_others(pipeline, job.name, say)
         services.share_broker()
     elif job.workers is not None:
         services.start_workers(job.workers)

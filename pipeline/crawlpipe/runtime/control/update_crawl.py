@@ -7,12 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlpipe.inputs.config.load import apply_changes
-from crawlpipe.kafka.admin.offsets import has_reached
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState, ForgottenSeeds
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control.write_crawls import update_crawls
-from crawlpipe.topology import ADMIT
 
 MAX_NAMES_SHOWN = 5
 
@@ -30,10 +28,11 @@ def no_such_crawl(name: str, known: Collection[str]) -> CrawlpipeError:
     return CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(similar)}." if similar else "."))
 
 
-def list_names(names: Sequence[str]) -> str:
-    """Returns the first few names, and a count of the rest."""
+def crawls_named(names: Sequence[str]) -> str:
+    """Returns `crawl a`, or `crawls a, b`: the first few names, and a count of the rest."""
     rest = len(names) - MAX_NAMES_SHOWN
-    return ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    listed = ", ".join(names[:MAX_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    return f"crawls {listed}" if len(names) > 1 else f"crawl {listed}"
 
 
 async def update_crawl(pipeline: Pipeline, name: str, change: Callable[[Crawl], Crawl]) -> Crawl:
@@ -75,26 +74,3 @@ async def pause_crawls(pipeline: Pipeline, crawls: Iterable[Crawl], for_disk: bo
 
     updates = await update_crawls(pipeline, ids, pause) if ids else {}
     return [name for name, (before, after) in updates.items() if before.state != after.state]
-
-
-async def unfinished_crawls(pipeline: Pipeline) -> list[Crawl]:
-    """Returns the active crawls that have work. One with no counts yet has, if its orders may be in transit."""
-    active = pipeline.active_crawls()
-    if active and await _all_orders_checkpointed(pipeline):
-        return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open]
-    return active
-
-
-async def pause_others(pipeline: Pipeline, name: str, say: Callable[[str], None]) -> None:
-    """Pauses every other unfinished crawl."""
-    paused = await pause_crawls(pipeline, [crawl for crawl in await unfinished_crawls(pipeline) if crawl.name != name])
-    for other in paused[:MAX_NAMES_SHOWN]:
-        say(f"Paused the unfinished crawl {other}. `crawlpipe crawl --name {other}` goes on with it.")
-    if rest := paused[MAX_NAMES_SHOWN:]:
-        say(f"Paused {len(rest):,} more. `crawlpipe list` shows them.")
-
-
-async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:
-    offsets = pipeline.offsets
-    admitted = has_reached(await offsets.committed(ADMIT), await offsets.ends("seeds"))
-    return admitted and has_reached(pipeline.progress.checkpointed, await offsets.ends("orders"))

@@ -1,0 +1,59 @@
+"""Finds the crawls on which a new worker would work."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import suppress
+
+from crawlpipe.agents.admit import is_forgotten_seed
+from crawlpipe.history.log.decode import frontier_message_in, orders_in
+from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
+from crawlpipe.kafka.consume.topic_reader import read_range
+from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.messages import Record
+from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
+from crawlpipe.topology import ADMIT
+
+
+async def unfinished_crawls(pipeline: Pipeline) -> list[Crawl]:
+    """Returns the active crawls that have work. One with no counts yet has, if its orders may be in transit."""
+    active = pipeline.active_crawls()
+    if active and await _all_orders_checkpointed(pipeline):
+        return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open]
+    return active
+
+
+async def reopened_crawls(pipeline: Pipeline, crawl_ids: Collection[str]) -> list[Crawl]:
+    """Returns those of these crawls that have finished, but have seeds, orders or settings that no worker has seen."""
+    known = (crawl for crawl in pipeline.known_crawls() if crawl.id in crawl_ids)
+    finished = [crawl for crawl in known if crawl.state == "running" and pipeline.is_finished(crawl)]
+    if not finished:
+        return []
+    names = await crawls_with_waiting_seeds(pipeline)
+    async for record in read_from(pipeline, "orders", pipeline.progress.checkpointed):
+        names.update(order.crawl for order in orders_in(frontier_message_in(record)))
+    applied = min((position.revision for position in pipeline.progress.positions.values()), default=0)
+    return [crawl for crawl in finished if crawl.name in names or crawl.revision > applied]
+
+
+async def crawls_with_waiting_seeds(pipeline: Pipeline) -> set[str]:
+    names, topic = set[str](), await pipeline.crawls.seeds_topic()
+    async for record in read_from(pipeline, "seeds", await pipeline.offsets.committed(ADMIT)):
+        with suppress(ValueError):
+            crawl = pipeline.crawls.named(parse_seed(record.value or b"").crawl or DEFAULT_CRAWL)
+            if not is_forgotten_seed(record, crawl, topic):
+                names.add(crawl.name)
+    return names
+
+
+async def read_from(pipeline: Pipeline, topic: str, starts: ByPartition) -> AsyncIterator[Record]:
+    """Yields the records from these offsets, or from the first that is retained, to the end."""
+    retained = {n: max(first, starts.get(n, 0)) for n, first in (await pipeline.offsets.starts(topic)).items()}
+    async for records in read_range(pipeline.cluster, topic, retained, await pipeline.offsets.ends(topic)):
+        for record in records:
+            yield record
+
+
+async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:
+    offsets = pipeline.offsets
+    admitted = has_reached(await offsets.committed(ADMIT), await offsets.ends("seeds"))
+    return admitted and has_reached(pipeline.progress.checkpointed, await offsets.ends("orders"))

@@ -1,0 +1,127 @@
+"""A local crawl keeps its addresses and processors. The commands share one broker, which has no workers of its own."""
+
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+import crawlpipe
+from tests.support.commands import BRISK, Installation
+from tests.support.kafka import free_port
+from tests.support.processes import eventually
+from tests.support.web import NETWORK, page
+
+MARK = "import crawlpipe\n@crawlpipe.on_response\ndef mark(page):\n    page.data['by'] = {}\n"
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    installation = Installation(folder := tmp_path_factory.mktemp("setups"))
+    with installation.started("up", "--workers", 0, "--port", free_port(), stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        yield folder / "crawl-data"
+
+
+@pytest.fixture
+def folders(up, prefix, tmp_path):
+    """Two working folders that share the data folder, and open no address."""
+    installations = [Installation(tmp_path / name, prefix=prefix) for name in ("first", "second")]
+    for each in installations:
+        each.folder.mkdir()
+        each.env["CRAWLPIPE_DATA"] = str(up)
+        del each.env["CRAWLPIPE_ALLOW_NETWORK"]
+    (tmp_path / "first/mark.py").write_text(MARK.format("'file'"))
+    return installations
+
+
+def latest(installation, name):
+    """The reason and data of the one page's latest visit."""
+    row = max(installation.lines("export", name), key=lambda row: row["fetched_at"] or "~")
+    return row["reason"], row["data"]
+
+
+@contextmanager
+def working(installation, *flags):
+    log = installation.folder / "log"
+    with log.open("w") as stderr, installation.started("worker", *flags, stderr=stderr):
+        eventually(lambda: "Running admit" in log.read_text(), 120)
+        yield log.read_text()
+
+
+def test_requeue_and_replay_from_another_folder_use_what_the_crawl_began_with(folders, web, up):
+    (first, second), site = folders, web.site({"/": page()})
+    (first.folder / "shop").mkdir()
+    (first.folder / "shop/names.py").write_text("NAME = 'package'")
+    (first.folder / "shop/rules.py").write_text("from .names import NAME\n" + MARK.format("NAME"))
+    secret = ("--set", f"credentials[{site.origin}].bearer=hush-hush")
+    first.run("crawl", site.url(), "--name", "c", "--workers", 1, "--set", "processors=shop.rules", *secret, *BRISK)
+
+    said = second.run("requeue", "c").stderr
+    assert f"addresses that the crawl c began with: {site.origin.removeprefix('http://')}." in said
+    assert f"processors that the crawl c began with: {first.folder}/shop.rules." in said
+    second.run("replay", "c", "--topic", "fetched", "--as", "again")
+    second.run("replay", "c", "--topic", "seeds", "--as", "anew")
+    assert site.paths == ["/"] * 3
+    assert [latest(second, name) for name in ("c", "again", "anew")] == [("http_200", {"by": "package"})] * 3
+    assert not any(b"hush-hush" in path.read_bytes() for path in (up / "setups").iterdir())
+
+
+def test_a_processor_that_is_gone_is_an_error_until_another_is_given(folders, web):
+    (first, second), site = folders, web.site({"/": page()})
+    crawl = ("crawl", site.url(), "--name", "c", "--workers", 1, *BRISK)
+    first.run(*crawl, "--set", "processors=mark.py")
+    (first.folder / "mark.py").unlink()
+    assert f"{first.folder}/mark.py cannot be loaded" in second.run("requeue", "c", code=2).stderr
+    assert "typo cannot be loaded" in second.run(*crawl, "--set", "processors=typo", code=2).stderr
+    assert "mark.py cannot be loaded" in second.run(*crawl, code=2).stderr
+    assert site.paths == ["/"]
+
+    (second.folder / "other.py").write_text(MARK.format("'other'"))
+    (second.folder / "other.yaml").write_text("processors: other.py")
+    second.run("requeue", "c", "--config", "other.yaml")
+    assert latest(second, "c") == ("http_200", {"by": "other"})
+    assert f"{second.folder}/other.py" in first.run(*crawl).stderr
+    assert "replace these of the crawl c" in first.run(*crawl, "--set", "processors=none").stderr
+
+
+def test_functions_must_be_passed_again_except_to_read_a_finished_crawl(folders, web, up, prefix):
+    @crawlpipe.on_response
+    def mark(page):
+        page.data["by"] = "function"
+
+    site, where = web.site({"/": page()}), {"name": "c", "data": up, "prefix": prefix}
+    settings = {"politeness.delay": 0}
+    assert (
+        len(list(crawlpipe.crawl(site.url(), processors=mark, allow_network=NETWORK, settings=settings, **where))) == 1
+    )
+    assert "functions that only its own program has (mark)" in folders[0].run("requeue", "c", code=2).stderr
+    with pytest.raises(crawlpipe.CrawlpipeError, match="pass them to"):
+        list(crawlpipe.crawl(site.url("/more"), **where))
+    assert [each.data for each in crawlpipe.crawl(**where)] == [{"by": "function"}] and site.paths == ["/"]
+    assert [each.status for each in crawlpipe.crawl(site.url("/more"), processors=mark, **where)] == [200, 404]
+
+
+def test_a_worker_resumes_crawls_with_their_setup_and_pauses_one_that_does_not_fit(folders, web):
+    (first, second), sites = folders, {name: web.site({"/": page()}) for name in ("a", "b", "plain")}
+    with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
+        for name in "ab":
+            first.crawl(name, sites[name].url())
+    first.run("crawl", sites["plain"].url(), "--name", "plain", "--workers", 1, *BRISK)
+    for name in sites:
+        second.run("requeue", name, "--workers", 0)
+
+    with working(second) as said:
+        assert "processors that the crawls a, b began with" in said and "Paused the unfinished crawl plain" in said
+        eventually(lambda: all(len(sites[name].paths) == 2 for name in "ab"))
+        eventually(lambda: [each["state"] for each in second.json("list")["crawls"]][:2] == ["finished"] * 2)
+        assert "began with other processors (none)" in second.run("resume", "plain", code=1).stderr
+    assert latest(second, "a") == ("http_200", {"by": "file"}) and sites["plain"].paths == ["/"]
+
+
+def test_running_workers_that_may_not_reach_a_crawls_addresses_get_none_of_its_orders(folders, web):
+    (first, second), site = folders, web.site({"/": page()})
+    first.run("crawl", site.url(), "--name", "c", "--workers", 1, *BRISK)
+    with working(second) as said:
+        assert "began with" not in said
+        assert f"--allow-network {site.origin.removeprefix('http://')}" in second.run("requeue", "c", code=1).stderr
+    assert latest(second, "c") == ("http_200", None)
