@@ -50,6 +50,12 @@ def test_a_folder_is_busy_until_its_holder_is_killed(tmp_path):
         assert folder_holder(tmp_path) == FolderHolder(None, "read", os.getpid())
 
 
+def test_a_folder_of_format_1_is_upgraded_when_it_is_locked(tmp_path):
+    (tmp_path / "format").write_text("1\n")
+    with lock_folder(tmp_path, "status"):
+        assert (tmp_path / "format").read_text() == "2\n"
+
+
 def test_a_new_folder_is_private_and_states_its_format(tmp_path):
     with lock_folder(tmp_path / "data", "up"):
         assert (tmp_path / "data").stat().st_mode & 0o077 == 0

@@ -14,7 +14,7 @@ from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.files import explain_os_errors, write_atomically
 from crawlpipe.runtime.local.locks import read_if_locked, try_lock
 
-FORMAT = 1
+FORMAT = 2
 
 # Long enough for a new holder to write its record, and for a reader to release its shared lock.
 _LOCK_TIMEOUT_SECONDS = 0.25
@@ -51,13 +51,12 @@ class FolderLock:
 
 @contextmanager
 def lock_folder(folder: Path, role: str) -> Iterator[FolderLock]:
-    """Locks the folder, so that only this process runs its broker. Creates it if need be."""
+    """Locks the folder, so that only this process runs its broker. Creates or upgrades it if need be."""
     with ExitStack() as stack:
         with explain_os_errors(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private: the topics may hold cookies.
             stack.enter_context(_lock_or_raise(folder, "lock"))
-            _check_format(folder)
-            if not (folder / "format").exists():
+            if _check_format(folder) != FORMAT:  # Before any record is written that an older release cannot read.
                 write_atomically(folder / "format", f"{FORMAT}\n")
             # A new file, so that what a killed holder wrote is never read as this one's.
             (folder / "holder").unlink(missing_ok=True)
@@ -102,15 +101,17 @@ def _lock_or_raise(folder: Path, name: str) -> TextIO:
     raise FolderBusy(folder, folder_holder(folder))
 
 
-def _check_format(folder: Path) -> None:
+def _check_format(folder: Path) -> int | None:
+    """Returns the folder's format, or None if it is new. Raises CrawlpipeError if it cannot be read."""
     path = folder / "format"
     try:
         version = int(path.read_bytes())
     except FileNotFoundError:
-        return
+        return None
     except ValueError:
         raise CrawlpipeError(f"{folder} is not a crawlpipe data folder: {path} holds no version number.") from None
     if version > FORMAT:
         raise CrawlpipeError(
             f"The data folder {folder} has format {version}, and this crawlpipe reads only up to {FORMAT}: upgrade it."
         )
+    return version
