@@ -17,10 +17,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crawlpipe.agents.admit import admit_seeds
-from crawlpipe.agents.classify.agent import ClassifyAgent
+from crawlpipe.agents.classify.handler import ResponseHandler, max_record_bytes
+from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.agent import FetchAgent
-from crawlpipe.agents.redirect.agent import follow_redirects
+from crawlpipe.agents.redirect.agent import RedirectHandler
+from crawlpipe.agents.result_batcher import ResultBatcher
+from crawlpipe.kafka.consume.crash_marks import MarksCrashes
+from crawlpipe.kafka.consume.per_record import PerRecordConsumer
 from crawlpipe.model.groups import Group
 from crawlpipe.model.stages import Stage
 
@@ -56,9 +60,14 @@ def declare_admit(app: App, worker: WorkerContext) -> None:
 FETCH = Stage("fetch", reads="orders", writes=("fetched", "frontier", "hosts", "progress", "events", "rejected"))
 
 
+class _Fetcher(MarksCrashes, FetchAgent):
+    """Its commits renew the lease, so no turn starts before its partitions are marked."""
+
+
 @declares(FETCH)
 def declare_fetch(app: App, worker: WorkerContext) -> None:
-    fetcher = FetchAgent(FETCH, worker, seeds_from=ADMIT, verdicts_from=(CLASSIFY, REDIRECT))
+    fetcher = _Fetcher(FETCH, worker, seeds_from=ADMIT, verdicts_from=(CLASSIFY, REDIRECT))
+    fetcher.probation = worker.probation
 
     @app.agent(app.consume_with(fetcher))
     async def fetch(batches: StreamT[Batch]) -> None:
@@ -80,14 +89,15 @@ CLASSIFY = Stage("classify", reads="fetched", writes=(*GROUP_TOPICS, "orders", "
 
 @declares(CLASSIFY)
 def declare_classify(app: App, worker: WorkerContext) -> None:
-    handle = ClassifyAgent(worker.producer(CLASSIFY), worker.pipeline.crawls, worker.processors.on_response)
+    (consumer, results), parsers = _record_by_record(CLASSIFY, worker), ParserPool(worker.settings.classify.timeout)
+    handler = ResponseHandler(results, worker.pipeline.crawls, worker.processors.on_response, parsers, worker.settings)
+    worker.tasks.spawn(parsers.stop_idle_children())
 
-    @app.agent(app.consume(CLASSIFY))
+    @app.agent(app.consume_with(consumer))
     async def classify(batches: StreamT[Batch]) -> None:
         """Parses each response, and picks its group and any retry delay. Writes its result, links and verdict."""
         async for batch in batches:
-            await handle(batch.records)
-            batch.ack()
+            await consumer.start_each(batch, handler)
 
 
 REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected"))
@@ -95,11 +105,18 @@ REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders",
 
 @declares(REDIRECT)
 def declare_redirect(app: App, worker: WorkerContext) -> None:
-    producer, crawls = worker.producer(REDIRECT), worker.pipeline.crawls
+    consumer, results = _record_by_record(REDIRECT, worker)
+    handler = RedirectHandler(results, worker.pipeline.crawls, worker.processors.on_redirect)
 
-    @app.agent(app.consume(REDIRECT))
+    @app.agent(app.consume_with(consumer))
     async def redirect(batches: StreamT[Batch]) -> None:
         """Queues each redirect's target as a revisit order, with a higher priority."""
         async for batch in batches:
-            await follow_redirects(batch.records, producer, crawls, worker.processors.on_redirect)
-            batch.ack()
+            await consumer.start_each(batch, handler)
+
+
+def _record_by_record(stage: Stage, worker: WorkerContext) -> tuple[PerRecordConsumer, ResultBatcher]:
+    """Returns the input and the output of an agent in which one slow record must hold up no other."""
+    results, most = ResultBatcher(worker.producer(stage)), max_record_bytes(worker.settings)
+    worker.tasks.spawn(results.run())
+    return PerRecordConsumer(worker.pipeline.cluster, stage, worker.tasks, most, worker.probation), results

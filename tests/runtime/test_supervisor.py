@@ -91,9 +91,9 @@ def test_early_deaths_double_the_wait_and_then_are_an_error():
             workers.start_missing()
 
 
-def test_a_worker_that_refuses_its_settings_is_not_restarted():
-    with pytest.raises(CrawlpipeError, match="refused its settings"), supervised(["sh", "-c", "exit 2"], 1) as workers:
-        eventually(workers.start_missing)
+def test_a_worker_that_exits_as_for_wrong_usage_but_gives_no_reason_is_replaced(tmp_path):
+    with supervised(["sh", "-c", 'touch "$0/$$"; exit 2', str(tmp_path)], 1) as workers:
+        eventually(lambda: workers.start_missing() or len(list(tmp_path.iterdir())) > 1)
 
 
 def test_the_reason_that_workers_give_for_refusing_is_raised_once_as_wrong_usage():

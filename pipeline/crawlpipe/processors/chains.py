@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -10,13 +11,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome
+from crawlpipe.processors.contexts import Context
 
-MAX_PROCESSOR_SECONDS = 60.0  # For an async one. Nothing can interrupt a plain function.
+MAX_PROCESSOR_SECONDS = 60.0  # For an async one outside a worker, as in a replay. A worker has `classify.timeout`.
 MAX_BUSY_SECONDS = 0.001
 POINT_ATTRIBUTE = "crawlpipe_point"  # The attribute in which a decorator marks a processor with its point.
 
 Processor = Callable[[Any], Outcome | Awaitable[Outcome | None] | None]
 _P = TypeVar("_P", bound=Processor)
+_C = TypeVar("_C", bound=Context)
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
@@ -31,19 +34,32 @@ class Processors(NamedTuple):
     on_redirect: Sequence[Processor] = ()
 
 
-class Chain(NamedTuple, Generic[_T]):
+class Delegated(tuple[Processor, ...]):
+    """A user's processors of one point, which a chain does not call itself: `run` calls them on another thread."""
+
+    run: Callable[[Callable[[Any], object], Context], Awaitable[ChainOutcome | None]]
+
+
+class Chain(NamedTuple, Generic[_C]):
     """The built-in processors of one point, and the place of the user's among them."""
 
-    first: Sequence[Callable[[_T], Outcome | None]]
-    user_view: Callable[[_T], object] | None = None  # Wraps the context for the user's processors. None skips them.
-    last: Sequence[Callable[[_T], Outcome | None]] = ()
+    first: Sequence[Callable[[_C], Outcome | None]]
+    user_view: Callable[[_C], object] | None = None  # Wraps the context for the user's processors. None skips them.
+    last: Sequence[Callable[[_C], Outcome | None]] = ()
 
-    async def run(self, context: _T, user_processors: Sequence[Processor]) -> ChainOutcome | None:
+    async def run(self, context: _C, user_processors: Sequence[Processor]) -> ChainOutcome | None:
         """Returns the first outcome. A processor that raises fails this order alone."""
-        stop = await _first_outcome(self.first, context)
-        if stop is None and user_processors and self.user_view:
-            stop = await _first_outcome(user_processors, self.user_view(context))
-        return stop or await _first_outcome(self.last, context)
+        return call_built_ins(self.first, context) or await self.run_rest(context, user_processors)
+
+    async def run_rest(self, context: _C, user_processors: Sequence[Processor]) -> ChainOutcome | None:
+        """Runs what follows the `first` processors."""
+        if not (user_processors and self.user_view):
+            stop = None
+        elif isinstance(user_processors, Delegated):
+            stop = await user_processors.run(self.user_view, context)
+        else:
+            stop = await call_processors(user_processors, self.user_view, context, seconds=MAX_PROCESSOR_SECONDS)
+        return stop or call_built_ins(self.last, context)
 
 
 def before_fetch(processor: _P) -> _P:
@@ -88,29 +104,70 @@ def processor_error(processor: str, error: BaseException) -> ChainOutcome:
     return ChainOutcome(Outcome("processor_error", detail=detail), processor)
 
 
-def _name(processor: Processor) -> str:
-    """Returns the name that results show: `module:function`, or the bare name of a built-in processor."""
-    module, name = getattr(processor, "__module__", ""), getattr(processor, "__name__", type(processor).__name__)
-    return name if module.startswith("crawlpipe.") else f"{module}:{name}"
-
-
-async def _first_outcome(processors: Sequence[Processor], argument: object) -> ChainOutcome | None:
+def call_built_ins(processors: Sequence[Callable[[_C], Outcome | None]], context: _C) -> ChainOutcome | None:
+    """Returns the first outcome of built-in processors. Results show their bare names."""
     for processor in processors:
         try:
-            returned = processor(argument)
-            if returned is not None and (outcome := await _as_outcome(returned)) is not None:
-                return ChainOutcome(outcome, _name(processor))
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            return processor_error(_name(processor), error)
+            if outcome := processor(context):
+                return ChainOutcome(outcome, processor.__name__)
+        except MemoryError:
+            return ChainOutcome(Outcome("too_complex", detail="Parsing it took too much memory."), processor.__name__)
+        except Exception as error:
+            return processor_error(processor.__name__, error)
     return None
 
 
-async def _as_outcome(returned: object) -> Outcome | None:
+async def call_processors(
+    processors: Sequence[Processor],
+    view: Callable[[_C], object],
+    context: _C,
+    on_call: Callable[[str], None] = lambda name: None,
+    seconds: float | None = None,
+) -> ChainOutcome | None:
+    """Returns the first outcome of a user's processors, and seals the context. `seconds` limits each async one."""
+    stop = await _first_outcome(processors, view(context), on_call, seconds)
+    try:
+        context.seal()
+    except Exception as error:
+        if stop is None or stop.outcome.reason != "processor_error":
+            return processor_error(context.OUTPUT, error)
+    return stop
+
+
+def _name(processor: Processor) -> str:
+    """Returns the name that results show: `module:function`."""
+    return f"{getattr(processor, '__module__', '')}:{getattr(processor, '__name__', type(processor).__name__)}"
+
+
+async def _first_outcome(
+    processors: Sequence[Processor], view: object, on_call: Callable[[str], None], seconds: float | None
+) -> ChainOutcome | None:
+    for processor in processors:
+        on_call(name := _name(processor))
+        try:
+            returned = processor(view)
+            if returned is not None and (outcome := await _as_outcome(returned, seconds)) is not None:
+                return ChainOutcome(outcome, name)
+        except BaseException as error:
+            if _stops_the_caller(error):
+                raise
+            return processor_error(name, error)
+    return None
+
+
+def _stops_the_caller(error: BaseException) -> bool:
+    """Whether the error is Ctrl-C or the task's cancellation, and not the processor's own doing."""
+    if isinstance(error, KeyboardInterrupt):
+        return threading.current_thread() is threading.main_thread()
+    return isinstance(error, GeneratorExit) or bool((task := asyncio.current_task()) and task.cancelling())
+
+
+async def _as_outcome(returned: object, seconds: float | None) -> Outcome | None:
     if not isinstance(returned, Outcome) and inspect.isawaitable(returned):
-        async with asyncio.timeout(MAX_PROCESSOR_SECONDS):
+        async with asyncio.timeout(seconds):
             returned = await returned
-    if returned is None or isinstance(returned, Outcome):
+    if returned is None or type(returned) is Outcome:
         return returned
+    if isinstance(returned, Outcome):  # A subclass may have fields that no message can carry.
+        return Outcome(*(getattr(returned, name) for name in Outcome.__struct_fields__))
     raise TypeError(f"a processor returns an Outcome or None, not {type(returned).__name__}")

@@ -1,7 +1,10 @@
 """What the built-in processors read and write at each of the three points. None of it is public API."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
+
+import orjson
 
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.frontier_messages import RobotsResult
@@ -15,8 +18,28 @@ from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.parsing.sitemaps.parser import Sitemap
 
 
-class RequestContext:
+class Context:
+    """The state of a chain. It can be pickled, and so be worked on in another process."""
+
+    OUTPUT: ClassVar[str]  # What takes the blame when `seal` fails, since any processor may be the cause.
+    order: Order
+    seconds_spent = 0.0  # Of `classify.timeout`.
+
+    def copy(self) -> Self:
+        """Returns a copy that a processor can change, even after its time is up, with no effect on this one."""
+        other = copy(self)
+        vars(other).update({name: each.copy() for name, each in vars(self).items() if type(each) in (dict, list, set)})
+        return other
+
+    def seal(self) -> None:
+        """Replaces what processors wrote, and may share between pages, by plain copies. Raises if it is unusable."""
+        raise NotImplementedError
+
+
+class RequestContext(Context):
     """The state of a `before_fetch` chain."""
+
+    OUTPUT = "before_fetch"
 
     def __init__(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, now: float) -> None:
         self.turn, self.order, self.settings, self.robots, self.now = turn, turn.order, settings, robots, now
@@ -24,13 +47,27 @@ class RequestContext:
         self.asked_delay: float | None = None  # A Crawl-delay that the frontier does not know yet.
         self.sitemaps: tuple[str, ...] = ()  # Those that robots.txt names.
 
+    def seal(self) -> None:
+        headers, self.headers = self.headers, {}
+        try:
+            self.headers = {name.encode().decode(): value.encode().decode() for name, value in headers.items()}
+        except (AttributeError, UnicodeError):
+            raise TypeError("the names and values of headers are strings") from None
 
-class ExchangeContext:
+
+class ExchangeContext(Context):
     """What the two chains that run after a request have in common."""
+
+    OUTPUT = "result"
 
     def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
         self.order, self.attempt, self.exchange, self.settings = response.order, response.attempt, exchange, settings
         self.url, self.status, self.data = self.order.url, exchange.status or 0, data
+
+    def seal(self) -> None:
+        data, self.data = self.data, {}
+        if data:
+            self.data = orjson.loads(orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS))
 
 
 class ResponseContext(ExchangeContext):
@@ -39,6 +76,7 @@ class ResponseContext(ExchangeContext):
     def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, body: bytes) -> None:
         super().__init__(response, exchange, settings, {})
         self.body, self.truncated = body, exchange.truncated
+        self.decompressed: tuple[bytes, bool] | None = None  # What `decode_body` gives, if that is known already.
         self.content_type: str | None = None
         self.declared_charset: str | None = None
         self.title: str | None = None

@@ -45,9 +45,13 @@ def _only_processors(candidates: Iterable[Any], name: str) -> list[Processor]:
 
 
 def _import_module(source: str, name: str) -> tuple[ModuleType, str]:
-    """Imports a module, which may lie in the working folder. `module.function` is read as `module:function`."""
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    """Imports a module, which may lie in the working folder or be named as `FOLDER/module`.
+
+    `module.function` is read as `module:function`.
+    """
+    folder, source = os.path.split(source)
+    if (folder := folder or os.getcwd()) not in sys.path:
+        sys.path.append(folder)
     try:
         return importlib.import_module(source), name
     except ModuleNotFoundError as error:

@@ -9,14 +9,18 @@ from crawlpipe.model.orders import Order
 from crawlpipe.parsing.html.tree import parse_tree
 from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.processors.contexts import ExchangeContext, RequestContext, ResponseContext
+from crawlpipe.processors.field_types import checked
 
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 
 def _context_field(name: str) -> property:
-    """Returns a property that reads and writes the context's field of this name."""
-    return property(lambda self: getattr(self._context, name), lambda self, value: setattr(self._context, name, value))
+    """Returns a property that reads and writes the context's field of this name. A wrong type raises at once."""
+    return property(
+        lambda self: getattr(self._context, name),
+        lambda self, value: setattr(self._context, name, checked(name, value)),
+    )
 
 
 class _OrderView:
@@ -48,20 +52,11 @@ class Visit(_OrderView):
 class _ExchangeView(_OrderView):
     url = cast(str, _context_field("url"))
     status = cast(int, _context_field("status"))
+    data = cast(dict[str, Any], _context_field("data"))
 
     def __init__(self, context: ExchangeContext) -> None:
         self._context = context
         super().__init__(context.order, context.attempt)
-
-    @property
-    def data(self) -> dict[str, Any]:
-        return self._context.data
-
-    @data.setter
-    def data(self, data: dict[str, Any]) -> None:
-        if not isinstance(data, dict):
-            raise TypeError(f"data is a dict, not {type(data).__name__}")
-        self._context.data = data
 
     @property
     def headers(self) -> list[tuple[str, str]]:
@@ -110,7 +105,7 @@ class Page(_ExchangeView):
         """Adds a link, which may be relative. The scope still applies. What is no http(s) URL is skipped."""
         if kind not in ("page", "asset"):
             raise ValueError(f"a link's kind is page or asset, not {kind!r}")
-        self._context.add_link(url, kind)
+        self._context.add_link(url, "page" if kind == "page" else "asset")
 
     def drop_links(self, unwanted: Callable[[Link], object]) -> None:
         """Removes each link for which the function is true."""

@@ -81,10 +81,8 @@ class Supervisor:
     def _schedule_restart(self, worker: _SupervisedWorker, dead: ChildProcess) -> None:
         dead.kill()  # Its own children may still run.
         code, now = dead.process.returncode, self._clock()
-        if code == EXIT_USAGE:
-            if self._error_file.exists():
-                raise UsageError(self._error_file.read_text().partition("\n")[0])
-            raise CrawlpipeError("A worker refused its settings, for the reason above.")
+        if code == EXIT_USAGE and self._error_file.exists():  # The code alone may come from a processor's C library.
+            raise UsageError(self._error_file.read_text().partition("\n")[0])
         worker.early_deaths = worker.early_deaths + 1 if now - worker.start_time < STEADY_SECONDS else 0
         if worker.early_deaths >= MAX_EARLY_DEATHS:
             raise CrawlpipeError(f"A worker keeps dying soon after it starts, last with {describe_exit(code)}.")

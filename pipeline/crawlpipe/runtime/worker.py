@@ -16,9 +16,9 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
-from crawlpipe.processors.loading import load_processors
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
+from crawlpipe.runtime.user_processors import import_processors, running_processors
 from crawlpipe.topology import STAGES
 
 MAX_OPEN_FILES = 65_536
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 async def check_settings(settings: WorkerSettings) -> None:
     """Raises UsageError if the processors or the HTTP client cannot be set up. Needs no broker."""
-    load_processors(settings.processors)
+    await import_processors(settings)
     async with HttpClient(settings.network, settings.credentials):
         pass
 
@@ -70,11 +70,13 @@ async def running_agents(
     processors: Processors | None = None,
 ) -> AsyncIterator[None]:
     """Runs the agents of these stages. Any error comes out of `tasks`. `processors` replace those of the settings."""
-    processors = processors or load_processors(settings.processors)
-    async with HttpClient(settings.network, settings.credentials) as client:
+    async with (
+        running_processors(settings, processors, tasks) as (chains, probation),
+        HttpClient(settings.network, settings.credentials) as client,
+    ):
         app = App(pipeline.cluster, tasks, folder)
         for stage in stages:
-            STAGES[stage](app, WorkerContext(pipeline, settings, processors, client, tasks, folder))
+            STAGES[stage](app, WorkerContext(pipeline, settings, chains, client, tasks, folder, probation))
         await pipeline.follow_tables(tasks)
         async with app.running():
             yield

@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -27,10 +28,11 @@ def main() -> None:
     launch = msgspec.json.decode(sys.stdin.buffer.read(), type=WorkerLaunch)
     use_log_format(launch.log_format)
     target = ClusterTarget(launch.broker, Path(launch.data), launch.prefix, load_worker(bytes(launch.settings)))
-    _exit_on_bad_settings(target, Path(launch.error_file))
-    services = Services(target, ExitStack())
-    services.address = target.broker or _wait_for_local_broker(target.data)
-    run_until_signal(run_worker(services, STAGES))
+    with _reporting_bad_settings(Path(launch.error_file)):
+        run_until_signal(check_settings(target.settings))
+        services = Services(target, ExitStack())
+        services.address = target.broker or _wait_for_local_broker(target.data)
+        run_until_signal(run_worker(services, STAGES))
 
 
 def _wait_for_local_broker(folder: Path) -> str:
@@ -39,9 +41,10 @@ def _wait_for_local_broker(folder: Path) -> str:
     return holder.address
 
 
-def _exit_on_bad_settings(target: ClusterTarget, error_file: Path) -> None:
+@contextmanager
+def _reporting_bad_settings(error_file: Path) -> Iterator[None]:
     try:
-        run_until_signal(check_settings(target.settings))
+        yield
     except UsageError as error:
         with error_file.open("a") as file:
             print(escape_controls(error), file=file)

@@ -10,6 +10,8 @@ from crawlpipe.processors.chains import Processor, Processors, handle_batch
 
 
 class ClassifyAgent:
+    """Handles a batch as a whole, with no thread or child process. A worker runs `ResponseHandler` instead."""
+
     def __init__(self, producer: Producer, crawls: CrawlLookup, processors: Sequence[Processor]) -> None:
         self._producer, self._crawls, self._processors = producer, crawls, processors
         self._classifier = Classifier(Processors(on_response=processors), producer.limit)

@@ -1,6 +1,7 @@
 """Classifies one response: runs its chain, picks the group, and gathers its links."""
 
-import orjson
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from crawlpipe.agents.classify.link_filter import LinkFilter, SentLinks
 from crawlpipe.agents.classify.on_response import ON_RESPONSE
@@ -10,29 +11,85 @@ from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings
 from crawlpipe.agents.disposition.publish import Outgoing, encode
 from crawlpipe.agents.redirect.agent import classify_redirect
 from crawlpipe.model.messages import PartitionOffset
-from crawlpipe.model.responses import PendingRedirect, Response
+from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.responses import ChainOutcome, PendingRedirect, Response
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.processors.chains import Processors
+from crawlpipe.processors.chains import Processor, Processors, call_built_ins
 from crawlpipe.processors.contexts import ResponseContext
 
 
+class Draft(NamedTuple):
+    """A response on its way through its chain. Each step is a plain method, so that a child process can take it."""
+
+    response: Response
+    source: PartitionOffset
+    settings: CrawlSettings
+    context: ResponseContext | None  # None if no request was made.
+    stop: ChainOutcome | None
+
+    @classmethod
+    def of(cls, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings) -> "Draft":
+        if response.exchange is None:
+            return cls(response, source, settings, None, response.stop)
+        return cls(response, source, settings, ResponseContext(response, response.exchange, settings, body), None)
+
+    def parse(self) -> "Draft":
+        """Runs the built-in processors that come before the user's."""
+        if self.context is None:
+            return self
+        return self._replace(stop=call_built_ins(ON_RESPONSE[self.response.order.purpose].first, self.context))
+
+    async def process(self, processors: Sequence[Processor]) -> "Draft":
+        """Runs the rest of the chain, unless parsing has ended it."""
+        if self.context is None or self.stop:
+            return self
+        return self._replace(stop=await ON_RESPONSE[self.response.order.purpose].run_rest(self.context, processors))
+
+    def too_complex(self, why: str) -> "Draft":
+        return self._replace(context=None, stop=ChainOutcome(Outcome("too_complex", detail=why), "parsing"))
+
+    def conclude(self, sent: SentLinks, limit: int) -> tuple[Disposition | PendingRedirect, Outgoing]:
+        """Returns what follows from the response, typed and encoded. Whatever goes wrong fails this order alone."""
+        try:
+            classified = self._classify(sent)
+        except Exception as error:
+            classified = error_disposition(self.response, self.source, error, self.settings)
+        classified, outgoing = encode(classified, self.settings, limit)
+        if isinstance(classified, Disposition):  # Only now is it certain that its links will be sent.
+            for links in classified.links:
+                sent.add(links)
+        return classified, outgoing
+
+    def conclude_alone(self, limit: int) -> Outgoing:
+        """Concludes without knowing which links were sent before. The frontier drops those that it knows."""
+        return self.conclude(SentLinks(), limit)[1]
+
+    def _classify(self, sent: SentLinks) -> Disposition | PendingRedirect:
+        response, source, settings, context, stop = self
+        if context and context.is_redirect:
+            return PendingRedirect(response, source, context.refresh_url, context.data)
+        if stop is None:
+            raise ValueError("the response holds neither an exchange nor an outcome")
+        order, decision = response.order, decide(response, stop, settings)
+        link_filter = LinkFilter(order, settings.scope, sent.depths(order.crawl_id)) if order.host else None
+        if link_filter:
+            link_filter.follow_sitemaps(response.sitemaps)
+            if context and (decision.succeeded or context.sitemap):
+                link_filter.follow(context)
+        return build_disposition(response, source, decision, _findings(context, link_filter), settings)
+
+
 class Classifier:
+    """Takes each response through all steps on the caller's event loop, with no limit on time or memory."""
+
     def __init__(self, processors: Processors, limit: int) -> None:
         self._processors, self._limit, self._sent_links = processors, limit, SentLinks()
 
     async def __call__(
         self, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings
     ) -> tuple[Disposition | PendingRedirect, Outgoing]:
-        """Returns what follows from the response, typed and encoded. Whatever goes wrong fails this order alone."""
-        try:
-            classified = await self._classify(response, body, source, settings)
-        except Exception as error:
-            classified = error_disposition(response, source, error, settings)
-        classified, outgoing = encode(classified, settings, self._limit)
-        if isinstance(classified, Disposition):  # Only now is it certain that its links will be sent.
-            for links in classified.links:
-                self._sent_links.add(links)
-        return classified, outgoing
+        draft = await Draft.of(response, body, source, settings).parse().process(self._processors.on_response)
+        return draft.conclude(self._sent_links, self._limit)
 
     async def with_redirect(
         self, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings
@@ -43,26 +100,6 @@ class Classifier:
             return classified, outgoing
         disposition = await classify_redirect(classified, settings, self._processors.on_redirect)
         return encode(disposition, settings, self._limit)
-
-    async def _classify(
-        self, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings
-    ) -> Disposition | PendingRedirect:
-        order, context, stop = response.order, None, response.stop
-        if response.exchange:
-            context = ResponseContext(response, response.exchange, settings, body)
-            stop = await ON_RESPONSE[order.purpose].run(context, self._processors.on_response)
-        if context and context.is_redirect:
-            json_data = orjson.loads(orjson.dumps(context.data, option=orjson.OPT_NON_STR_KEYS))
-            return PendingRedirect(response, source, context.refresh_url, json_data)
-        if stop is None:
-            raise ValueError("the response holds neither an exchange nor an outcome")
-        decision = decide(response, stop, settings)
-        link_filter = LinkFilter(order, settings.scope, self._sent_links.depths(order.crawl_id)) if order.host else None
-        if link_filter:
-            link_filter.follow_sitemaps(response.sitemaps)
-            if context and (decision.succeeded or context.sitemap):
-                link_filter.follow(context)
-        return build_disposition(response, source, decision, _findings(context, link_filter), settings)
 
 
 def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -> Findings:

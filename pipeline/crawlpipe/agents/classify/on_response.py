@@ -32,8 +32,9 @@ def fault(context: ResponseContext) -> Outcome | None:
 def decoding(context: ResponseContext) -> Outcome | None:
     """Decompresses the body and finds its media type. A broken body fails only a success: no other status needs it."""
     exchange, limit = context.exchange, body_limit(context.order, context.settings)
+    known, context.decompressed, codings = context.decompressed, None, exchange.values("content-encoding")
     try:
-        context.body, cut = decode_body(context.body, exchange.values("content-encoding"), limit, exchange.truncated)
+        context.body, cut = known or decode_body(context.body, codings, limit, exchange.truncated)
         context.truncated |= cut
     except BadEncoding as error:
         context.body = b""
@@ -45,9 +46,8 @@ def decoding(context: ResponseContext) -> Outcome | None:
 
 def listing(context: ResponseContext) -> Outcome | None:
     """Reads a sitemap, or a seed that turns out to hold a sitemap or a feed."""
-    order = context.order
-    if _succeeded(context) and (order.role is Role.SEED or order.purpose is Purpose.SITEMAP):
-        context.sitemap = parse_sitemap(context.body, context.url, order.expects_sitemap)
+    if may_be_listing(context):
+        context.sitemap = parse_sitemap(context.body, context.url, context.order.expects_sitemap)
     max_bytes = context.settings.fetch.max_bytes
     if len(context.body) > max_bytes:
         context.body, context.truncated = context.body[:max_bytes], True
@@ -108,6 +108,10 @@ def not_a_listing(context: ResponseContext) -> Outcome | None:
 
 def status(context: ResponseContext) -> Outcome:
     return Outcome("not_modified" if context.status == 304 else f"http_{context.status}")
+
+
+def may_be_listing(context: ResponseContext) -> bool:
+    return _succeeded(context) and (context.order.role is Role.SEED or context.order.purpose is Purpose.SITEMAP)
 
 
 def _succeeded(context: ResponseContext) -> bool:

@@ -90,12 +90,12 @@ class TurnRunner:
 def _check_headers(context: RequestContext) -> ChainOutcome | None:
     """Fails the order if its headers are unusable. Makes them plain strings, since no message carries a subclass."""
     try:
-        context.headers = {name.encode().decode(): value.encode().decode() for name, value in context.headers.items()}
-    except (AttributeError, UnicodeError):
-        return processor_error("before_fetch", TypeError("the names and values of headers are strings"))
-    if sum(map(len, context.headers)) + sum(map(len, context.headers.values())) > MAX_HEADER_CHARACTERS:
-        error = ValueError(f"a request's headers pass {MAX_HEADER_CHARACTERS} characters")
+        context.seal()
+    except TypeError as error:
         return processor_error("before_fetch", error)
+    if sum(map(len, context.headers)) + sum(map(len, context.headers.values())) > MAX_HEADER_CHARACTERS:
+        too_long = ValueError(f"a request's headers pass {MAX_HEADER_CHARACTERS} characters")
+        return processor_error("before_fetch", too_long)
     return None
 
 

@@ -15,6 +15,7 @@ MAX_SITEMAP_BYTES = 50 * 2**20
 MAX_SITEMAP_URLS = 50_000
 MAX_PROLOG_BYTES = 64 * 1024  # Before the root element.
 
+_GZIP = b"\x1f\x8b"
 _ABSOLUTE = re.compile(rb"https?://\S+", re.IGNORECASE)
 _LINE = re.compile(rb"\S[^\r\n]*")
 _MARKUP = re.compile(rb"\s*+<")
@@ -38,17 +39,30 @@ def parse_sitemap(body: bytes, url: str, expected: bool) -> Sitemap | None:
     start, _ = _unpack(body, MAX_PROLOG_BYTES)
     if root := find_root(start[:MAX_PROLOG_BYTES]):
         return _xml_listing(XmlScanner(_unpack(body, MAX_SITEMAP_BYTES)[0], root), root, url)
-    first = _LINE.search(start)
-    if not first or _MARKUP.match(start) or not (expected or _ABSOLUTE.match(first[0])):
+    if not _begins_text_listing(start, expected):
         return None
     text, truncated = _unpack(body, MAX_SITEMAP_BYTES)
     return _text_listing(text[: max(text.rfind(b"\n"), text.rfind(b"\r"), 0)] if truncated else text, expected)
 
 
+def is_sitemap_larger_than(size: int, body: bytes, expected: bool) -> bool:
+    """Whether `parse_sitemap` would have to read more than `size` bytes. Finding out reads no more than that."""
+    if len(body) <= size and not body.startswith(_GZIP):
+        return False
+    start, larger = _unpack(body, size) if len(body) <= size else (_unpack(body[:size], size)[0], True)
+    start = start[:MAX_PROLOG_BYTES]
+    return larger and (not start or find_root(start) is not None or _begins_text_listing(start, expected))
+
+
+def _begins_text_listing(start: bytes, expected: bool) -> bool:
+    first = _LINE.search(start)
+    return bool(first and not _MARKUP.match(start) and (expected or _ABSOLUTE.match(first[0])))
+
+
 def _unpack(body: bytes, limit: int) -> tuple[bytes, bool]:
     """Returns up to `limit` bytes, unzipped, ASCII-compatible and with no BOM, and whether they reach the limit."""
     for _ in range(2):  # A server may zip a `.gz` file again, and say so for neither.
-        if body.startswith(b"\x1f\x8b"):
+        if body.startswith(_GZIP):
             with contextlib.suppress(BadEncoding):
                 body, _ = decode_body(body, ["gzip"], limit, cut=True)
     body, truncated = body[:limit], len(body) >= limit
