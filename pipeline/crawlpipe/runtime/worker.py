@@ -16,6 +16,7 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
+from crawlpipe.runtime.disk_guard import is_nearly_full
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.user_processors import import_processors, running_processors
@@ -70,9 +71,13 @@ async def running_agents(
     processors: Processors | None = None,
 ) -> AsyncIterator[None]:
     """Runs the agents of these stages. Any error comes out of `tasks`. `processors` replace those of the settings."""
+
+    def broker_disk_is_full() -> bool:
+        return pipeline.cluster.local and is_nearly_full(folder)
+
     async with (
         running_processors(settings, processors, tasks) as (chains, probation),
-        HttpClient(settings.network, settings.credentials) as client,
+        HttpClient(settings.network, settings.credentials, folder, broker_disk_is_full) as client,
     ):
         app = App(pipeline.cluster, tasks, folder)
         for stage in stages:
