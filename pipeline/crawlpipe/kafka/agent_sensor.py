@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import faust
+from mode import get_logger
 from msgspec.structs import replace
 
 from crawlpipe.kafka.agent_stats import AgentStats, write_agent_stats
@@ -12,6 +13,8 @@ from crawlpipe.model.stages import Stage
 
 
 class AgentSensor(faust.Sensor):
+    logger = get_logger("faust.sensor")  # Its service's start and stop are logged as Faust's, and not as ours.
+
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
