@@ -17,7 +17,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from crawlpipe.agents.admit import admit_seeds
-from crawlpipe.agents.classify.handler import ResponseHandler, max_record_bytes
+from crawlpipe.agents.classify.agent import ResponseHandler, max_record_bytes
 from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.agent import FetchAgent

@@ -9,8 +9,6 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import admit_seeds
-from crawlpipe.agents.classify.agent import ClassifyAgent
-from crawlpipe.agents.redirect.agent import follow_redirects
 from crawlpipe.frontier.records import decode_entry, is_meta_key
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.consume.crawl_table import CrawlTable, crawl_message
@@ -24,6 +22,7 @@ from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.urls import host_of
 from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processors
 from tests.support.clock import ManualClock, settle
+from tests.support.handlers import classify_agent, redirect_agent
 from tests.support.partitions import Partition
 from tests.support.topics import MemoryLog
 
@@ -79,8 +78,8 @@ class World:
     def new_agents(self):
         return {
             "seeds": lambda records: admit_seeds(records, self.log, self.crawls),
-            "fetched": ClassifyAgent(self.log, self.crawls, self.processors.on_response),
-            "redirects": lambda records: follow_redirects(records, self.log, self.crawls, self.processors.on_redirect),
+            "fetched": classify_agent(self.log, self.crawls, self.processors.on_response),
+            "redirects": redirect_agent(self.log, self.crawls, self.processors.on_redirect),
         }
 
     def follow(self, table, partition):

@@ -1,21 +1,20 @@
 """The redirect agent: sends each redirect back to the queue as a revisit order, or ends its series."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import msgspec
 
 from crawlpipe.agents.disposition.build import Disposition, build_disposition, error_disposition
 from crawlpipe.agents.disposition.decision import decide
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings
-from crawlpipe.agents.disposition.publish import Outgoing, encode, publish
+from crawlpipe.agents.disposition.publish import Outgoing, encode
 from crawlpipe.agents.redirect.on_redirect import run_on_redirect
 from crawlpipe.agents.result_batcher import ResultBatcher
 from crawlpipe.kafka.consume.held_records import HeldRecord
-from crawlpipe.model.messages import CrawlLookup, Producer, Record, rejection_message
+from crawlpipe.model.messages import CrawlLookup, Record, rejection_message
 from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.processors.chains import Processor, handle_batch
+from crawlpipe.processors.chains import Processor
 from crawlpipe.processors.contexts import RedirectContext
 
 _decode = msgspec.json.Decoder(PendingRedirect).decode
@@ -32,27 +31,19 @@ class RedirectHandler:
 
     async def __call__(self, held: HeldRecord) -> None:
         with self._results.preparing():
-            outgoing = await _follow(self._crawls, self._processors, self._results.limit, held.read())
+            outgoing = await self._follow(held.read())
         await self._results.write(outgoing)
 
-
-async def follow_redirects(
-    records: Sequence[Record], producer: Producer, crawls: CrawlLookup, processors: Sequence[Processor]
-) -> None:
-    """Handles a batch as a whole."""
-    follow = partial(_follow, crawls, processors, producer.limit)
-    await publish(producer, await handle_batch(follow, records, processors))
-
-
-async def _follow(crawls: CrawlLookup, processors: Sequence[Processor], limit: int, record: Record) -> Outgoing:
-    try:
-        pending = _decode(record.value or b"")
-        if pending.response.exchange is None:
-            raise ValueError("the redirect holds no response")
-    except (ValueError, RecursionError) as error:
-        return Outgoing([rejection_message(record, error)])
-    crawl = await crawls.get(pending.response.order.crawl, pending.response.order.revision)
-    return encode(await classify_redirect(pending, crawl.settings, processors), crawl.settings, limit)[1]
+    async def _follow(self, record: Record) -> Outgoing:
+        try:
+            pending = _decode(record.value or b"")
+            if pending.response.exchange is None:
+                raise ValueError("the redirect holds no response")
+        except (ValueError, RecursionError) as error:
+            return Outgoing([rejection_message(record, error)])
+        crawl = await self._crawls.get(pending.response.order.crawl, pending.response.order.revision)
+        disposition = await classify_redirect(pending, crawl.settings, self._processors)
+        return encode(disposition, crawl.settings, self._results.limit)[1]
 
 
 async def classify_redirect(

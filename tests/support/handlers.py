@@ -1,0 +1,45 @@
+"""A worker's handlers of responses and redirects, as functions of a batch, with no consumer."""
+
+import asyncio
+
+from crawlpipe.agents.classify.agent import ResponseHandler
+from crawlpipe.agents.redirect.agent import RedirectHandler
+from crawlpipe.agents.result_batcher import ResultBatcher
+from crawlpipe.kafka.consume.held_records import HeldBytes, HeldRecord
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.worker_settings import WorkerSettings
+
+
+class NoChildren:
+    """Stands in for a `ParserPool`, and does its work on the spot."""
+
+    async def call(self, work, spent=0.0):
+        return work(), 0.0
+
+
+def classify_agent(producer, crawls, processors, parsers=None, settings=None):
+    results, settings = ResultBatcher(producer), settings or WorkerSettings()
+    return _for_batches(ResponseHandler(results, crawls, processors, parsers or NoChildren(), settings), results)
+
+
+def redirect_agent(producer, crawls, processors):
+    results = ResultBatcher(producer)
+    return _for_batches(RedirectHandler(results, crawls, processors), results)
+
+
+def _for_batches(handler, results):
+    async def start_each(records, tasks):
+        started = []
+        with handler.batch():
+            for record in records:
+                await handler.wait_for_room()
+                started.append(tasks.spawn(handler(HeldRecord(record, HeldBytes(0)))))
+                await asyncio.sleep(0)
+        await asyncio.wait(started)
+
+    async def handle(records):
+        async with TaskGroup() as tasks:
+            tasks.spawn(results.run())
+            await tasks.watch(start_each(records, tasks))
+
+    return handle
