@@ -7,11 +7,14 @@ import time
 
 from crawlpipe import before_fetch, on_response
 
+# A worker imports this before any child that runs processors for it, and the child inherits the variable.
+WORKER = os.environ.setdefault("FAULT_SUITE_WORKER", str(os.getpid()))
+
 
 @before_fetch
 def sign(visit):
     """Lets the server's log say which worker made each request."""
-    visit.headers["X-Worker"] = str(os.getpid())
+    visit.headers["X-Worker"] = WORKER
 
 
 @on_response
