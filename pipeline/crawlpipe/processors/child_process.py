@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from typing import Any, Self
 
 MAX_EXIT_SECONDS = 1.0  # For a child to flush its files once its parent has hung up.
@@ -21,29 +22,34 @@ MAX_EXIT_SECONDS = 1.0  # For a child to flush its files once its parent has hun
 _LENGTH_BYTES = 8
 _READ_AHEAD_BYTES = 2**20
 
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
 
 class ChildDied(Exception):
     """Its text says how, as in "signal 11"."""
 
 
 class Child:
-    """The parent's end."""
+    """The parent's end. Each direction has its own socket, or a failed write would discard what is yet to be read."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]", reader: asyncio.StreamReader, writer: asyncio.StreamWriter):
-        self._process, self._reader, self._writer = process, reader, writer
+    def __init__(self, process: "subprocess.Popen[bytes]", incoming: _Streams, outgoing: _Streams) -> None:
+        self._process, self._reader, self._writer = process, incoming[0], outgoing[1]
+        self._writers = incoming[1], outgoing[1]  # A writer that is dropped closes its socket.
 
     @classmethod
     async def start(cls, module: str) -> Self:
         """Runs the module, which is to open a `ParentLink`."""
-        ours, theirs = socket.socketpair()
-        with theirs:
-            reader, writer = await asyncio.open_unix_connection(sock=ours, limit=_READ_AHEAD_BYTES)
-            argv = [sys.executable, "-P", "-m", module, str(theirs.fileno())]
-            try:
-                return cls(subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]), reader, writer)
-            except OSError:
-                writer.close()
-                raise
+        with ExitStack() as theirs, ExitStack() as on_error:
+            streams, fds = [], []
+            for _ in range(2):
+                our_end, their_end = socket.socketpair()
+                fds.append(theirs.enter_context(their_end).fileno())
+                streams.append(await asyncio.open_unix_connection(sock=our_end, limit=_READ_AHEAD_BYTES))
+                on_error.callback(streams[-1][1].close)
+            argv = [sys.executable, "-P", "-m", module, *map(str, fds)]
+            child = cls(subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=fds), *streams)
+            on_error.pop_all()
+            return child
 
     def send(self, message: object) -> None:
         """Sends a message. If the child has died, `receive` says so."""
@@ -60,7 +66,7 @@ class Child:
 
     async def stop(self) -> int:
         """Hangs up, gives the child a moment to end by itself, and returns its exit code."""
-        self._writer.transport.abort()
+        self._hang_up()
         deadline = time.monotonic() + MAX_EXIT_SECONDS
         try:
             while self._process.poll() is None and time.monotonic() < deadline:
@@ -70,19 +76,21 @@ class Child:
         return self._process.returncode
 
     def kill(self) -> None:
-        self._writer.transport.abort()
+        self._hang_up()
         self._process.kill()
         self._process.wait()
+
+    def _hang_up(self) -> None:
+        for writer in self._writers:
+            writer.transport.abort()
 
 
 class ParentLink:
     """The child's end. Any thread may send."""
 
     def __init__(self) -> None:
-        self._socket, self._sending = socket.socket(fileno=int(sys.argv[1])), threading.Lock()
-        self._socket.set_inheritable(False)
-        self._incoming = self._socket.makefile("rb")
-        os.register_at_fork(after_in_child=lambda: os.close(self._socket.detach()))  # Or a fork would hide a crash.
+        self._socket, self._sending = _own_socket(sys.argv[1]), threading.Lock()
+        self._incoming = _own_socket(sys.argv[2]).makefile("rb")
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # The parent gets them too, and decides.
             signal.signal(number, lambda *_: None)
         threading.Thread(target=self._exit_after_parent, daemon=True).start()
@@ -110,6 +118,14 @@ class ParentLink:
         hangup.poll()
         time.sleep(MAX_EXIT_SECONDS)
         os._exit(0)
+
+
+def _own_socket(fd: str) -> socket.socket:
+    """Returns a socket that no child of this process keeps open, which would hide a crash."""
+    own = socket.socket(fileno=int(fd))
+    own.set_inheritable(False)
+    os.register_at_fork(after_in_child=lambda: os.close(own.detach()) if own.fileno() >= 0 else None)
+    return own
 
 
 def _frame(message: object) -> tuple[bytes, bytes]:

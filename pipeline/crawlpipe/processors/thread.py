@@ -4,9 +4,10 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures.thread import _threads_queues
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import uvloop
@@ -22,6 +23,8 @@ class ProcessorThread:
 
     def __init__(self) -> None:
         self._loop = uvloop.new_event_loop()
+        self._executor = ThreadPoolExecutor()
+        self._loop.set_default_executor(self._executor)
         self._loop.set_task_factory(self._new_task)
         self._owners: WeakKeyDictionary[_Task, object] = WeakKeyDictionary()
         self._tasks: dict[object, _Task] = {}
@@ -44,7 +47,8 @@ class ProcessorThread:
         self.call_soon(lambda: owner in self._tasks and self._tasks[owner].cancel())
 
     def call_soon(self, callback: Callable[[], object]) -> None:
-        self._loop.call_soon_threadsafe(callback)
+        with suppress(RuntimeError):  # The thread has stopped.
+            self._loop.call_soon_threadsafe(callback)
 
     def running(self) -> tuple[_Task | None, object]:
         """Returns the task that has the thread at this moment, and its owner."""
@@ -53,10 +57,16 @@ class ProcessorThread:
 
     def replace_executor(self) -> None:
         """Gives `asyncio.to_thread` new threads, since calls that never return would use up the old ones."""
-        self.call_soon(lambda: self._loop.set_default_executor(ThreadPoolExecutor()))
+        self.call_soon(self._replace_executor)
 
     def stop(self) -> None:
         self.call_soon(self._stop)
+
+    def _replace_executor(self) -> None:
+        for thread in self._executor._threads:  # Python would wait for them at exit, so that no restart could follow.
+            cast(dict[object, object], _threads_queues).pop(thread, None)
+        self._executor = ThreadPoolExecutor()
+        self._loop.set_default_executor(self._executor)
 
     def _stop(self) -> None:
         self._stopped = True

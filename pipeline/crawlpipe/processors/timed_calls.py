@@ -19,8 +19,8 @@ from crawlpipe.processors.contexts import Context
 from crawlpipe.processors.thread import ProcessorThread
 
 SAMPLE_SECONDS = 0.1
-MAX_SAMPLE_SECONDS = 1.0  # A longer gap between samples means that the whole process was stopped.
-GRACE_SECONDS = 2.0  # For a plain function to return after its order has failed, before its process ends.
+MAX_SAMPLE_SECONDS = 1.0  # A longer gap between samples may mean that the whole process was stopped.
+GRACE_SECONDS = 2.0  # For a plain function to return after its order has failed, before its thread is given up.
 REARM_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def timed_out(job: Job, processor: str, timeout: float) -> Answer:
 @dataclass(eq=False)
 class _Call:
     job: Job
-    answer: "asyncio.Future[Answer]"
+    answer: "asyncio.Future[Answer | None]"  # None if the call is to be made again, on a new thread.
     seconds: float
     processor: str = ""  # The one that was called last. Empty while the call waits in line.
 
@@ -62,14 +62,23 @@ class TimedCalls:
     """Time is counted by sampling. While one call has the thread, the others wait in line, and are not charged."""
 
     def __init__(self, thread: ProcessorThread, processors: Processors, timeout: float, may_exit: bool) -> None:
-        """`may_exit` says that the process is to end when a processor keeps the thread, since nothing else frees it."""
+        """When a processor keeps the thread, the process ends if it `may_exit`, and otherwise takes a new thread."""
         self._thread, self._processors, self._timeout, self._may_exit = thread, processors, timeout, may_exit
+        self._max_sample = min(MAX_SAMPLE_SECONDS, timeout / 4)
         self._calls: set[_Call] = set()
         self._busy = asyncio.Event()
         self._armed_at: float | None = None
 
     async def run(self, job: Job, on_call: Callable[[str], None] = lambda name: None) -> Answer:
         """`on_call` is told each processor's name just before that runs, on the processors' thread."""
+        while (answer := await self._run_once(job, on_call)) is None:
+            pass
+        return answer
+
+    def stop_thread(self) -> None:
+        self._thread.stop()
+
+    async def _run_once(self, job: Job, on_call: Callable[[str], None]) -> Answer | None:
         call = _Call(job, asyncio.get_running_loop().create_future(), job.context.seconds_spent)
         self._calls.add(call)
         self._busy.set()
@@ -84,13 +93,14 @@ class TimedCalls:
             self._calls.discard(call)
 
     async def watch(self) -> NoReturn:
-        """Enforces the timeout. Raises CrawlpipeError when the thread is lost for good."""
+        """Enforces the timeout. Raises CrawlpipeError when the process is to end."""
         try:
             while True:
                 await self._busy.wait()
                 await self._watch_while_busy()
-                self._busy.clear()
-                self._disarm()
+                if not self._calls:
+                    self._busy.clear()
+                    self._disarm()
         finally:
             self._disarm()
 
@@ -114,18 +124,31 @@ class TimedCalls:
             if responded.is_set():
                 responded.clear()
                 self._thread.call_soon(responded.set)
-            seconds = await self._sleep()
+            seconds, cpu_seconds = await self._sleep()
             task, owner = self._thread.running()
+            kept_the_gil = task is not None and task is last_task  # Only then is a long gap known to be its doing.
+            seconds = min(seconds, max(self._max_sample, cpu_seconds if kept_the_gil else 0.0))
             self._charge(seconds, [owner] if task or not responded.is_set() else list(self._calls))
             last_task, blocked = task, blocked + seconds if task is last_task and not responded.is_set() else 0.0
-            if self._may_exit and blocked > self._timeout + GRACE_SECONDS:
-                raise CrawlpipeError(_why_stuck(owner))
+            if blocked > self._timeout + GRACE_SECONDS:
+                self._give_up_thread(owner)
+                return
 
-    async def _sleep(self) -> float:
-        began = time.monotonic()
+    def _give_up_thread(self, owner: object) -> None:
+        if self._may_exit:
+            raise CrawlpipeError(f"{_why_stuck(owner)}, so this worker must be started again.")
+        log.warning("%s, so the processors move to a new thread.", _why_stuck(owner))
+        self._thread.stop()
+        self._thread = ProcessorThread()
+        for call in self._calls:
+            _resolve(call, None)
+
+    async def _sleep(self) -> tuple[float, float]:
+        """Waits for the next sample. Returns the time that has passed, and the CPU time that the process has used."""
+        began, cpu_began = time.monotonic(), time.process_time()
         self._arm()
         await asyncio.sleep(min(SAMPLE_SECONDS, self._timeout / 10))
-        return min(time.monotonic() - began, MAX_SAMPLE_SECONDS)
+        return time.monotonic() - began, time.process_time() - cpu_began
 
     def _charge(self, seconds: float, calls: list[object]) -> None:
         for call in calls:
@@ -149,11 +172,11 @@ class TimedCalls:
             self._armed_at = None
 
 
-def _resolve(call: _Call, answer: Answer) -> None:
+def _resolve(call: _Call, answer: Answer | None) -> None:
     if not call.answer.done():
         call.answer.set_result(answer)
 
 
 def _why_stuck(owner: object) -> str:
     who = f"The processor {owner.processor} on {owner.job.context.order.url}" if isinstance(owner, _Call) else None
-    return f"{who or 'A processor'} does not return and cannot be interrupted, so this worker must be started again."
+    return f"{who or 'A processor'} does not return and cannot be interrupted"

@@ -38,7 +38,6 @@ async def running_processors(
     async with AsyncExitStack() as stack:
         if functions:
             thread, isolated = ProcessorThread(), None
-            stack.callback(thread.stop)
         else:
             thread = import_thread()
             isolated = IsolatedCalls(ChildSetup(_CHILD_MODULE, settings.processors, timeout, log_format()))
@@ -47,6 +46,8 @@ async def running_processors(
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_SECONDS)
         local = TimedCalls(thread, processors, timeout, may_exit=not functions)
+        if functions:
+            stack.callback(local.stop_thread)
         stack.callback(tasks.spawn(local.watch()).cancel)
         runner = ProcessorRunner(local, isolated)
         yield runner.delegate(processors), None if functions else runner.probation

@@ -11,6 +11,7 @@ from crawlpipe.processors.child_process import Child, ChildDied
 MAX_CHILDREN = 2  # So that one slow response does not hold up the other large ones.
 MAX_IDLE_SECONDS = 10.0
 MAX_FAILED_STARTS = 3
+STEP_SECONDS = 0.25
 
 _CHILD_MODULE = "crawlpipe.agents.classify.parser_main"
 _T = TypeVar("_T")
@@ -47,23 +48,37 @@ class ParserPool:
             self._stop_idle(before=float("inf"))
 
     async def _call(self, child: Child, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
-        began, reusable = time.monotonic(), False
+        reply, reusable = asyncio.ensure_future(child.receive()), False
         try:
             child.send(work)
-            async with asyncio.timeout(self._timeout - spent):
-                result, reusable = await child.receive()
-        except TimeoutError:
-            raise TooComplex(f"Parsing it took longer than classify.timeout, {self._timeout:g} s.") from None
+            seconds = await _wait(reply, self._timeout - spent)
+            if not reply.done():
+                raise TooComplex(f"Parsing it took longer than classify.timeout, {self._timeout:g} s.")
+            result, reusable = reply.result()
         finally:
-            self._idle.update({child: time.monotonic()}) if reusable else child.kill()
+            reply.cancel()
+            if reusable:
+                self._idle[child] = time.monotonic()
+            else:
+                child.kill()
         if isinstance(result, MemoryError):
             raise TooComplex("Parsing it took too much memory.")
-        return result, time.monotonic() - began
+        return result, seconds
 
     def _stop_idle(self, before: float) -> None:
         for child in [child for child, since in self._idle.items() if since < before]:
             del self._idle[child]
             child.kill()
+
+
+async def _wait(reply: "asyncio.Future[_T]", most: float) -> float:
+    """Waits up to `most` seconds, and returns how long it took. Time in which the worker was stopped does not count."""
+    seconds = 0.0
+    while seconds < most and not reply.done():
+        began = time.monotonic()
+        await asyncio.wait([reply], timeout=min(STEP_SECONDS, most - seconds))
+        seconds += min(time.monotonic() - began, 2 * STEP_SECONDS)
+    return seconds
 
 
 async def _start() -> Child:

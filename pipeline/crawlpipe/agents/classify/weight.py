@@ -28,7 +28,10 @@ class Scale:
 
     def weigh(self, context: ResponseContext) -> Weight:
         slow = context.order.host in self._slow_hosts
-        return _weigh(context, MAX_LIGHT_BYTES_OF_SLOW_HOST if slow else MAX_LIGHT_BYTES)
+        try:
+            return _weigh(context, MAX_LIGHT_BYTES_OF_SLOW_HOST if slow else MAX_LIGHT_BYTES)
+        except Exception:  # Parsing meets the same error, and there it fails this order alone.
+            return _unknown(context)
 
     def note(self, host: str, seconds: float) -> None:
         """Notes how long a response that seemed light took to parse."""
@@ -40,7 +43,7 @@ class Scale:
 
 def _weigh(context: ResponseContext, max_light: int) -> Weight:
     """Decompresses at most `max_light` bytes. If that is the whole body, it is left in the context."""
-    exchange, unknown = context.exchange, Weight(max(len(context.body), context.settings.fetch.max_bytes), True)
+    exchange = context.exchange
     if exchange.fault:
         return Weight(len(context.body))
     try:
@@ -48,11 +51,15 @@ def _weigh(context: ResponseContext, max_light: int) -> Weight:
     except BadEncoding:
         return Weight(len(context.body))
     if context.decompressed is None:
-        return unknown
+        return _unknown(context)
     body = context.decompressed[0]
     if may_be_listing(context) and is_sitemap_larger_than(max_light, body, context.order.expects_sitemap):
-        return unknown
+        return _unknown(context)
     return Weight(len(body), len(body) > max_light and is_text(media_type(exchange.values("content-type"), body)[0]))
+
+
+def _unknown(context: ResponseContext) -> Weight:
+    return Weight(max(len(context.body), context.settings.fetch.max_bytes), heavy=True)
 
 
 def _decompress(context: ResponseContext, most: int) -> tuple[bytes, bool] | None:
