@@ -1,8 +1,10 @@
 """A worker's handlers of responses and redirects, as functions of a batch, with no consumer."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 from crawlpipe.agents.classify.agent import ResponseHandler
+from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.redirect.agent import RedirectHandler
 from crawlpipe.agents.result_batcher import ResultBatcher
 from crawlpipe.kafka.consume.held_records import HeldBytes, HeldRecord
@@ -15,6 +17,14 @@ class NoChildren:
 
     async def call(self, work, spent=0.0):
         return work(), 0.0
+
+
+@asynccontextmanager
+async def parser_children(timeout=60):
+    async with TaskGroup() as tasks:
+        pool = ParserPool(timeout)
+        tasks.spawn(pool.stop_idle_children())
+        yield pool
 
 
 def classify_agent(producer, crawls, processors, parsers=None, settings=None):
