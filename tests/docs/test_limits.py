@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 
 from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.model.worker_settings import NetworkSettings
+from crawlpipe.model.worker_settings import NetworkSettings, WorkerSettings
 
 # Where each row of the table gets its number, in order.
 SOURCES = """
@@ -23,12 +23,18 @@ SOURCES = """
     agents.fetch.turn_runner:MAX_INTERNAL_BYTES parsing.headers.cookies:MAX_COOKIES
     parsing.headers.cookies:MAX_JAR_BYTES parsing.headers.cookies:MAX_COOKIE_BYTES
     agents.disposition.build:MAX_VALIDATOR_LENGTH agents.disposition.decision:MAX_DEFERRALS
-    frontier.group_actions:MAX_LABELS frontier.outages:MAX_UNANSWERED processors.chains:MAX_PROCESSOR_SECONDS
-    parsing.html.tree:MAX_TREE_STEPS message max_requests frontier.frontier:MAX_AWAITING_VERDICT
+    frontier.group_actions:MAX_LABELS frontier.outages:MAX_UNANSWERED outage
+    agents.disposition.retry_delay:MAX_CASUAL_HOLD_SECONDS timeout processors.chains:MAX_PROCESSOR_SECONDS
+    agents.classify.weight:MAX_LIGHT_BYTES agents.classify.weight:MAX_LIGHT_BYTES_OF_SLOW_HOST
+    agents.classify.parser_main:MAX_MEMORY_BYTES parsing.html.tree:MAX_TREE_STEPS message max_bytes_in_flight
+    max_requests frontier.frontier:MAX_AWAITING_VERDICT frontier.store:IDLE_HOST_SECONDS
 """
 DEFAULTS = {
     "max_bytes": CrawlSettings().fetch.max_bytes,
     "max_hops": CrawlSettings().redirect.max_hops,
+    "outage": CrawlSettings().retry.outage,
+    "timeout": WorkerSettings().classify.timeout,
+    "max_bytes_in_flight": NetworkSettings().max_bytes_in_flight,
     "max_requests": NetworkSettings().max_requests,
     "message": declared_topics()["successful"].config["max.message.bytes"],
 }
