@@ -163,3 +163,38 @@ async def test_a_crawl_gets_the_pages_within_its_depth_whatever_the_timing(seed)
         await chaos.step()
     await chaos.calm_down()
     assert (pages(world), world.summary().open) == (within(links, urls[0], 7), 0)
+
+
+async def test_a_max_bytes_that_is_raised_during_a_request_applies_to_that_page_too():
+    slow = Answer(200, "." * 3000 + '<a href="late">', (("Content-Type", "text/html"),), takes=10)
+    world = await World({f"{A}/": slow, f"{A}/late": page()}, "fetch.max_bytes=1000").seed(f"{A}/").run(5)
+    world.configure("default", "fetch.max_bytes=100000")
+    assert ((await world.run()).urls[-1], world.summary().cuts) == (f"{A}/late", {})
+
+
+@pytest.mark.parametrize(("setting", "low", "high"), [("scope.max_depth", 2, 3), ("fetch.max_bytes", 1000, 100_000)])
+async def test_a_page_that_was_first_fetched_as_an_asset_leads_further_too(setting, low, high):
+    web = {f"{A}/": page("x", head='<img src="p">'), f"{A}/x": page("p"), f"{A}/q": page()}
+    web[f"{A}/p"] = page("q", head="." * 3000)
+    world = await World(web, "scope.assets=true", f"{setting}={low}").seed(f"{A}/").run()
+    assert (f"{A}/q" in world.urls, list(world.summary().cuts)) == (False, [setting])
+    world.configure("default", f"{setting}={high}")
+    assert (f"{A}/q" in (await world.run()).urls, world.summary().cuts) == (True, {})
+
+
+async def test_a_repeating_seed_is_read_whole_once_max_bytes_allows():
+    whole = page("late", head="." * 3000, headers=[("ETag", '"1"')])
+    web = {f"{A}/": lambda headers: Answer(304) if "If-None-Match" in headers else whole, f"{A}/late": page()}
+    world = await World(web, "fetch.max_bytes=1000").seed(f"{A}/", every=100).run(50)
+    world.configure("default", "fetch.max_bytes=100000")
+    assert (f"{A}/late" in (await world.run(1000)).urls, world.summary().cuts) == (True, {})
+
+
+@pytest.mark.parametrize(("setting", "low", "high"), [("scope.max_depth", 0, 1), ("fetch.max_bytes", 1000, 100_000)])
+async def test_a_page_is_fetched_again_with_the_cookies_of_its_series(setting, low, high):
+    whole = page("late", head="." * 3000)
+    web = {f"{A}/": moved(302, "p", ("Set-Cookie", "s=1")), f"{A}/late": page()}
+    web[f"{A}/p"] = lambda headers: whole if "Cookie" in headers else Answer(403)
+    world = await World(web, f"{setting}={low}").seed(f"{A}/").run()
+    world.configure("default", f"{setting}={high}")
+    assert (await world.run()).summary().totals["successful"] == {"http_200": 2}

@@ -101,9 +101,9 @@ async def test_the_queue_fails_only_after_retry_outage_and_at_a_bounded_cost(lim
     assert set(world.gaps("b.example")) == {0.5}
 
 
-async def test_a_pause_during_an_outage_does_not_use_it_up():
-    world = World(site(A, 20))
-    take_down(world, DOWN["refused"], 3, DAY + 300)
+async def test_a_stop_during_an_outage_does_not_use_it_up():
+    world = World(site(A, 20), "retry.outage=600")
+    take_down(world, DOWN["refused"], 3, DAY + 200)
     await world.seed(f"{A}/").run(100)
     for partition in world.partitions:
         await partition.kill()
@@ -143,6 +143,57 @@ async def test_a_run_of_broken_pages_is_passed_and_then_fails_alone():
     world = await World(site(A, 30) | {f"{A}/{n}": Answer(504) for n in range(5, 11)}).seed(f"{A}/").run()
     assert world.summary().totals == {"successful": {"http_200": 25}, "failure": {"http_504": 6}, "disregard": {}}
     assert world.now < START + 900
+
+
+@pytest.mark.parametrize("broken", [Answer(504), DOWN["silent"]])
+@pytest.mark.parametrize(("start", "end"), [(5, 30), (1, 150)])
+async def test_a_long_run_of_broken_pages_costs_none_of_those_behind_it(broken, start, end):
+    world = await World(site(A, 200) | {f"{A}/{n}": broken for n in range(start, end)}).seed(f"{A}/").run(DAY)
+    assert (world.summary().open, world.summary().totals["successful"]) == (0, {"http_200": 201 - (end - start)})
+
+
+async def test_an_origin_that_was_given_up_starts_afresh_for_later_pages():
+    world = World(site(A, 50))
+    take_down(world, DOWN["refused"], 3, 3000)
+    await (await world.seed(f"{A}/").run()).run(DAY / 2)
+    assert world.summary().totals["failure"] == {"host_unreachable": 47}
+    world.web[f"{A}/10"] = [Answer(503), page()]
+    for n in range(10, 50):
+        world.seed(f"{A}/{n}", refetch=True)
+    assert (await world.run()).summary().totals["successful"] == {"http_200": 4 + 40}
+
+
+@pytest.mark.parametrize(("end", "failed"), [(0, 47), (DAY, 47 + 40)])
+async def test_pages_that_are_requeued_at_once_get_a_new_wait_and_only_one(end, failed):
+    world = World(site(A, 50), "retry.outage=300")
+    take_down(world, DOWN["refused"], 3, 400 + end)
+    await world.seed(f"{A}/").run(400)
+    for n in range(10, 50):
+        world.seed(f"{A}/{n}", refetch=True)
+    summary = (await world.run(500)).summary()
+    assert (summary.open, summary.totals["failure"]) == (0, {"host_unreachable": failed})
+
+
+async def test_an_outage_with_long_holds_is_given_up_too():
+    world = World(site(A, 20))
+    take_down(world, Answer(503, headers=(("Retry-After", "900"),)), 3, 9 * DAY)
+    assert (await world.seed(f"{A}/").run(DAY)).summary().open == 0
+
+
+@pytest.mark.parametrize("origins", [[A], [A, B, C]])
+@pytest.mark.parametrize("change", [{"state": "cancelled"}, {"incarnation": 1}, {"state": "paused"}])
+async def test_there_is_no_probe_while_no_running_crawl_waits_for_it(change, origins):
+    world = World({url: answer for origin in origins for url, answer in site(origin, 20).items()}, partitions=1)
+    take_down(world, DOWN["refused"], 3, 5000)
+    for origin in origins:
+        world.seed(f"{origin}/")
+    await world.run(60)
+    world.configure("default", **change)
+    await world.run(7200)
+    assert during(world, 61, DAY) == []
+    if change == {"state": "paused"}:
+        world.configure("default", state="running")
+        assert (await world.run()).summary().totals["successful"] == {"http_200": 21 * len(origins)}
 
 
 async def test_a_host_that_never_answered_is_given_up_at_once():
@@ -204,6 +255,26 @@ async def test_hosts_that_go_silent_together_are_the_workers_own_network(caplog)
     assert "network seems down: a.example, b.example, c.example" in caplog.text
     assert (await world.run()).summary().totals["successful"] == {"http_200": 67}
     assert "network is back" in caplog.text
+
+
+async def test_a_worker_that_starts_while_the_network_is_down_waits_too():
+    world = World(site(A, 20) | site(B, 20) | site(C, 20), "retry.outage=600", partitions=1)
+    take_down(world, DOWN["no name"], 3, 5000)
+    await world.seed(f"{A}/").seed(f"{B}/").seed(f"{C}/").run(100)
+    await world.partitions[0].kill()
+    world.partitions[0].restart(keep_store=False)
+    assert (await world.run()).summary().totals["successful"] == {"http_200": 63}
+
+
+@pytest.mark.parametrize("ending", [Answer(fault="bad_response"), DOWN["silent"]])
+async def test_three_pages_that_end_without_an_answer_keep_no_other_host_waiting(ending):
+    web = {f"{D}/robots.txt": DOWN["refused"]}
+    for origin in (A, B, C):
+        web |= site(origin, 1) | {f"{origin}/0": ending}
+    world = World(web, "groups.timeout=failure", partitions=1)
+    for origin in (A, B, C, D):
+        world.seed(f"{origin}/")
+    assert (await world.run(1000)).summary().open == 0
 
 
 async def test_hosts_that_die_one_after_another_are_each_given_up():

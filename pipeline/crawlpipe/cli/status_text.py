@@ -15,7 +15,7 @@ from crawlpipe.monitoring.overview import Overview
 MAX_REASONS = 6
 
 _CUTS = {
-    limits.MAX_DEPTH: "scope.max_depth left the links of {pages} unfollowed. Raise it to go on.",
+    limits.MAX_DEPTH: "scope.max_depth left the links of {pages} unfollowed. Raise it, or the seed's own, to go on.",
     limits.MAX_PAGES: "scope.max_pages left {pages} unfetched. Raise it to go on.",
     limits.MAX_PAGES_PER_HOST: "scope.max_pages_per_host left {pages} unfetched. Raise it to go on.",
     limits.MAX_BYTES: "fetch.max_bytes cut the body of {pages}. Raise it to get the rest.",

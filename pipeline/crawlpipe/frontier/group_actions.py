@@ -12,6 +12,7 @@ from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_fo
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
+from crawlpipe.model.limits import MAX_BYTES
 from crawlpipe.model.orders import Purpose
 
 MAX_LABELS = 250  # In one group's totals on one partition. They must fit in a message.
@@ -22,7 +23,7 @@ def _finish(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
     is_first = verdict.key == url_key(order.crawl_id, order.url)
     return replace(
         entry,
-        order=replace(order, cookies=()),
+        order=order if verdict.cuts else replace(order, cookies=()),  # It may be fetched again, and need them.
         state=OrderState.DONE,
         rank=(verdict.ended or state.position.at) if order.shared else 0.0,
         final_verdict=FinalVerdict(verdict.group, verdict.label, verdict.result),
@@ -85,11 +86,21 @@ def _pass_on_to_first(state: FrontierState, later: Entry, verdict: Verdict) -> N
         return
     if verdict.last_visit:
         state.store.amend(key, first := replace(first, last_visit=verdict.last_visit))
+    if later.order.repeat and MAX_BYTES in first.cuts and verdict.group is Group.SUCCESSFUL:
+        first = _without_byte_cut(state, KeyedEntry(key, first))
     if later.order.follows_links and first.order.follows_links:
         if verdict.depth_left is not None:
             path_followed(state, KeyedEntry(key, first), state.order_of(later))
         elif later.order.purpose is Purpose.PAGE and not later.cuts:
             offer_path(state, KeyedEntry(key, first), state.order_of(later))
+
+
+def _without_byte_cut(state: FrontierState, first: KeyedEntry) -> Entry:
+    """A repeating seed's first round is not fetched again, so a later round's cut stands for it."""
+    key, entry = first
+    cuts = {setting: value for setting, value in entry.cuts.items() if setting != MAX_BYTES}
+    state.save(key, entry, whole := replace(entry, cuts=cuts))
+    return whole
 
 
 def _catch_up(state: FrontierState, finished: KeyedEntry, verdict: Verdict) -> None:

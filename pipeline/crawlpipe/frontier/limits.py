@@ -51,7 +51,7 @@ def undo_cuts(state: FrontierState, finished: KeyedEntry) -> None:
 
 
 def _was_never_fetched(entry: Entry) -> bool:
-    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE
+    return entry.attempts == 0 and entry.leaf and entry.order.purpose is Purpose.PAGE
 
 
 def _needs_new_result(state: FrontierState, entry: Entry) -> bool:
@@ -95,6 +95,6 @@ def visit_for_links(state: FrontierState, finished: KeyedEntry) -> None:
     old, revision = entry.order, state.crawl(entry.order.crawl).revision
     id = derive_id(url_key(old.crawl_id, old.url), "links", depth_left_of(state, old), revision, old.lineage.anchor)
     child = old.child(id, old.url, old.host, old.role, old.lineage.priority / (1 + old.depth), old.depth)
-    order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True)
+    order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True, cookies=old.cookies)
     if state.store.entry(order_key(order)) is None:
         state.add(order_key(order), new_entry(order, entry.meta_key))

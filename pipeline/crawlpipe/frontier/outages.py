@@ -7,8 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier.records import Entry, HostQueue, HostState, OrderState
+from crawlpipe.frontier import lists
+from crawlpipe.frontier.records import Entry, HostQueue, HostState, KeyedEntry, OrderState
 from crawlpipe.frontier.state import FrontierState
+from crawlpipe.model.crawls import is_forgotten
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.orders import Order
 from crawlpipe.model.outages import Outage
@@ -18,6 +20,8 @@ MISSES_FOR_OUTAGE = 3  # In a row, each on a URL's first try: a page that has fa
 MAX_UNANSWERED = 10  # After this many requests in a row with no answer, an origin counts as unreachable,
 UNREACHABLE_SECONDS = 600.0  # until this long has passed. Then one request tries it again.
 MAX_REMEMBERED = 32  # Origins of a host, and orders of an outage.
+MAX_SAMPLED_PLACE = 100_000  # In a queue. Finding a place takes a scan up to it.
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples, less their whole parts, spread evenly however many are taken.
 
 
 def is_served(queue: HostQueue, order: Order, origin: str) -> bool:
@@ -27,15 +31,61 @@ def is_served(queue: HostQueue, order: Order, origin: str) -> bool:
     return not order.shared and order.via is not None and order.via.startswith(f"{origin}/")
 
 
-def is_unreachable(state: FrontierState, order: Order, now: float) -> bool:
+def is_unreachable(state: FrontierState, entry: Entry, now: float) -> bool:
     """Whether the order is to fail without a request, since its origin has been given up."""
+    order = entry.order
     host, origin = state.host(order.host), origin_of(order.url)
     outage = host.outages.get(origin)
     if is_served(state.queue(order), order, origin):
-        limit = state.crawl(order.crawl).settings.retry.outage
-        return bool(outage and outage.since and outage.page_seconds >= limit and now < outage.at + UNREACHABLE_SECONDS)
+        return outage is not None and _is_given_up(state, outage, order) and not _may_try_again(outage, entry, now)
     count, at = host.unanswered.get(origin, (0, 0.0))
     return count >= MAX_UNANSWERED and now < at + UNREACHABLE_SECONDS and not (order.shared and outage)
+
+
+def _is_given_up(state: FrontierState, outage: Outage, order: Order) -> bool:
+    return bool(outage.since) and outage.page_seconds >= state.crawl(order.crawl).settings.retry.outage
+
+
+def _may_try_again(outage: Outage, entry: Entry, now: float) -> bool:
+    """Whether time has passed since the latest miss, or the user has since asked for this page again."""
+    return now >= outage.at + UNREACHABLE_SECONDS or (entry.order.refetch and entry.arrival > outage.arrivals)
+
+
+def forget_if_given_up(state: FrontierState, entry: Entry, now: float) -> None:
+    """Lets a new page start afresh on an origin that was given up. Retries would do so for ever."""
+    order = entry.order
+    if entry.attempts or order.shared:
+        return
+    outage = state.host(order.host).outages.get(origin := origin_of(order.url))
+    if outage and _is_given_up(state, outage, order) and _may_try_again(outage, entry, now):
+        del state.change_host(order.host).outages[origin]
+
+
+def other_page_to_try(state: FrontierState, order: Order) -> KeyedEntry | None:
+    """Returns a page from elsewhere in the queue, if pages miss although the probes are answered.
+
+    The head of the queue may be a long run of broken pages, which must not pass for an outage.
+    """
+    outage = state.host(order.host).outages.get(origin := origin_of(order.url))
+    if order.shared or not (outage and outage.page_seconds):
+        return None
+    if not ((probe := state.prerequisites.result_for(order)) and probe.generation > outage.generation):
+        return None
+    place = int(probe.generation * GOLDEN_RATIO % 1 * min(state.queue(order).queued, MAX_SAMPLED_PLACE))
+    other = state.store.at_place(lists.queued(order.host, order.crawl_id), place)
+    return other if other and origin_of(other.entry.order.url) == origin else None
+
+
+def states_of_waiters(state: FrontierState, entry: Entry) -> set[str] | None:
+    """Returns the states of the crawls that wait for a probe, or None if the order is no probe."""
+    order, target = entry.order, entry.order.robots_target
+    if not (target and target.host == order.host):
+        return None
+    if not (entry.free_attempts or target.origin in state.host(order.host).outages):
+        return None
+    queues = state.queues(order.host).by_crawl.items()
+    waiting = (crawl_id for crawl_id, queue in queues if queue.open and target.origin in queue.awaits)
+    return {state.crawl(crawl_id).state for crawl_id in waiting if not is_forgotten(state.crawls, crawl_id)}
 
 
 def record_request(state: FrontierState, entry: Entry, verdict: Verdict, ended: float) -> Entry:
@@ -79,7 +129,7 @@ def _record_served(state: FrontierState, order: Order, origin: str) -> None:
 def _extend(state: FrontierState, outage: Outage, entry: Entry, verdict: Verdict, ended: float) -> None:
     """Adds a miss. One of robots.txt, or several of new pages, show that the origin is at fault."""
     order, first_try = entry.order, entry.attempts == 0
-    outage.offline = verdict.offline
+    outage.offline, outage.arrivals = verdict.offline, state.position.arrivals
     outage.seconds, outage.at = outage.seconds_at(ended), ended
     if not order.shared:
         outage.page_seconds, outage.first_tries = outage.seconds, outage.first_tries + first_try

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier import lists
+from crawlpipe.frontier import lists, outages
 from crawlpipe.frontier.host_queues import HostQueues
 from crawlpipe.frontier.in_flight import InFlight, InFlightTurn
 from crawlpipe.frontier.limits import budget_left, host_budget_left, is_charged
-from crawlpipe.frontier.outages import is_served, is_unreachable
 from crawlpipe.frontier.politeness import RateLimit
 from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState, url_key
 from crawlpipe.frontier.state import FrontierState
@@ -17,6 +16,7 @@ from crawlpipe.model.turns import SkipCause, Turn
 from crawlpipe.model.urls import origin_of
 
 BUDGET_RECHECK_SECONDS = 0.25
+PAUSED_PROBE_SECONDS = 60.0  # How long a probe is put off while all that wait for it are paused.
 MAX_CLOCK_SKEW_SECONDS = 5.0  # A request that ended further in the future was timed by a wrong clock.
 
 
@@ -47,8 +47,10 @@ class Scheduler:
             max_hosts -= 1
             upcoming = self._next_turn(ready, now)
             if upcoming and upcoming.wake <= now:
-                if upcoming.skip_cause or not self._park_if_awaiting(upcoming.top):
+                if upcoming.skip_cause:
                     turns.append(self._dispatch(upcoming))
+                elif not (self._park_if_awaiting(upcoming.top) or self._put_off_if_paused(upcoming.top, now)):
+                    turns.append(self._dispatch(self._for_outage(upcoming, now)))
                 upcoming = self._next_turn(ready, now)
             self._schedule(ready, upcoming, now)
         return turns
@@ -115,6 +117,24 @@ class Scheduler:
         self._state.save(key, entry, replace(entry, state=OrderState.PARKED, rank=0.0, awaits=origin))
         return True
 
+    def _put_off_if_paused(self, top: KeyedEntry, now: float) -> bool:
+        """Puts off a probe for which only paused crawls wait."""
+        key, entry = top
+        if paused := outages.states_of_waiters(self._state, entry) == {"paused"}:
+            self._state.save(key, entry, replace(entry, state=OrderState.LATER, rank=now + PAUSED_PROBE_SECONDS))
+        return paused
+
+    def _for_outage(self, upcoming: NextTurn, now: float) -> NextTurn:
+        """Returns the turn to dispatch, which in an outage may be for another page than the first."""
+        state, entry = self._state, upcoming.top.entry
+        if not state.host(entry.order.host).outages:
+            return upcoming
+        outages.forget_if_given_up(state, entry, now)
+        other = outages.other_page_to_try(state, entry.order)
+        if other and not (self._skip_cause(other.entry, now) or self._may_overspend(other.entry)):
+            return upcoming._replace(top=other)
+        return upcoming
+
     def _due(self, name: str, host: HostState, limit: RateLimit) -> float:
         """Returns when a connection is free and the delay has passed since the latest request began or ended."""
         slots = self._in_flight.slots(name)
@@ -147,7 +167,9 @@ class Scheduler:
             return SkipCause.BUDGET
         if is_charged(entry) and host_budget_left(state, order) <= 0:
             return SkipCause.HOST_BUDGET
-        if (host.unanswered or host.outages) and is_unreachable(state, order, now):
+        if (host.unanswered or host.outages) and outages.is_unreachable(state, entry, now):
+            return SkipCause.SILENT
+        if order.shared and outages.states_of_waiters(state, entry) == set():
             return SkipCause.SILENT
         max_hold = state.crawl(order.crawl).settings.politeness.max_hold
         return SkipCause.HELD_TOO_LONG if host.held_until > now + max_hold else None
@@ -190,7 +212,7 @@ class Scheduler:
             skip_cause=upcoming.skip_cause,
             delay=upcoming.limit.delay,
             connections=upcoming.limit.connections,
-            served=is_served(state.queue(order), order, origin),
+            served=outages.is_served(state.queue(order), order, origin),
             outage=outage and replace(outage, spent={}),
             last_miss=entry.last_miss,
             free_attempts=entry.free_attempts,

@@ -113,6 +113,11 @@ class Store:
         query = "SELECT key, value FROM entries WHERE line = ? AND rank <= ? ORDER BY rank, arrival LIMIT ?"
         return self._select(query, list_name, up_to, count)
 
+    def at_place(self, list_name: str, place: int) -> KeyedEntry | None:
+        """Returns the entry that has that many before it."""
+        row = "SELECT rowid FROM entries WHERE line = ? ORDER BY rank, arrival LIMIT 1 OFFSET ?"
+        return next(iter(self._select(f"SELECT key, value FROM entries WHERE rowid = ({row})", list_name, place)), None)
+
     def arrived_after(self, list_name: str, arrival: int, count: int) -> list[KeyedEntry]:
         """Returns the next entries of a list of finished orders."""
         query = "SELECT key, value FROM entries WHERE line = ? AND rank = 0 AND arrival > ? ORDER BY arrival LIMIT ?"

@@ -21,6 +21,7 @@ class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
     requested: bool = True
     redirected: bool = False
     links_unfollowed: bool = field(default=False, name="barred")  # It had links, but its depth or role ruled them out.
+    follows_links: bool = True  # By its role. If so, its own order keeps track of the limit that cut it.
     etag: str | None = None
     last_modified: str | None = None
 

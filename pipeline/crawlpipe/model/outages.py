@@ -3,8 +3,9 @@
 from msgspec import Struct, field
 
 GATEWAY_STATUSES = frozenset({502, 503, 504, *range(520, 530)})
-# More than this between two tries does not count as time that the origin was down: the crawl may have been stopped.
-MAX_COUNTED_GAP_SECONDS = 600.0
+# Enough for the longest wait for a probe, and its timeout. More between two tries does not count as time that the
+# origin was down: the crawl may have been stopped.
+MAX_COUNTED_GAP_SECONDS = 180.0
 
 
 class Miss(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -24,6 +25,7 @@ class Outage(Struct, omit_defaults=True):
     page_seconds: float = 0.0  # and how long it had lasted at the latest miss of a page.
     generation: int = 0  # A later robots.txt than this one has probed the origin.
     offline: bool = False  # The latest miss was the fault of the worker's network, whose time does not count.
+    arrivals: int = 0  # The orders that its partition had admitted at the latest miss.
     first_tries: int = 0  # Misses of pages that had not been tried before.
     spent: dict[str, int] = field(default_factory=dict)  # By key: attempts to give back, once `since` is set.
 

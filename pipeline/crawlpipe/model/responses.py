@@ -39,6 +39,7 @@ class Response(Struct, frozen=True, omit_defaults=True):
     sitemaps: tuple[str, ...] = ()  # Those that robots.txt names, if the crawl wants them.
     ignores_robots: bool = False  # `politeness.robots` was off. Settings change, and an audit must know.
     packed: bool = False  # The body was too large for a message, and is compressed with zstd.
+    cut_at: int = 0  # The `fetch.max_bytes` of its request, if the body was cut. The setting may have changed since.
     offline: bool = False  # No answer came because the worker's own network is down.
     clock_offset: float = 0.0  # How far the partition's time, as in `at`, is ahead of the exchange's time of day.
 

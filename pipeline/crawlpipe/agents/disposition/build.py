@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.disposition.cuts import cuts_of
+from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
@@ -74,6 +74,7 @@ def _verdict(
 ) -> Verdict:
     turn, exchange, order = response.turn, response.exchange, response.order
     has_links = findings.revisit or (decision.succeeded and findings.content["links"] and not findings.is_sitemap)
+    has_links = has_links or skips_unfollowed_links(response, decision)
     return Verdict(
         turn.order.host,
         turn.key,
@@ -105,7 +106,9 @@ def _last_visit(response: Response, decision: Decision, findings: Findings) -> L
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
-    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not response.hops
+    # A 304 would never bring the rest of a body that was cut.
+    cut, follows_links = findings.content["truncated"] and not findings.is_sitemap, response.order.follows_links
+    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not (response.hops or cut)
     return LastVisit(
         response.order.id,
         decision.group,
@@ -114,7 +117,8 @@ def _last_visit(response: Response, decision: Decision, findings: Findings) -> L
         digest=findings.content["digest"],
         requested=response.requested or response.turn.last_miss is not None,
         redirected=bool(findings.location or response.hops),
-        links_unfollowed=findings.links_unfollowed,
+        links_unfollowed=findings.links_unfollowed or (cut and not follows_links),
+        follows_links=follows_links,
         etag=_validator(response, "etag") if revalidatable else None,
         last_modified=_validator(response, "last-modified") if revalidatable else None,
     )

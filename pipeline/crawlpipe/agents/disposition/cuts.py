@@ -22,7 +22,7 @@ def cuts_of(response: Response, decision: Decision, findings: Findings, settings
         cuts[MAX_DEPTH] = max_depth_of(order.lineage, settings.scope)
     read_whole = findings.is_sitemap and order.expects_sitemap  # Only its result shows less.
     if findings.content["truncated"] and order.purpose is Purpose.PAGE and not read_whole:
-        cuts[MAX_BYTES] = settings.fetch.max_bytes
+        cuts[MAX_BYTES] = response.cut_at or settings.fetch.max_bytes
     return cuts
 
 
@@ -31,4 +31,12 @@ def _is_cut_by_depth(response: Response, decision: Decision, findings: Findings,
     if order.purpose is Purpose.LINKS and (decision.group is Group.FAILURE or decision.reason == "cancelled"):
         return True  # The links that it came for are still not followed.
     lowered = decision.reason == "out_of_scope" and order.depth > max(1, max_depth_of(order.lineage, settings.scope))
-    return findings.links_unfollowed or (lowered and not response.attempt)
+    return findings.links_unfollowed or (lowered and not response.attempt) or skips_unfollowed_links(response, decision)
+
+
+def skips_unfollowed_links(response: Response, decision: Decision) -> bool:
+    """Whether only its depth kept it from fetching again a page that was first visited as an asset or an outlink."""
+    earlier = response.turn.earlier
+    if not (earlier and decision.reason == "already_seen" and not response.requested):
+        return False
+    return earlier.links_unfollowed and not earlier.follows_links

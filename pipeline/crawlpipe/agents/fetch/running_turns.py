@@ -55,7 +55,7 @@ class RunningTurns:
         except LeaseLost:
             self._abandon(turn.dispatch_id)
             return
-        offline = self._resources.network.observe(response)
+        offline = self._resources.network.observe(response, self._clock.now())
         response = replace(response, at=self._clock.now(), clock_offset=self._clock.offset(), offline=offline)
         _report_end(self._frontier, response)
         self._resources.batcher.put(response, body)

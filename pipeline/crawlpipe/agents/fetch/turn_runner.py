@@ -69,8 +69,9 @@ class TurnRunner:
                 stop, exchange = ChainOutcome(Outcome(exchange.fault, detail=exchange.detail), "guard"), None
             else:
                 exchange = _without_secrets(exchange, settings)
-        now = self._clock()
-        return Response(turn, now, exchange, stop, asked_delay=context.asked_delay, sitemaps=context.sitemaps), body
+        response = Response(turn, self._clock(), exchange, stop, asked_delay=context.asked_delay)
+        cut_at = settings.fetch.max_bytes if exchange and exchange.truncated else 0
+        return replace(response, sitemaps=context.sitemaps, cut_at=cut_at), body
 
     async def _internal_hop(self, response: Response, settings: CrawlSettings) -> Order | None:
         """Returns the next order, if `redirect.mode` is `internal` and it stays on the origin."""
