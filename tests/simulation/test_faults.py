@@ -1,5 +1,6 @@
 """The real agents and partition loops, through random delays, duplicates and crashes."""
 
+import math
 import random
 from collections import Counter
 
@@ -68,11 +69,11 @@ class Chaos:
                 world.log.append(response_message(*self._late.pop(), 0, world.log.limit))
         await world.settle()
 
-    async def calm_down(self):
+    async def calm_down(self, seconds=math.inf):
         for partition in self._world.partitions:
             partition.slow_checkpoints = False
             partition.advance_checkpoint()
-        await self._world.run()
+        await self._world.run(seconds)
 
     async def _crash_owner(self, partition):
         """Its open requests are aborted, and the responses that it holds are lost, or are written long after."""
