@@ -1,9 +1,7 @@
 """Runs the agents of some stages in this process."""
 
 import asyncio
-import gc
 import logging
-import resource
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -19,10 +17,9 @@ from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.disk_guard import is_nearly_full
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
+from crawlpipe.runtime.tune_process import tune_process
 from crawlpipe.runtime.user_processors import import_processors, running_processors
 from crawlpipe.topology import STAGES
-
-MAX_OPEN_FILES = 65_536
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +33,7 @@ async def check_settings(settings: WorkerSettings) -> None:
 
 async def run_worker(services: Services, stages: Collection[Stage]) -> None:
     """Runs the agents until it is cancelled, and then hands their partitions over."""
-    _tune_process()
+    tune_process()
     services.stages = [stage.name for stage in stages]
     async with local_worker(services, stages, create=True) as tasks:
         services.share_broker()
@@ -85,11 +82,3 @@ async def running_agents(
         await pipeline.follow_tables(tasks)
         async with app.running():
             yield
-
-
-def _tune_process() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
-    gc.freeze()  # Modules never become garbage, and a page makes many short-lived objects and few cycles.
-    gc.set_threshold(50_000, 20, 20)
