@@ -1,7 +1,6 @@
 """Calls a user's processors on their thread, and fails a call that has used up `classify.timeout`."""
 
 import asyncio
-import faulthandler
 import logging
 import threading
 import time
@@ -17,6 +16,7 @@ from crawlpipe.model.responses import ChainOutcome
 from crawlpipe.processors.chains import Processors, call_processors
 from crawlpipe.processors.contexts import Context
 from crawlpipe.processors.thread import ProcessorThread
+from crawlpipe.processors.watchdog import Watchdog
 
 SAMPLE_SECONDS = 0.1
 MAX_SAMPLE_SECONDS = 1.0  # A longer gap between samples may mean that the whole process was stopped.
@@ -67,6 +67,7 @@ class TimedCalls:
         self._max_sample = min(MAX_SAMPLE_SECONDS, timeout / 4)
         self._calls: set[_Call] = set()
         self._busy = asyncio.Event()
+        self._watchdog = Watchdog(timeout + GRACE_SECONDS + REARM_SECONDS)
         self._armed_at: float | None = None
 
     async def run(self, job: Job, on_call: Callable[[str], None] = lambda name: None) -> Answer:
@@ -102,7 +103,7 @@ class TimedCalls:
                     self._busy.clear()
                     self._disarm()
         finally:
-            self._disarm()
+            self._watchdog.stop()
 
     async def _call(self, call: _Call, on_call: Callable[[str], None]) -> None:
         def before(processor: str) -> None:
@@ -160,15 +161,15 @@ class TimedCalls:
                     self._thread.replace_executor()
 
     def _arm(self) -> None:
-        """Sets a timer that ends the process. It fires if C code keeps the GIL, so that no sample is taken."""
+        """Has the process killed if C code keeps the GIL, so that no sample is taken."""
         now = time.monotonic()
         if self._may_exit and (self._armed_at is None or now - self._armed_at > REARM_SECONDS):
-            faulthandler.dump_traceback_later(self._timeout + GRACE_SECONDS + REARM_SECONDS, exit=True, file=2)
+            self._watchdog.arm()
             self._armed_at = now
 
     def _disarm(self) -> None:
         if self._armed_at is not None:
-            faulthandler.cancel_dump_traceback_later()
+            self._watchdog.disarm()
             self._armed_at = None
 
 
