@@ -152,14 +152,21 @@ def _was_in_flight(request, following, faults):
     """It was cut by a handover, or was the last to its host from a worker that a fault then struck."""
     if request.answered is None:
         return True
-    if request.answered - request.began >= SLOW_SECONDS and 0 <= (request.closed or 0) - request.answered < 0.05:
-        return True  # The answer and the cut crossed.
+    if _crossed_a_cut(request):
+        return True
     return any(
         request.worker in fault.victims
         and request.began < fault.struck + LOG_LAG_SECONDS
         and (following is None or following.began > fault.at)
         for fault in faults
     )
+
+
+def _crossed_a_cut(request):
+    """A handover cuts slow pages, and also a quick one whose turn has spent the grace period in a processor."""
+    window = 0.05 if request.answered - request.began >= SLOW_SECONDS else 0.01
+    closed_by_server = "/large" in request.path
+    return not closed_by_server and 0 <= (request.closed or 0) - request.answered < window
 
 
 def _judge_events(report, sites, faults, events, exports):
