@@ -125,3 +125,43 @@ def test_running_workers_that_may_not_reach_a_crawls_addresses_get_none_of_its_o
         assert "began with" not in said
         assert f"--allow-network {site.origin.removeprefix('http://')}" in second.run("requeue", "c", code=1).stderr
     assert latest(second, "c") == ("http_200", None)
+
+
+def test_new_settings_give_a_finished_crawl_work_only_if_a_limit_cut_it(folders, web):
+    (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})
+    with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
+        first.crawl("whole", whole.url())
+        first.crawl("cut", cut.url(), "--depth", 0)
+    for name in ("whole", "cut"):
+        first.run("set", name, "scope.max_depth=5")
+
+    with working(second) as said:
+        assert "processors that the crawl cut began with" in said and "whole" not in said
+        eventually(lambda: [each["state"] for each in second.json("list")["crawls"]] == ["finished"] * 2)
+    assert {row["url"]: row["data"] for row in second.lines("export", "cut")}[cut.url("/next")] == {"by": "file"}
+
+
+def test_another_crawl_pauses_one_whose_limit_was_raised_and_no_other_finished_one(folders, web):
+    (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})
+    with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
+        first.crawl("whole", whole.url())
+        first.crawl("cut", cut.url(), "--depth", 0)
+    for name in ("whole", "cut"):
+        first.run("set", name, "scope.max_depth=5")
+
+    second.run("crawl", web.site({"/": page()}).url(), "--name", "other", "--workers", 1, *BRISK)
+    states = {each["name"]: each["state"] for each in second.json("list")["crawls"]}
+    assert states == {"whole": "finished", "cut": "paused", "other": "finished"} and cut.paths == ["/"]
+
+
+def test_set_refuses_only_what_could_reopen_a_crawl_on_workers_without_its_setup(folders, web):
+    (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page(*map(str, range(200)))})
+    with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
+        first.crawl("whole", whole.url())
+        first.crawl("cut", cut.url(), "--set", "fetch.max_bytes=1024", "--set", "scope.deny=/[0-9]")
+    with working(second):
+        second.run("set", "whole", "scope.max_depth=5")
+        second.run("set", "cut", "politeness.delay=1")
+        for raised in ("fetch.max_bytes=100000", "scope.max_depth=50"):
+            assert "began with other processors" in second.run("set", "cut", raised, code=1).stderr
+    assert cut.paths == ["/"]

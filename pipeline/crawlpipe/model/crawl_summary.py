@@ -49,7 +49,7 @@ class CrawlSummary:
         return any(counts.repeats for counts in self.counts)
 
     @property
-    def may_reopen(self) -> bool:
+    def is_cut(self) -> bool:
         """Whether a higher limit could make it go on. Format 1 counted no cuts."""
         return bool(self.cuts) or "too_deep" in self.dropped or "over_budget" in self.reasons(Group.DISREGARD)
 

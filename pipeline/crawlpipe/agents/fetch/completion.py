@@ -105,7 +105,7 @@ class _EventPublisher:
 
     async def _wait_for_settings(self, idle: list[CrawlSummary]) -> None:
         """Waits until every partition has applied the crawls' settings, since a higher limit can reopen orders."""
-        crawls = (self._pipeline.crawls.named(crawl_name_of(each.crawl_id)) for each in idle if each.may_reopen)
+        crawls = (self._pipeline.crawls.named(crawl_name_of(each.crawl_id)) for each in idle if each.is_cut)
         revision = max((crawl.revision for crawl in crawls), default=0)
         await self._progress.wait_until(lambda: self._pipeline.has_applied(revision))
 

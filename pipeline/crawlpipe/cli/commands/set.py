@@ -1,6 +1,6 @@
 """`crawlpipe set`"""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import click
 import orjson
@@ -11,10 +11,13 @@ from crawlpipe.cli.live_control import check_running_workers, confirm, report_ch
 from crawlpipe.inputs.config.assignments import flag_assignments
 from crawlpipe.inputs.config.keys import CRAWL_KEYS
 from crawlpipe.inputs.config.load import flatten
+from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.runtime.control.update_crawl import store_settings
 from crawlpipe.runtime.logs import tell_user
+
+_LIMIT_SECTIONS = frozenset({"scope", "hosts", "fetch"})
 
 
 def _only_crawl_keys(_context: click.Context, _parameter: click.Parameter, flags: Sequence[str]) -> Sequence[str]:
@@ -42,12 +45,8 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
         if name not in [crawl.name for crawl in context.pipeline.known_crawls()]:
             tell_user(f"The crawl {name} has no seeds yet. These settings wait for them.")
         stored = context.pipeline.crawls.named(name)
-        if (
-            stored.state == "running"
-            and context.pipeline.is_finished(stored)
-            and common.changes.keys() & {"scope", "hosts"}
-        ):
-            await check_running_workers(context, stored)  # A higher limit would start it again.
+        if _could_reopen(context.pipeline, stored, common.changes):
+            await check_running_workers(context, stored)
         (crawl,) = await store_settings(context.pipeline, [name], common.changes)
         return crawl, await confirm(context, crawl)
 
@@ -58,3 +57,9 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
     heading = f"The crawl {name} has the default settings{', except:' if settings else '.'}"
     lines = [f"  {key} = {orjson.dumps(value).decode()}" for key, value in settings.items()]
     report_change({"crawl": name, "settings": settings}, [heading, *lines], confirmed, as_json)
+
+
+def _could_reopen(pipeline: Pipeline, crawl: Crawl, sections: Iterable[str]) -> bool:
+    """Whether a change to these sections of the settings could raise a limit that has cut a finished crawl."""
+    is_finished = crawl.state == "running" and pipeline.is_finished(crawl)
+    return is_finished and pipeline.progress.summary(crawl.id).is_cut and not _LIMIT_SECTIONS.isdisjoint(sections)

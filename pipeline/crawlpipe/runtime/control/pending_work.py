@@ -18,12 +18,12 @@ async def unfinished_crawls(pipeline: Pipeline) -> list[Crawl]:
     """Returns the active crawls that have work. One with no counts yet has, if its orders may be in transit."""
     active = pipeline.active_crawls()
     if active and await _all_orders_checkpointed(pipeline):
-        return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open]
+        return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open or pipeline.may_reopen(crawl)]
     return active
 
 
 async def reopened_crawls(pipeline: Pipeline, crawl_ids: Collection[str]) -> list[Crawl]:
-    """Returns those of these crawls that have finished, but have seeds, orders or settings that no worker has seen."""
+    """Returns those of these crawls that have finished, but have seeds or orders that no worker has seen."""
     known = (crawl for crawl in pipeline.known_crawls() if crawl.id in crawl_ids)
     finished = [crawl for crawl in known if crawl.state == "running" and pipeline.is_finished(crawl)]
     if not finished:
@@ -31,8 +31,7 @@ async def reopened_crawls(pipeline: Pipeline, crawl_ids: Collection[str]) -> lis
     names = await crawls_with_waiting_seeds(pipeline)
     async for record in read_from(pipeline, "orders", pipeline.progress.checkpointed):
         names.update(order.crawl for order in orders_in(frontier_message_in(record)))
-    applied = min((position.revision for position in pipeline.progress.positions.values()), default=0)
-    return [crawl for crawl in finished if crawl.name in names or crawl.revision > applied]
+    return [crawl for crawl in finished if crawl.name in names]
 
 
 async def crawls_with_waiting_seeds(pipeline: Pipeline) -> set[str]:
