@@ -158,7 +158,7 @@ def test_set_refuses_only_what_could_reopen_a_crawl_on_workers_without_its_setup
     (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page(*map(str, range(200)))})
     with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
         first.crawl("whole", whole.url())
-        first.crawl("cut", cut.url(), "--set", "fetch.max_bytes=1024", "--set", "scope.deny=/[0-9]")
+        first.crawl("cut", cut.url(), "--set", "fetch.max_bytes=1024", "--set", "scope.deny=/[0-9]+$")
     with working(second):
         second.run("set", "whole", "scope.max_depth=5")
         second.run("set", "cut", "politeness.delay=1")
