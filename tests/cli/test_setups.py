@@ -127,14 +127,19 @@ def test_running_workers_that_may_not_reach_a_crawls_addresses_get_none_of_its_o
     assert latest(second, "c") == ("http_200", None)
 
 
-def test_new_settings_give_a_finished_crawl_work_only_if_a_limit_cut_it(folders, web):
-    (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})
+def raise_depth_of_two_finished_crawls(first, web):
+    """The crawls are `whole` and `cut`. Returns the site of the one that its depth had cut."""
+    whole, cut = web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})
     with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
         first.crawl("whole", whole.url())
         first.crawl("cut", cut.url(), "--depth", 0)
     for name in ("whole", "cut"):
         first.run("set", name, "scope.max_depth=5")
+    return cut
 
+
+def test_new_settings_give_a_finished_crawl_work_only_if_a_limit_cut_it(folders, web):
+    second, cut = folders[1], raise_depth_of_two_finished_crawls(folders[0], web)
     with working(second) as said:
         assert "processors that the crawl cut began with" in said and "whole" not in said
         eventually(lambda: [each["state"] for each in second.json("list")["crawls"]] == ["finished"] * 2)
@@ -142,13 +147,7 @@ def test_new_settings_give_a_finished_crawl_work_only_if_a_limit_cut_it(folders,
 
 
 def test_another_crawl_pauses_one_whose_limit_was_raised_and_no_other_finished_one(folders, web):
-    (first, second), whole, cut = folders, web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})
-    with working(first, "--allow-network", NETWORK, "--set", "processors=mark.py"):
-        first.crawl("whole", whole.url())
-        first.crawl("cut", cut.url(), "--depth", 0)
-    for name in ("whole", "cut"):
-        first.run("set", name, "scope.max_depth=5")
-
+    second, cut = folders[1], raise_depth_of_two_finished_crawls(folders[0], web)
     second.run("crawl", web.site({"/": page()}).url(), "--name", "other", "--workers", 1, *BRISK)
     states = {each["name"]: each["state"] for each in second.json("list")["crawls"]}
     assert states == {"whole": "finished", "cut": "paused", "other": "finished"} and cut.paths == ["/"]
