@@ -11,22 +11,24 @@ from crawlpipe.model.responses import Response
 from crawlpipe.model.turns import Turn
 from tests.support.web import gaps, page, redirect, status, text
 
-NOW = time.time() + 100
+START = 1_700_000_000.0
 
 
-def robots(host, rules="", **more):
-    return orders_message(RobotsResult(host, f"http://{host}", 1, NOW + 1000, rules, **more))
+def robots(host, rules="", *, until=1000, **more):
+    return orders_message(RobotsResult(host, f"http://{host}", 1, START + until, rules, **more))
 
 
 def fetched(host, began, path="/", *, delay=0.0, generation=1, code=200, headers=(), ignores=False):
-    url, began = f"http://{host}{path}", NOW + began
+    url, began = f"http://{host}{path}", START + began
     turn = Turn(Order("id", "c", url, host, Lineage(url)), "key", f"1/{began}", generation=generation, delay=delay)
     exchange = Exchange(url, began, began + 1, [("User-Agent", "crawlpipe/1")], status=code, headers=headers)
     return response_message(Response(turn, began + 1, exchange, ignores_robots=ignores), b"", int(began), 2**20)
 
 
 def held(host, since, until):
-    return orders_message(Verdict(host, "key", 0, "1/1", Group.RETRY_LATER, ended=NOW + since, hold_until=NOW + until))
+    return orders_message(
+        Verdict(host, "key", 0, "1/1", Group.RETRY_LATER, ended=START + since, hold_until=START + until)
+    )
 
 
 def test_a_real_crawl_passes_with_the_figures_that_the_server_saw(running, web):
@@ -49,6 +51,7 @@ def test_a_real_crawl_passes_with_the_figures_that_the_server_saw(running, web):
 
 
 def test_each_kind_of_breach_in_a_log_is_named_and_fails_the_audit(installation):
+    later = time.time() + 600 - START  # An operator's command counts from when Kafka took it.
     logs = {
         "fine": lambda h: ([robots(h), fetched(h, 0), fetched(h, 3, delay=2)], {}),
         "delay": lambda h: ([robots(h), fetched(h, 0), fetched(h, 2, delay=2)], {"delay": 1}),
@@ -62,7 +65,10 @@ def test_each_kind_of_breach_in_a_log_is_named_and_fails_the_audit(installation)
             {"hold": 1},
         ),
         "processor": lambda h: ([robots(h), fetched(h, 0), held(h, 1, 9), fetched(h, 5)], {"hold": 1}),
-        "blocked": lambda h: ([robots(h), orders_message(HostCommand(h, block=True)), fetched(h, 500)], {"hold": 1}),
+        "blocked": lambda h: (
+            [robots(h, until=later + 1000), orders_message(HostCommand(h, block=True)), fetched(h, later)],
+            {"hold": 1},
+        ),
         "disallowed": lambda h: (
             [robots(h, "User-agent: crawlpipe\nDisallow: /x"), fetched(h, 0, "/x")],
             {"robots": 1},
