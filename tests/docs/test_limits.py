@@ -8,7 +8,7 @@ from crawlpipe.model.worker_settings import NetworkSettings, WorkerSettings
 
 # Where each row of the table gets its number, in order.
 SOURCES = """
-    model.seeds:MAX_SEED_BYTES model.seeds:MAX_META_DEPTH inputs.seeds.line_seeds:MAX_ROW_BYTES
+    model.seeds:MAX_SEED_BYTES model.user_json:MAX_JSON_DEPTH inputs.seeds.line_seeds:MAX_ROW_BYTES
     inputs.text_files:MAX_LINE_CHARS inputs.seeds.rows:MAX_ROW_LINES inputs.seeds.header_row:MAX_TITLE_ROWS
     inputs.config.yaml_nodes:MAX_CONFIG_CHARS inputs.config.yaml_nodes:MAX_CONFIG_DEPTH
     inputs.config.yaml_nodes:MAX_CONFIG_VALUES model.traps:MAX_URL_LENGTH model.urls:MAX_WRITTEN_HOST_LENGTH

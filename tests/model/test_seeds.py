@@ -3,7 +3,8 @@ import zlib
 import msgspec
 import pytest
 
-from crawlpipe.model.seeds import MAX_META_DEPTH, MAX_SEED_BYTES, Seed, check_crawl_name, parse_seed
+from crawlpipe.model.seeds import MAX_SEED_BYTES, Seed, check_crawl_name, parse_seed
+from crawlpipe.model.user_json import MAX_JSON_DEPTH
 
 URL = "https://a.example/"
 
@@ -49,9 +50,9 @@ def test_meta_may_nest_as_deep_as_the_limit_and_no_deeper():
     def nested(depth):
         return b'{"url": "u", "meta": ' + b"[" * depth + b"1" + b"]" * depth + b"}"
 
-    assert parse_seed(nested(MAX_META_DEPTH)).url == "u"
+    assert parse_seed(nested(MAX_JSON_DEPTH)).url == "u"
     with pytest.raises(ValueError, match="nested"):
-        parse_seed(nested(MAX_META_DEPTH + 1))
+        parse_seed(nested(MAX_JSON_DEPTH + 1))
 
 
 @pytest.mark.parametrize("name", ["", "-x", "a b", "../a", "a\n", "x" * 129])

@@ -9,6 +9,7 @@ from crawlpipe.model.format_version import why_too_new
 from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Producer, Record, rejection_message
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
 from crawlpipe.model.orders_topic import orders_message
+from crawlpipe.model.posts import post_of
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
@@ -68,9 +69,10 @@ def seed_order(
     if usable is not None and len(usable) > MAX_URL_LENGTH:
         usable = None
     url = usable or seed.url[: MAX_URL_LENGTH + 1]
-    id = derive_id(
-        crawl.id, "seed", *(("at", *seed_position(place, topic)) if seed.id is None else ("id", seed.id, url))
-    )
+    post = post_of(seed.form, seed.json)
+    request = (url, post.digest) if post else (url,)
+    identity = ("at", *seed_position(place, topic)) if seed.id is None else ("id", seed.id, *request)
+    id = derive_id(crawl.id, "seed", *identity)
     priority = 1.0 if seed.priority is None else seed.priority
     refetch = seed.refetch or seed.every is not None
     return Order(
@@ -87,4 +89,5 @@ def seed_order(
         refetch=refetch,
         conditional=refetch,
         repeat=None if seed.every is None else Repeat(seed.every, id),
+        post=post,
     )

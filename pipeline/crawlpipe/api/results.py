@@ -34,6 +34,7 @@ class Result:
     id: str
     crawl: str
     url: str
+    method: str = "GET"
     purpose: str = "page"
     group: Group
     reason: str
@@ -49,6 +50,7 @@ class Result:
     seed_id: str | int | None = None
     answers_seed: bool = False
     meta: Any = None
+    context: Any = None
     via: str | None = None
     depth: int = 0
     priority: float = 1.0
@@ -71,6 +73,7 @@ class Result:
     canonical: str | None = None
     noindex: bool | None = None
     data: dict[str, Any] | None = None
+    records: list[dict[str, Any]] | None = None
     links: list[Link] | None = None
     body: str | None = None
     body_base64: str | None = None

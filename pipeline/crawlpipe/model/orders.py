@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.crawls import SHARED_SUFFIX, crawl_id_of
+from crawlpipe.model.posts import Post
 from crawlpipe.model.settings import ScopeMode
 
 _SITEMAP_NAME = re.compile(r"[^?]*(?:sitemap[^/?]{0,200}\.(?:txt|gz)|\.xml|\.xml\.gz)(?:\?|$)", re.IGNORECASE)
@@ -102,6 +103,12 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     repeat: Repeat | None = None
     robots_target: RobotsTarget | None = field(default=None, name="asking")
     guessed: bool = False  # Nothing named the URL, so it is no failure if nothing is there.
+    post: Post | None = None  # Without one, it is a GET.
+    context: Any = None  # What the processor that added the link said of it.
+
+    @property
+    def method(self) -> str:
+        return "POST" if self.post else "GET"
 
     @property
     def shared(self) -> bool:

@@ -69,6 +69,7 @@ class PendingRedirect(Struct, frozen=True, omit_defaults=True):
     source: PartitionOffset
     refresh: str | None = None  # The target, if it came from a refresh and not from `Location`.
     data: dict[str, Any] = field(default_factory=dict)
+    records: list[dict[str, Any]] = field(default_factory=list)
 
 
 _encode = msgspec.json.Encoder().encode

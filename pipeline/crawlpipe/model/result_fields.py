@@ -45,6 +45,7 @@ class ContentFields(TypedDict):
     canonical: Annotated[str | None, about("The URL that the page names as canonical.")]
     noindex: Annotated[bool | None, about("A meta tag or `X-Robots-Tag` asks that it not be indexed.")]
     data: Annotated[dict[str, Any] | None, about("What processors extracted.")]
+    records: Annotated[list[dict[str, Any]] | None, about("What processors emitted.")]
     links: Annotated[list[LinkFields] | None, about("Each distinct http(s) link, in scope or not.")]
     body: Annotated[str | None, about("The body, if it is text.")]
     body_base64: Annotated[str | None, about("The body, if it is not.")]
@@ -56,6 +57,7 @@ class TryFields(TypedDict):
     id: Annotated[str, about("Names the order: the same on every try, and new when its URL is fetched again.")]
     crawl: Annotated[str, about("The crawl's name.")]
     url: Annotated[str, about("In WHATWG form, without fragment or userinfo. An unusable seed stays as given.")]
+    method: Annotated[str, about("`GET` or `POST`.")]
     purpose: Annotated[Purpose, about("Only pages reach `successful`, the totals and the `pages` view.")]
     group: Annotated[Group, about("One of the six groups.")]
     reason: Annotated[str, about("What happened. An open set.")]
@@ -73,6 +75,7 @@ class TryFields(TypedDict):
         bool, about("True on one result for each seed: where it ended. Raising a limit can replace it.")
     ]
     meta: Annotated[Any, about("That seed's `meta`.")]
+    context: Annotated[Any, about("The `context` that its link was added with.")]
     via: Annotated[str | None, about("The page that linked to it.")]
     depth: Annotated[int, about("Links from the seed. A redirect adds none.")]
     priority: Annotated[float, about("The order's priority.")]

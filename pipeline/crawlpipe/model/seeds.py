@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from crawlpipe.model.posts import post_of
 from crawlpipe.model.schema_registry import without_schema_prefix
 from crawlpipe.model.settings import Depth, ScopeMode, about
+from crawlpipe.model.user_json import encode_within_limits
 
 DEFAULT_CRAWL = "default"
 CRAWL_NAME = r"^\w[\w.:@+-]{0,127}$"
 MAX_SEED_BYTES = 64 * 1024
-MAX_META_DEPTH = 32
 
 
 class Seed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,6 +28,9 @@ class Seed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     refetch: Annotated[bool, about("Fetch the URL even if this crawl has done so.")] = False
     every: Annotated[Annotated[float, Meta(ge=1, le=1e9)] | None, about("Repeat it this many seconds apart.")] = None
     meta: Annotated[Any, about("Comes back on every result that descends from the seed.")] = None
+    form: Annotated[dict[str, Any] | None, about("POST these form fields. A list repeats a field.")] = None
+    json: Annotated[Any, about("POST this as JSON.")] = None
+    template: Annotated[str | None, about("If the crawl is new, it begins with this crawl's settings.")] = None
 
 
 def parse_seed(message: bytes) -> Seed:
@@ -54,14 +58,9 @@ def check_crawl_name(name: str) -> str:
 
 
 def _validate(seed: Seed) -> Seed:
-    if seed.crawl is not None:
-        check_crawl_name(seed.crawl)
-    level = [seed.meta]
-    for _ in range(MAX_META_DEPTH + 1):
-        nested = (item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list))
-        level = [child for children in nested for child in children]
-    if level:
-        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
-    if len(msgspec.json.encode(seed.meta)) > MAX_SEED_BYTES:  # 1e15 is written out in full.
-        raise ValueError(f"meta is at most {MAX_SEED_BYTES} bytes when it is written again")
+    for name in (seed.crawl, seed.template):
+        if name is not None:
+            check_crawl_name(name)
+    encode_within_limits("meta", seed.meta)  # 1e15 is written out in full.
+    post_of(seed.form, seed.json)
     return seed

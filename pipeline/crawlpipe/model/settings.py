@@ -71,6 +71,9 @@ class FetchSettings(Section, frozen=True):
     contact: Annotated[str | None, about("A URL or an email address to add to the user agent.")] = None
     headers: Annotated[dict[str, str], about("More request headers. Credential headers are refused.")] = {}
     send_referer: Annotated[bool, about("Send `Referer` with a link from the same origin.")] = True
+    cookies: Annotated[
+        Literal["series", "crawl"], about("How long cookies are kept: for one redirect series, or for the crawl.")
+    ] = "series"
 
 
 class OutputSettings(Section, frozen=True):
@@ -93,6 +96,9 @@ class CrawlSettings(Section, frozen=True):
     output: OutputSettings = field(default_factory=OutputSettings)
     groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = {}
     hosts: dict[str, HostSettings] = {}
+    use: Annotated[
+        tuple[str, ...] | None, about("Which of the workers' processors run, by function or module name. Default: all.")
+    ] = None
 
     def delay_on(self, host: str) -> float:
         own = self.hosts.get(host)

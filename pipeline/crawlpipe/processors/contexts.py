@@ -4,11 +4,10 @@ from copy import copy
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
-import orjson
-
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.orders import Order
+from crawlpipe.model.posts import Post
 from crawlpipe.model.responses import Response
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
@@ -17,6 +16,8 @@ from crawlpipe.parsing.body.charsets import decode_text, is_text
 from crawlpipe.parsing.html.tree import xhtml_as_html
 from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.parsing.sitemaps.parser import Sitemap
+from crawlpipe.processors.added_links import AddedLink
+from crawlpipe.processors.field_types import plain_json
 
 
 class Context:
@@ -69,7 +70,7 @@ class ExchangeContext(Context):
     def seal(self) -> None:
         data, self.data = self.data, {}
         if data:
-            self.data = orjson.loads(orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS))
+            self.data = plain_json("data", data)
 
 
 class ResponseContext(ExchangeContext):
@@ -86,6 +87,9 @@ class ResponseContext(ExchangeContext):
         self.canonical: str | None = None
         self.noindex = self.nofollow = False
         self.links: list[Link] = []
+        self.added_links: dict[tuple[str, Post | None], AddedLink] = {}  # A POST is only here, and a GET in both.
+        self.added_bytes = 0
+        self.records: list[dict[str, Any]] = []
         self.excess_links = 0  # Those over the limit for one page.
         self.sitemap: Sitemap | None = None  # Set if the body is a sitemap or a feed.
         self.robots_rules = ""  # Set if the body is a robots.txt.
@@ -119,6 +123,15 @@ class ResponseContext(ExchangeContext):
         if (resolved := normalize(url, self.url)) and resolved not in self.link_urls:
             self.link_urls.add(resolved)
             self.links.append(Link(resolved, kind))
+
+    def add_with_options(self, link: AddedLink) -> None:
+        """Adds a link, or gives its options to the one that the page already has."""
+        if not (url := normalize(link.url, self.url)):
+            return
+        link, first = link._replace(url=url), self.added_links.get((url, link.post))
+        self.added_links[url, link.post] = link.after(first) if first else link
+        if link.post is None:
+            self.add_link(url, link.kind)
 
 
 class RedirectContext(ExchangeContext):

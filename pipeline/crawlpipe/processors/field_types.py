@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import orjson
+
 
 def checked(name: str, value: object) -> object:
     """Returns the value as the field holds it. Raises TypeError if it does not fit."""
@@ -12,6 +14,14 @@ def checked(name: str, value: object) -> object:
         return convert(value)
     except (TypeError, ValueError, OverflowError):
         raise TypeError(f"{name} is {expected}, not {value!r:.80}") from None
+
+
+def plain_json(name: str, value: object) -> Any:
+    """Returns a copy of the value, made of JSON's own types. Raises TypeError, naming the cause, if there is none."""
+    try:
+        return orjson.loads(orjson.dumps(value, option=orjson.OPT_NON_STR_KEYS))
+    except TypeError as error:
+        raise TypeError(f"{name} is no JSON: {error}") from None
 
 
 def _text(value: Any) -> str:

@@ -67,7 +67,7 @@ class Draft(NamedTuple):
     def _classify(self, sent: SentLinks) -> Disposition | PendingRedirect:
         response, source, settings, context, stop = self
         if context and context.is_redirect:
-            return PendingRedirect(response, source, context.refresh_url, context.data)
+            return PendingRedirect(response, source, context.refresh_url, context.data, context.records)
         if stop is None:
             raise ValueError("the response holds neither an exchange nor an outcome")
         order, decision = response.order, decide(response, stop, settings)

@@ -16,6 +16,8 @@ from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
 
 _CUT_TO_FIT = ("body", "body_base64", "links", "headers")  # In this order, when a result is too large for a message.
+# A seed may hold integers that are too large for orjson, and msgspec escapes markup in under half of its time.
+_BY_MSGSPEC = ("seed_id", "meta", "body")
 _T = TypeVar("_T", bound=Disposition | PendingRedirect)
 
 
@@ -54,7 +56,7 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
     if isinstance(classified, PendingRedirect):
         value = msgspec.json.encode(classified)
         if len(value) > limit:
-            raise ValueError(f"the data makes a message of {len(value)} bytes, and the limit is {limit}")
+            raise ValueError(f"the data and records make a message of {len(value)} bytes, and the limit is {limit}")
         return Outgoing([Message("redirects", host, value, host)])
     result = cast(dict[str, Any], classified.result)
     headers = [(name, result[name].encode()) for name in ("crawl", "reason", "purpose")]
@@ -78,11 +80,10 @@ def _fit(result: dict[str, Any], limit: int) -> bytes:
             result[name], result["truncated"] = whole[: max(0, int(len(whole) * share * 0.99) // 4 * 4)], True
             value = _json(result)
     if len(value) > limit:
-        raise ValueError(f"the data makes a result of {len(value)} bytes, and the limit is {limit}")
+        raise ValueError(f"the data and records make a result of {len(value)} bytes, and the limit is {limit}")
     return value
 
 
 def _json(result: dict[str, Any]) -> bytes:
-    # A seed may hold integers that are too large for orjson, and msgspec escapes markup in under half of its time.
-    fragments = {name: orjson.Fragment(msgspec.json.encode(result[name])) for name in ("seed_id", "meta", "body")}
+    fragments = {name: orjson.Fragment(msgspec.json.encode(result[name])) for name in _BY_MSGSPEC}
     return orjson.dumps(result | fragments, option=orjson.OPT_NON_STR_KEYS)

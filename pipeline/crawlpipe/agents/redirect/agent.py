@@ -57,7 +57,7 @@ async def classify_redirect(
         context.location = pending.refresh or ""
         decision = decide(response, await run_on_redirect(context, processors), settings)
         findings = Findings(
-            {**NO_CONTENT, "data": context.data or None},
+            {**NO_CONTENT, "data": context.data or None, "records": pending.records or None},
             location=context.location or None,
             revisit=context.revisit if decision.group.final else None,
         )
