@@ -35,6 +35,7 @@ class Result:
     crawl: str
     url: str
     method: str = "GET"
+    request_digest: str | None = None
     purpose: str = "page"
     group: Group
     reason: str
