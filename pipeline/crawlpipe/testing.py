@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +25,7 @@ from crawlpipe.model.orders import Order, Role
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
+from crawlpipe.processors.field_types import plain_json
 
 __all__ = ["Trial", "try_processors"]
 
@@ -40,6 +41,7 @@ class Trial:
     request_headers: dict[str, str] | None  # As the processors left them. None if no request was made.
     queued: dict[str, float]  # Each URL that would be queued, with its priority: links, a revisit, a prerequisite.
     hold_host: float  # Seconds for which the host would be left alone.
+    added: list[dict[str, Any]] = field(default_factory=list)  # Queued links with a context or a POST's body.
 
 
 def try_processors(
@@ -52,6 +54,7 @@ def try_processors(
     depth: int = 0,
     attempt: int = 1,
     meta: Any = None,
+    context: Any = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Trial:
     """Visits `url`, as if robots.txt allowed it and the server gave this answer.
@@ -62,6 +65,7 @@ def try_processors(
     config = parse_config(None, settings)
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     order = seed_order(next(parse_seeds({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
+    order = replace(order, context=plain_json("context", context))
     if depth:
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)
     turn = Turn(order, "", "", number=attempt - 1, attempts=attempt - 1)
@@ -100,8 +104,18 @@ async def _try(turn: Turn, settings: CrawlSettings, processors: Processors, serv
         result=Result.parse(outgoing.messages[0].value or b""),
         request_headers=server.request_headers,
         queued=_queued(disposition),
+        added=_added(disposition),
         hold_host=round(max(0.0, disposition.verdict.hold_until - response.at), 3),
     )
+
+
+def _added(disposition: Disposition) -> list[dict[str, Any]]:
+    orders = ((url, links.template) for links in disposition.links for url in links.urls)
+    return [
+        {"url": url, "method": order.method, "body": order.post and order.post.body, "context": order.context}
+        for url, order in orders
+        if order.post or order.context is not None
+    ]
 
 
 def _queued(disposition: Disposition) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier.contexts import offer_context
 from crawlpipe.frontier.keys import is_later_round, key_for
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import offer_path
@@ -45,6 +46,8 @@ def admit_links(state: FrontierState, links: Links) -> None:
         if differ_in_session(url, known.order.url):
             dropped = state.change_counts(template.crawl_id).dropped
             dropped[SAME_SESSION] = dropped.get(SAME_SESSION, 0) + 1
+        if template.context is not None:
+            known = offer_context(state, KeyedEntry(key, known), template.context)
         if template.follows_links:
             _admit_known_link(state, KeyedEntry(key, known), links.template)
 

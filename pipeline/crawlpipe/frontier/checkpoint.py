@@ -68,6 +68,6 @@ def _queue_record(state: FrontierState, name: str, crawl_id: str) -> QueueRecord
     if not (queue := queues[crawl_id]).open:
         del queues[crawl_id]
         queue.awaits = []
-        if not (queue.spent or queue.served) or is_forgotten(state.crawls, crawl_id):
+        if not (queue.spent or queue.served or queue.sessions) or is_forgotten(state.crawls, crawl_id):
             return None
     return QueueRecord(name, crawl_id, queue)

@@ -19,6 +19,7 @@ from crawlpipe.model.crawls import SHARED_SUFFIX, Crawl, crawl_id_of, is_forgott
 from crawlpipe.model.frontier_messages import FrontierMessage, HostCommand, PrerequisiteResult, ReplayedOrder, Verdict
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.progress import BulkUpdateKind, CrawlCounts
+from crawlpipe.model.sessions import Session
 from crawlpipe.model.turns import Turn
 
 EXPIRY_SECONDS = 600.0  # How often unused records are looked for.
@@ -115,6 +116,9 @@ class Frontier:
         if verdict.ended is not None:
             state.change_queue(entry.order).last_ended = verdict.ended
             entry = outages.record_request(state, entry, verdict, verdict.ended)
+        if change := verdict.session:
+            sessions = state.change_queue(entry.order).sessions
+            sessions[change.origin] = sessions.get(change.origin, Session(change.origin)).after(change)
         apply_verdict(state, entry, verdict)
 
     def _apply_prerequisite(self, message: PrerequisiteResult) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from crawlpipe.frontier.admission import admit_order
+from crawlpipe.frontier.contexts import note_context, offer_context, visit_with_context
 from crawlpipe.frontier.keys import key_for
 from crawlpipe.frontier.limits import OTHER_LABELS, depth_left_of, is_charged, undo_cuts
 from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, OrderState, new_entry
@@ -70,6 +71,8 @@ def apply_verdict(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
     counters = {"attempts": entry.attempts + requested, "turn": entry.turn + 1}
     if verdict.free and not requested:
         counters["free_deferrals"] = entry.free_deferrals + 1
+    elif verdict.free and verdict.miss is None:  # `outages` has counted a miss.
+        counters["free_attempts"] = entry.free_attempts + 1
     new = replace(entry, state=OrderState.QUEUED, rank=rank, awaits=None, **counters)
     if verdict.group.final or not state.will_be_skipped(entry.order):
         new = GROUP_ACTIONS[verdict.group](state, new, verdict)
@@ -88,6 +91,8 @@ def _pass_on_to_first(state: FrontierState, later: Entry, verdict: Verdict) -> N
         return
     if verdict.last_visit:
         state.store.amend(key, first := replace(first, last_visit=verdict.last_visit))
+    give_context = note_context if later.attempts else offer_context  # Without a request, no visit has had it.
+    first = give_context(state, KeyedEntry(key, first), later.order.context)
     if later.order.repeat and MAX_BYTES in first.cuts and verdict.group is Group.SUCCESSFUL:
         first = _without_byte_cut(state, KeyedEntry(key, first))
     if later.order.follows_links and first.order.follows_links:
@@ -106,8 +111,10 @@ def _without_byte_cut(state: FrontierState, first: KeyedEntry) -> Entry:
 
 
 def _catch_up(state: FrontierState, finished: KeyedEntry, verdict: Verdict) -> None:
-    """Makes up for a shorter path, or a higher limit, that came while the turn was under way."""
-    if verdict.depth_left is not None and depth_left_of(state, finished.entry.order) > verdict.depth_left:
+    """Makes up for a context, a shorter path or a higher limit that came while the turn was under way."""
+    if finished.entry.order.context is not None and not verdict.had_context:
+        visit_with_context(state, finished)
+    elif verdict.depth_left is not None and depth_left_of(state, finished.entry.order) > verdict.depth_left:
         follow_further(state, finished)
     elif verdict.cuts and finished.entry.order.purpose is not Purpose.LINKS:
         undo_cuts(state, finished)
@@ -118,7 +125,7 @@ def apply_replayed(state: FrontierState, replayed: ReplayedOrder) -> None:
     order, key = replayed.order, key_for(state.store, replayed.order, state.first_key(replayed.order))
     if state.store.entry(key) is None and replayed.group.final:
         ended = replayed.group, replayed.result, replayed.label
-        verdict = Verdict(order.host, key, 0, "", *ended, last_visit=replayed.last_visit)
+        verdict = Verdict(order.host, key, 0, "", *ended, last_visit=replayed.last_visit, had_context=True)
         entry = state.add(key, new_entry(*state.without_meta(order)))
         apply_verdict(state, replace(entry, attempts=replayed.attempts), verdict)
 

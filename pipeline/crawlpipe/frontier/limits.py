@@ -45,7 +45,7 @@ def undo_cuts(state: FrontierState, finished: KeyedEntry) -> None:
     if not entry.cuts or state.is_cancelled(entry.order):
         return
     if _needs_new_result(state, entry):
-        _reopen(state, finished)
+        reopen(state, finished)
     elif MAX_DEPTH in entry.cuts and not _was_never_fetched(entry) and depth_left_of(state, entry.order) > 0:
         visit_for_links(state, finished)
 
@@ -66,7 +66,7 @@ def _needs_new_result(state: FrontierState, entry: Entry) -> bool:
     )
 
 
-def _reopen(state: FrontierState, finished: KeyedEntry) -> None:
+def reopen(state: FrontierState, finished: KeyedEntry) -> Entry:
     """Queues the order again. Its next result replaces the last, and has a new id, or it would pass for a duplicate."""
     key, entry = finished
     _uncount_result(state, entry)
@@ -75,7 +75,7 @@ def _reopen(state: FrontierState, finished: KeyedEntry) -> None:
     again = replace(new_entry(order, entry.meta_key), turn=entry.turn, attempts=entry.attempts)
     free = {"free_attempts": entry.attempts, "free_deferrals": entry.turn - entry.attempts}
     kept = {"first_id": entry.first_id or entry.order.id, "first_turn": entry.first_turn}
-    state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
+    return state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
 
 
 def _uncount_result(state: FrontierState, entry: Entry) -> None:
@@ -96,6 +96,7 @@ def visit_for_links(state: FrontierState, finished: KeyedEntry) -> None:
     seed = old.lineage.moved_to or old.lineage.seed
     id = derive_id(state.first_key(old), "links", depth_left_of(state, old), revision, seed)
     child = old.child(id, old.url, old.host, old.role, old.lineage.priority / (1 + old.depth), old.depth)
-    order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True, cookies=old.cookies)
+    order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True)
+    order = replace(order, cookies=old.cookies, post=old.post, context=old.context)
     if state.store.entry(order_key(order)) is None:
         state.add(order_key(order), new_entry(order, entry.meta_key))

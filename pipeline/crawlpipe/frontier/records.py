@@ -11,6 +11,7 @@ from crawlpipe.model.frontier_messages import LastVisit, PrerequisiteResult
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Repeat
 from crawlpipe.model.outages import Miss, Outage
+from crawlpipe.model.sessions import Session
 
 
 class OrderState(StrEnum):
@@ -111,6 +112,7 @@ class HostQueue(Struct, omit_defaults=True):
     origins: dict[str, int] = field(default_factory=dict)  # Queued orders, for a few origins. Never too many.
     awaits: list[str] = field(default_factory=list)  # Origins whose robots.txt the crawl waits for.
     served: list[str] = field(default_factory=list)  # The origins that last served it a page.
+    sessions: dict[str, Session] = field(default_factory=dict)  # By origin. Turns carry them, and verdicts change them.
 
     @property
     def is_waiting(self) -> bool:

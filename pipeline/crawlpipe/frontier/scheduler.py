@@ -6,12 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crawlpipe.frontier import lists, outages
+from crawlpipe.frontier.contexts import with_first_context
 from crawlpipe.frontier.host_queues import HostQueues
 from crawlpipe.frontier.in_flight import InFlight, InFlightTurn
 from crawlpipe.frontier.limits import budget_left, host_budget_left, is_charged
 from crawlpipe.frontier.politeness import RateLimit
 from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
 from crawlpipe.frontier.state import FrontierState
+from crawlpipe.model.sessions import WHOLE_HOST
 from crawlpipe.model.turns import SkipCause, Turn
 from crawlpipe.model.urls import origin_of
 
@@ -200,9 +202,9 @@ class Scheduler:
         outage = state.host(order.host).outages.get(origin)
         first_key = state.first_key(order)
         first = None if key == first_key else self._store.entry(first_key)
-        shared = state.prerequisites.result_for(order)
+        shared, queue = state.prerequisites.result_for(order), state.queue(order)
         return Turn(
-            state.order_of(entry),
+            with_first_context(state.order_of(entry), first) if first else state.order_of(entry),
             key,
             dispatch_id,
             entry.turn,
@@ -212,9 +214,10 @@ class Scheduler:
             skip_cause=upcoming.skip_cause,
             delay=upcoming.limit.delay,
             connections=upcoming.limit.connections,
-            served=outages.is_served(state.queue(order), order, origin),
+            served=outages.is_served(queue, order, origin),
             outage=outage and replace(outage, spent={}),
             last_miss=entry.last_miss,
             free_attempts=entry.free_attempts,
             free_deferrals=entry.free_deferrals,
+            session=queue.sessions.get(order.login_origin or origin) or queue.sessions.get(WHOLE_HOST),
         )

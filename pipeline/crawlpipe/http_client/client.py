@@ -1,4 +1,4 @@
-"""Sends exactly one GET for each call: no redirect, no retry, no cookie jar, and no content coding is decoded."""
+"""Sends exactly one request for each call: no redirect, no retry, no cookie jar, and no content coding is decoded."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -67,10 +67,10 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         except FetchError as error:
             return error
         try:
-            head = self._request_head(origin, target, builder)
+            message = self._message(origin, target, builder)
             if on_sent:
                 on_sent()
-            connection.send(head, builder)
+            connection.send(message, builder)
             failure = await builder.receive(connection)
         except BaseException:
             connection.abort()
@@ -90,9 +90,12 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         except TimeoutError:
             raise builder.timeout_error(f"No connection to {origin.endpoint} was made") from None
 
-    def _request_head(self, origin: Origin, target: str, builder: ExchangeBuilder) -> bytes:
+    def _message(self, origin: Origin, target: str, builder: ExchangeBuilder) -> bytes:
         secret = self._secrets.get(origin.text, ())
         if (proxy := self._connector.proxy) and not origin.secure:
             target, secret = origin.text + target, [*secret, *proxy.headers]
         builder.request_headers = recorded_headers(origin, builder.request.headers, secret)
-        return request_head("GET", target, builder.request_headers, secret)
+        if (content := builder.request.content) is None:
+            return request_head("GET", target, builder.request_headers, secret)
+        builder.request_headers = [*builder.request_headers, ("Content-Length", str(len(content)))]
+        return request_head("POST", target, builder.request_headers, secret) + content

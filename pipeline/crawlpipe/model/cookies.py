@@ -1,4 +1,4 @@
-"""Cookies, which travel with a redirect series and end with it."""
+"""Cookies, which travel with a redirect series or are kept in a session."""
 
 from msgspec import Struct
 
@@ -12,6 +12,12 @@ class Cookie(Struct, frozen=True, omit_defaults=True, gc=False):
     path: str = "/"
     subdomains: bool = False
     secure: bool = False
+    expires: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, bool]:
+        """What a cookie that replaces it has in common with it."""
+        return self.name, self.domain, self.path, self.subdomains
 
     def __repr__(self) -> str:
         return f"Cookie({self.name!r} for {self.domain}{self.path})"

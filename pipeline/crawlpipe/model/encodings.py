@@ -2,9 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
-from urllib.parse import quote_from_bytes
+from urllib.parse import quote_from_bytes, urlencode
 
 import webencodings
 
@@ -52,6 +52,12 @@ def encode_query(query: str, encoding: str) -> str:
         return query
     text = well_formed(query).translate(_SWAPPED.get(name, {}))
     return quote_from_bytes(webencodings.lookup(name).codec_info.encode(text, _AS_REFERENCE)[0], _PRINTABLE)
+
+
+def encode_form(fields: Sequence[tuple[str, str]], encoding: str) -> str:
+    """Returns a form's fields as a page in that encoding sends them. `encoding` is a name from `lookup_encoding`."""
+    codec = "utf-8" if encoding in _SEND_UTF_8 else webencodings.lookup(encoding).codec_info.name
+    return urlencode(fields, encoding=codec, errors="xmlcharrefreplace")
 
 
 def escape_bytes(header_value: str) -> str:

@@ -11,6 +11,7 @@ Headers = Sequence[tuple[str, str]]
 
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")  # RFC 9110, section 5.1.
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+METHOD_KEEPING_STATUSES = frozenset({307, 308})  # After any other redirect, browsers turn a POST into a GET.
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -41,3 +42,4 @@ class HttpRequest(NamedTuple):
     timeout: float
     max_bytes: int
     body: Literal["all", "html", "none"] = "all"
+    content: bytes | None = None  # What to POST. Without it, the request is a GET.

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.outages import Miss
+from crawlpipe.model.sessions import SessionChange
 
 STALE_ROBOTS_SECONDS = 3600.0  # How long the last good robots.txt serves after each failure to fetch a new one.
 
 
 class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
-    """How the latest visit to a URL ended. The frontier stores it and passes it on, but never looks inside."""
+    """How the latest visit to a URL ended. The frontier stores it and passes it on, but reads no status or reason."""
 
     id: str
     group: Group
@@ -45,11 +46,13 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     last_visit: LastVisit | None = field(default=None, name="note")
     dropped: dict[str, int] = field(default_factory=dict)  # Links that became no order, by cause.
     miss: Miss | None = None
-    free: bool = False  # The turn was lost to an outage, and counts against no limit.
+    free: bool = False  # The turn counts against no limit, as when it was lost to an outage or a login.
     offline: bool = False  # That outage is of the worker's own network.
     depth_left: int | None = None  # How far its links could lead. None if it had none to follow.
     cuts: dict[str, int] = field(default_factory=dict)  # Each setting that cut it short, with its value then.
     clock_offset: float = 0.0  # As in its response.
+    had_context: bool = False  # The order had one when it was dispatched.
+    session: SessionChange | None = None
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):

@@ -67,6 +67,11 @@ class CrawlLookup(Protocol):
         """Returns the crawl, as of that revision or a later one."""
 
 
+def version_headers(fits_format_1: bool) -> KafkaHeaders:
+    """Returns the headers that a message starts with. The producer adds version 1 to one that names none."""
+    return () if fits_format_1 else (VERSION_2_HEADER,)
+
+
 def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 

@@ -11,6 +11,7 @@ from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.crawls import SHARED_SUFFIX, crawl_id_of
 from crawlpipe.model.posts import Post
 from crawlpipe.model.settings import ScopeMode
+from crawlpipe.model.urls import origin_of
 
 _SITEMAP_NAME = re.compile(r"[^?]*(?:sitemap[^/?]{0,200}\.(?:txt|gz)|\.xml|\.xml\.gz)(?:\?|$)", re.IGNORECASE)
 
@@ -28,6 +29,7 @@ class Purpose(StrEnum):
     PAGE = "page"
     ROBOTS = "robots"
     SITEMAP = "sitemap"
+    LOGIN = "login"
     LINKS = "links"  # A finished page that is fetched again, since its links may now lead further.
 
 
@@ -61,7 +63,7 @@ class RedirectHop(Struct, frozen=True, omit_defaults=True, gc=False):
     url: str
     status: int
     priority: float
-    jar: str = ""  # A digest of the series' cookies when it was requested.
+    jar: str = ""  # A digest of the series' cookies, and of any POST's body, when it was requested.
 
 
 class RobotsTarget(Struct, frozen=True, gc=False):
@@ -72,12 +74,13 @@ class RobotsTarget(Struct, frozen=True, gc=False):
     generation: int
 
 
-class Repeat(Struct, frozen=True, gc=False):
+class Repeat(Struct, frozen=True, omit_defaults=True, gc=False):
     """The schedule of a seed that is visited at intervals."""
 
     every: float
     first_id: str
     round: int = 0
+    post: Post | None = None  # The seed's own, which a redirect may have dropped from the order.
 
 
 class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
@@ -105,10 +108,21 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     guessed: bool = False  # Nothing named the URL, so it is no failure if nothing is there.
     post: Post | None = None  # Without one, it is a GET.
     context: Any = None  # What the processor that added the link said of it.
+    login_origin: str | None = None  # The origin that it logs in to. Its URL may be on another of the host.
 
     @property
     def method(self) -> str:
         return "POST" if self.post else "GET"
+
+    @property
+    def session_origin(self) -> str:
+        return self.login_origin or origin_of(self.url)
+
+    @property
+    def fits_format_1(self) -> bool:
+        """Whether a worker of format 1 would handle it rightly, and not, say, send a GET for a POST."""
+        posts = self.post or (self.repeat and self.repeat.post)
+        return not posts and self.context is None and self.purpose is not Purpose.LOGIN
 
     @property
     def shared(self) -> bool:

@@ -3,8 +3,8 @@
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.model.frontier_messages import FrontierMessage
-from crawlpipe.model.messages import Message, Record
+from crawlpipe.model.frontier_messages import FrontierMessage, ReplayedOrder, Verdict
+from crawlpipe.model.messages import Message, Record, version_headers
 from crawlpipe.model.orders import Links, Order
 
 MAX_PRIORITY = 1e12
@@ -22,7 +22,15 @@ def orders_message(message: FrontierMessage) -> Message:
     host = message.template.host if isinstance(message, Links) else message.host
     order = order_of(message)
     headers = [("priority", _decimal(order.priority))] if order else []
-    return Message("orders", host, _encode(message), host, headers)
+    return Message("orders", host, _encode(message), host, [*version_headers(_fits_format_1(message)), *headers])
+
+
+def _fits_format_1(message: FrontierMessage) -> bool:
+    if isinstance(message, Verdict):
+        order = message.prerequisite
+        return message.session is None and (order is None or order.fits_format_1)
+    order = message.order if isinstance(message, ReplayedOrder) else order_of(message)
+    return order is None or order.fits_format_1
 
 
 def decode_frontier_message(record: Record) -> FrontierMessage:

@@ -53,6 +53,8 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "prerequisite_failed",
         "processor_error",
         "too_complex",
+        "login_refused",
+        "login_failed",
     ),
 }
 DEFAULT_GROUPS = {reason: group for group, reasons in BUILT_IN_REASONS.items() for reason in reasons}

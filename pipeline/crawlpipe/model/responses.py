@@ -14,6 +14,7 @@ from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Order
 from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.sessions import SessionChange
 from crawlpipe.model.turns import Turn
 
 MAX_DECOMPRESSED_BYTES = 2**30
@@ -27,7 +28,7 @@ class ChainOutcome(Struct, frozen=True):
 
 
 class Response(Struct, frozen=True, omit_defaults=True):
-    """The result of a turn: an exchange, or a processor's refusal to make one."""
+    """The result of a turn: an exchange, or a processor's refusal to make one. A login's may have both."""
 
     turn: Turn
     at: float
@@ -43,6 +44,11 @@ class Response(Struct, frozen=True, omit_defaults=True):
     offline: bool = False  # No answer came because the worker's own network is down.
     clock_offset: float = 0.0  # How far the partition's time, as in `at`, is ahead of the exchange's time of day.
     guess_sitemap: bool = False  # The crawl wants sitemaps, and robots.txt names none.
+    session: SessionChange | None = None
+
+    @property
+    def fits_format_1(self) -> bool:
+        return self.turn.order.fits_format_1 and self.turn.session is None
 
     @property
     def order(self) -> Order:

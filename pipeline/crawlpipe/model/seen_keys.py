@@ -2,6 +2,7 @@
 
 import re
 
+from crawlpipe.model.posts import Post
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import with_normal_escapes
 
@@ -24,9 +25,10 @@ _SESSION_IN_PATH = re.compile(
 _SEPARATOR = re.compile("([&;])")
 
 
-def seen_key(url: str, scope: ScopeSettings) -> str:
-    """Returns what all URLs of one page have in common, under a crawl's settings."""
-    return with_normal_escapes(format_1_seen_key(url, scope))
+def seen_key(url: str, scope: ScopeSettings, post: Post | None = None) -> str:
+    """Returns what all URLs of one page have in common, under a crawl's settings. A POST is known by its body too."""
+    key = with_normal_escapes(format_1_seen_key(url, scope))
+    return f"{key} POST {post.digest}" if post else key
 
 
 def format_1_seen_key(url: str, scope: ScopeSettings) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.orders import Order
 from crawlpipe.model.outages import Miss, Outage
+from crawlpipe.model.sessions import Login, Session
 
 
 class SkipCause(StrEnum):
@@ -37,6 +38,11 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     last_miss: Miss | None = None  # If its last request was one, and spent an attempt.
     free_attempts: int = 0  # Of `attempts`, those that count against no limit, as in an outage.
     free_deferrals: int = 0  # Likewise, of the turns that made no request.
+    session: Session | None = None  # In a response, it has no cookies.
+
+    @property
+    def login(self) -> Login | None:
+        return self.session.login if self.session else None
 
     @property
     def deferrals(self) -> int:

@@ -36,10 +36,19 @@ class ClassifySettings(Section, frozen=True):
     ] = 60
 
 
+class LoginSettings(Section, frozen=True):
+    url: Annotated[str, about("The page with the login form, on the origin's host.")] = ""
+    fields: Annotated[dict[str, Secret], about("What to type into the form, by the field's name.")] = field(
+        default_factory=dict
+    )
+    expect: Annotated[str | None, about("Text that shows success. Default: the answer has no password field.")] = None
+
+
 class Credentials(Section, frozen=True):
     basic: Annotated[Secret | None, about("`user:password`, for HTTP Basic.")] = None
     bearer: Annotated[Secret | None, about("A bearer token.")] = None
     headers: Annotated[dict[str, Secret], about("Other secret headers.")] = field(default_factory=dict)
+    login: LoginSettings | None = None
 
 
 class TlsSettings(Section, frozen=True):

@@ -78,7 +78,7 @@ class ResponseContext(ExchangeContext):
 
     def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, body: bytes) -> None:
         super().__init__(response, exchange, settings, {})
-        self.body, self.truncated = body, exchange.truncated
+        self.body, self.truncated, self.login = body, exchange.truncated, response.turn.login
         self.decompressed: tuple[bytes, bool] | None = None  # What `decode_body` gives, if that is known already.
         self.undecodable = False  # The body is not what its Content-Encoding says.
         self.content_type: str | None = None

@@ -19,7 +19,7 @@ def jar(*lines, url=URL, before=()):
 
 @pytest.mark.parametrize("pair", ['a="b c"', "a=b,c", 'a={"k":[1]}', "a=b==", "a=caf\xe9%20", "a=", "a[0]=1", "bare"])
 def test_a_value_goes_back_unchanged(pair):
-    assert cookie_header(jar(f" {pair} ; HttpOnly"), URL) == pair
+    assert cookie_header(jar(f" {pair} ; HttpOnly"), URL, NOW) == pair
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_value_goes_back_unchanged(pair):
     ],
 )
 def test_a_cookie_goes_only_where_it_belongs(attributes, url, sent):
-    assert cookie_header(jar(f"a=b; {attributes}"), url) == ("a=b" if sent else None)
+    assert cookie_header(jar(f"a=b; {attributes}"), url, NOW) == ("a=b" if sent else None)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_what_a_browser_refuses_is_refused(line, url):
 
 def test_a_public_suffix_keeps_its_cookie_to_itself():
     cookies = jar("a=b; Domain=github.io", url="https://github.io/")
-    assert [cookie_header(cookies, f"https://{name}/") for name in ("github.io", "x.github.io")] == ["a=b", None]
+    assert [cookie_header(cookies, f"https://{name}/", NOW) for name in ("github.io", "x.github.io")] == ["a=b", None]
 
 
 @pytest.mark.parametrize(
@@ -75,11 +75,11 @@ def test_a_public_suffix_keeps_its_cookie_to_itself():
     ],
 )
 def test_a_past_time_deletes_a_cookie(attributes, header):
-    assert cookie_header(jar(f"a=2; {attributes}", before=jar("a=1")), URL) == header
+    assert cookie_header(jar(f"a=2; {attributes}", before=jar("a=1")), URL, NOW) == header
 
 
 def test_longer_paths_go_first_and_a_new_value_keeps_its_place():
-    assert cookie_header(jar("a=1; Path=/", "b=2", "c=3", "b=4"), URL) == "b=4; c=3; a=1"
+    assert cookie_header(jar("a=1; Path=/", "b=2", "c=3", "b=4"), URL, NOW) == "b=4; c=3; a=1"
 
 
 def test_the_same_cookie_again_leaves_an_equal_jar():
@@ -91,7 +91,7 @@ def test_a_full_jar_keeps_the_newest():
     many = jar(*(f"{n}=x" for n in range(MAX_COOKIES + 1)))
     assert [cookie.name for cookie in many] == [str(n) for n in range(1, MAX_COOKIES + 1)]
     large = jar(*(f"{n}={'x' * 4000}" for n in range(10)))
-    assert large[-1].name == "9" and MAX_JAR_BYTES / 2 < len(cookie_header(large, URL)) <= MAX_JAR_BYTES
+    assert large[-1].name == "9" and MAX_JAR_BYTES / 2 < len(cookie_header(large, URL, NOW)) <= MAX_JAR_BYTES
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,12 @@ class Draft(NamedTuple):
     response: Response
     source: PartitionOffset
     settings: CrawlSettings
-    context: ResponseContext | None  # None if no request was made.
+    context: ResponseContext | None  # None if no request was made, or if the fetch agent has judged it.
     stop: ChainOutcome | None
 
     @classmethod
     def of(cls, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings) -> "Draft":
-        if response.exchange is None:
+        if response.exchange is None or response.stop:
             return cls(response, source, settings, None, response.stop)
         return cls(response, source, settings, ResponseContext(response, response.exchange, settings, body), None)
 

@@ -1,17 +1,20 @@
 """Which of a page's links become orders. They are filtered for scope and traps before they reach Kafka."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from crawlpipe.agents.classify.sitemap_entries import sort_entries
+from crawlpipe.model.logout_links import LOGOUT, is_logout
 from crawlpipe.model.orders import Links, Order, Purpose, Role
 from crawlpipe.model.responses import Response
 from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import host_of, origin_of
+from crawlpipe.parsing.link_resolver import Link
 from crawlpipe.parsing.sitemaps.parser import Sitemap
+from crawlpipe.processors.added_links import AddedLink
 from crawlpipe.processors.contexts import ResponseContext
 
 MAX_NESTING = 5  # Of sitemaps in sitemaps, and of style sheets in style sheets.
@@ -43,6 +46,8 @@ class SentLinks:
         if self._size > MAX_REMEMBERED_CHARACTERS:
             self._depths_by_crawl, self._size = {}, 0
         template, urls = links.template, links.urls
+        if template.post:
+            return
         depth = template.depth if template.follows_links else NOT_AS_A_LINK
         family = _family(template, template.purpose)
         depths = self._depths_by_crawl.setdefault(template.crawl_id, {}).setdefault(family, {})
@@ -67,15 +72,47 @@ class LinkFilter:
         if context.sitemap:
             self._follow_sitemap(context.sitemap)
             return
-        pages = [link.url for link in context.links if link.kind == "page"]
+        plain, added = context.links, context.added_links
+        if added:
+            plain = [link for link in plain if (link.url, None) not in added]
+        for link in added.values():
+            self._follow_added(link, context)
+        self._follow_plain(plain, context)
+
+    def _follow_plain(self, links: Sequence[Link], context: ResponseContext, same_depth: bool = False) -> None:
+        if context.login:
+            links = self._without_logouts(links)
+        pages = [link.url for link in links if link.kind == "page"]
         if not self._order.follows_links:
-            self.links_unfollowed = bool(pages)
+            self.links_unfollowed |= bool(pages)
         elif not context.nofollow:
-            self._follow_pages(pages)
+            self._follow_pages(pages, self._order.depth + (not same_depth))
         elif pages:
             self.dropped["nofollow"] += len(pages)
         if self._scope.assets and self._leads_to_assets(context):
-            self._follow_nested([link.url for link in context.links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
+            self._follow_nested([link.url for link in links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
+
+    def _without_logouts(self, links: Sequence[Link]) -> Sequence[Link]:
+        """Drops those that would end the login. An asset, such as the button's icon, would not."""
+        site = f"{origin_of(self._order.url)}/"
+        kept = [
+            each
+            for each in links
+            if not (each.kind == "page" and each.url.startswith(site) and is_logout(each.url, each.text))
+        ]
+        if len(kept) < len(links):
+            self.dropped[LOGOUT] += len(links) - len(kept)
+        return kept
+
+    def _follow_added(self, link: AddedLink, context: ResponseContext) -> None:
+        """Follows a link with options. It is sent even if its URL has been, since the frontier has yet to see those."""
+        own = LinkFilter(self._order, self._scope, {})
+        own._follow_plain([Link(link.url, link.kind)], context, link.same_depth)
+        self.links += [
+            Links(replace(each.template, post=link.post, context=link.context), each.urls) for each in own.links
+        ]
+        self.dropped += own.dropped
+        self.links_unfollowed |= own.links_unfollowed or bool(link.post and own.dropped["too_deep"])
 
     def follow_robots_sitemaps(self, response: Response) -> None:
         """Follows the sitemaps that robots.txt named when the request was made."""
@@ -87,13 +124,12 @@ class LinkFilter:
     def _leads_to_assets(self, context: ResponseContext) -> bool:
         return self._order.follows_links or (self._order.role is Role.ASSET and context.content_type == "text/css")
 
-    def _follow_pages(self, urls: list[str]) -> None:
-        depth = self._order.depth + 1
+    def _follow_pages(self, urls: list[str], depth: int) -> None:
         inside, outside = self._split(urls, depth)
         if depth <= max_depth_of(self._order.lineage, self._scope):
             self._add(inside, self._template(Role.LINK, depth))
         elif inside:
-            self.links_unfollowed = any(map(self._may_be_new, inside))
+            self.links_unfollowed |= any(map(self._may_be_new, inside))
             self.dropped["too_deep"] += len(inside)
         if self._scope.check_outlinks:
             self._add([url for url in outside if url not in self._sent], self._template(Role.OUTLINK, depth))

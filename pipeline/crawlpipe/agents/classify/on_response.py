@@ -1,5 +1,6 @@
 """The `on_response` chain: what a response holds, and what its status means. Results show these functions' names."""
 
+from crawlpipe.agents.classify.refusals import login
 from crawlpipe.model.exchanges import REDIRECT_STATUSES
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Purpose, Role
@@ -62,7 +63,7 @@ def links(context: ResponseContext) -> None:
     """Finds the links, the title, the canonical URL, a meta refresh and the robots directives."""
     metas: list[tuple[str, str]] = []
     if is_html(context.content_type):
-        link_text = context.settings.output.link_text
+        link_text = context.settings.output.link_text or context.login is not None  # It may say "Log out".
         markup = extract_links(context.markup, context.url, context.charset or "utf-8", link_text)
         context.links, context.excess_links, metas = markup.links, markup.excess, markup.robots_metas
         context.title, context.canonical, context.refresh_url = markup.title, markup.canonical, markup.redirect
@@ -124,10 +125,14 @@ def _succeeded(context: ResponseContext) -> bool:
     return 200 <= context.status < 300
 
 
-_PAGE = Chain[ResponseContext]([fault, decoding, listing, links, refresh], user_view=Page, last=[redirect, status])
+_PAGE = Chain[ResponseContext](
+    [fault, decoding, listing, links, refresh, login], user_view=Page, last=[redirect, status]
+)
 ON_RESPONSE: dict[Purpose, Chain[ResponseContext]] = {
     Purpose.PAGE: _PAGE,
     Purpose.LINKS: _PAGE,
-    Purpose.SITEMAP: Chain([fault, decoding, listing, redirect, not_a_listing, status]),
+    Purpose.SITEMAP: Chain([fault, decoding, listing, login, redirect, not_a_listing, status]),
     Purpose.ROBOTS: Chain([fault, decoding, redirect, robots_file, status]),
+    Purpose.LOGIN: Chain([fault, status]),  # The fetch agent judges all that is not to be retried,
 }
+LOGIN_ANSWER = [decoding, links, refresh]  # once these have read it.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
+from crawlpipe.agents.disposition.logins import session_change
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
 from crawlpipe.agents.disposition.prerequisites import robots_result
 from crawlpipe.agents.disposition.seed_advice import with_seed_advice
@@ -65,7 +66,7 @@ def error_disposition(
 def _next_round(order: Order, last: Repeat, now: float) -> Order:
     repeat, lineage = replace(last, round=last.round + 1), replace(order.lineage, moved_to=None, is_folder=False)
     id, url = derive_id(repeat.first_id, repeat.round), lineage.seed
-    again = order.child(id, url, host_of(url), Role.SEED, lineage.priority, 0)
+    again = replace(order.child(id, url, host_of(url), Role.SEED, lineage.priority, 0), post=repeat.post)
     due = now + repeat.every
     return replace(again, lineage=lineage, via=None, refetch=True, conditional=True, not_before=due, repeat=repeat)
 
@@ -97,13 +98,17 @@ def _verdict(
         depth_left=depth_left(order, settings.scope) if has_links and order.follows_links else None,
         cuts=cuts_of(response, decision, findings, settings) if decision.group.final else {},
         clock_offset=response.clock_offset,
+        had_context=turn.order.context is not None,
+        session=session_change(response, decision.group, decision.reason, decision.detail, decision.prerequisite),
     )
 
 
 def _last_visit(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
     """Returns what the frontier is to remember of this visit, or None to keep the earlier one."""
     exchange, earlier = response.exchange, response.turn.earlier
-    if response.order.purpose is Purpose.LINKS or (earlier and not (response.requested or response.turn.last_miss)):
+    if response.order.purpose in (Purpose.LINKS, Purpose.LOGIN) or (
+        earlier and not (response.requested or response.turn.last_miss)
+    ):
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from crawlpipe.agents.disposition import outages
+from crawlpipe.agents.disposition.logins import login_order
 from crawlpipe.agents.disposition.prerequisites import WAITS_FOR_ROBOTS, prerequisite_of
 from crawlpipe.agents.disposition.retry_delay import backoff_seconds, host_hold_seconds
 from crawlpipe.model.groups import Group
@@ -10,6 +11,7 @@ from crawlpipe.model.orders import Order, Purpose
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group, matching_key
 from crawlpipe.model.responses import ChainOutcome, Response
+from crawlpipe.model.sessions import LOGIN_PROCESSOR
 from crawlpipe.model.settings import CrawlSettings
 
 MAX_DEFERRALS = 10  # Turns of one order that make no request.
@@ -26,13 +28,16 @@ class Decision(NamedTuple):
     prerequisite: Order | None = None
     exhausted: bool = False
     succeeded: bool = False  # Its links are followed. Only a page is then in the group `successful`.
-    free: bool = False  # The turn was lost to an outage, and counts against no limit.
+    free: bool = False  # The turn counts against no limit, as when it was lost to an outage or a login.
 
 
 def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
     outcome, hold = stop.outcome, host_hold_seconds(response, stop.outcome, settings)
-    group, rule = _group_of(outcome, response.order, settings)
     until = response.at + hold if hold else 0.0
+    if stop.processor == LOGIN_PROCESSOR and outcome.group:
+        decision = Decision(outcome.reason, outcome.group, outcome.detail, stop.processor, "table", until)
+        return _for_login(decision, response)
+    group, rule = _group_of(outcome, response.order, settings)
     decision = Decision(outcome.reason, group, outcome.detail, stop.processor, rule, until)
     if group is Group.SUCCESSFUL:
         is_page = response.order.purpose is Purpose.PAGE
@@ -45,6 +50,12 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
         detail = f"After {outcome.reason}, the host is to be left alone for {hold:.0f} s."
         return _failed(decision, "host_unreachable", "politeness.max_hold")._replace(detail=detail)
     return _retry(decision, response, outcome, settings)
+
+
+def _for_login(decision: Decision, response: Response) -> Decision:
+    """Makes a login's steps free, and the wait for it. They have limits of their own, and no setting regroups them."""
+    waits = decision.group is Group.RETRY_AFTER_PREREQUISITE
+    return decision._replace(free=not decision.group.final, prerequisite=login_order(response) if waits else None)
 
 
 def _may_pass(response: Response, decision: Decision) -> bool:
@@ -73,7 +84,7 @@ def _retry(decision: Decision, response: Response, outcome: Outcome, settings: C
 def _group_of(outcome: Outcome, order: Order, settings: CrawlSettings) -> tuple[Group, str]:
     """Returns the group, and the rule that chose it."""
     # robots.txt serves every crawl and is a prerequisite of all else, so no setting regroups it or the wait for it.
-    exempt = order.robots_target or outcome.reason in WAITS_FOR_ROBOTS
+    exempt = order.robots_target or order.login_origin or outcome.reason in WAITS_FOR_ROBOTS
     if key := None if exempt else matching_key(outcome.reason, settings.groups):
         return settings.groups[key], f"groups.{key}"
     return (outcome.group, "processor") if outcome.group else (default_group(outcome.reason), "table")

@@ -7,17 +7,15 @@ from http import HTTPStatus
 from typing import NamedTuple, cast
 
 from crawlpipe.agents.disposition.decision import Decision
-from crawlpipe.model.exchanges import Headers
 from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.messages import PartitionOffset, rfc3339
 from crawlpipe.model.orders import Links, Order, Purpose
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ContentFields, EarlierFields, LinkFields, ResultFields
-from crawlpipe.parsing.headers.cookies import redact_cookie
+from crawlpipe.parsing.headers.cookies import redact_cookies
 from crawlpipe.processors.contexts import ResponseContext
 
 NO_CONTENT = cast(ContentFields, dict.fromkeys(ContentFields.__annotations__) | {"truncated": False})
-_COOKIE_HEADERS = ("set-cookie", "set-cookie2")
 
 
 class Findings(NamedTuple):
@@ -73,7 +71,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "fetched_at": rfc3339(exchange.began) if exchange else None,
         "elapsed_seconds": round(exchange.ended - exchange.began, 6) if exchange else None,
         "address": exchange.address if exchange else None,
-        "headers": _without_cookies(exchange.headers) if exchange and exchange.status else None,
+        "headers": redact_cookies(exchange.headers) if exchange and exchange.status else None,
         "source": {"partition": source.partition, "offset": source.offset},
         **findings.content,
     }
@@ -115,7 +113,3 @@ def _links(context: ResponseContext) -> list[LinkFields]:
 
 def _earlier(visit: LastVisit) -> EarlierFields:
     return {"id": visit.id, "group": visit.group, "reason": visit.reason, "digest": visit.digest}
-
-
-def _without_cookies(headers: Headers) -> list[tuple[str, str]]:
-    return [(name, redact_cookie(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in headers]

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crawlpipe.agents.disposition.build import Disposition, error_disposition
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.limits import MAX_BYTES, MAX_MESSAGE_BYTES
-from crawlpipe.model.messages import Message, Producer
+from crawlpipe.model.messages import Message, Producer, version_headers
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
@@ -57,7 +57,8 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
         value = msgspec.json.encode(classified)
         if len(value) > limit:
             raise ValueError(f"the data and records make a message of {len(value)} bytes, and the limit is {limit}")
-        return Outgoing([Message("redirects", host, value, host)])
+        version = version_headers(classified.response.fits_format_1 and not classified.records)
+        return Outgoing([Message("redirects", host, value, host, version)])
     result = cast(dict[str, Any], classified.result)
     headers = [(name, result[name].encode()) for name in ("crawl", "reason", "purpose")]
     was_whole, verdict = not result["truncated"], classified.verdict

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from crawlpipe.agents.disposition.outages import probe_delay
+from crawlpipe.agents.fetch.sessions import cookies_to_send
 from crawlpipe.model.groups import Group
+from crawlpipe.model.logout_links import LOGOUT, is_logout
 from crawlpipe.model.orders import Order, Purpose, Role
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group
@@ -22,6 +24,7 @@ from crawlpipe.processors.user_views import Visit
 MAX_REFERER_LENGTH = 4096  # As in browsers, since servers refuse long headers.
 MAX_SMALL_ROBOTS = 8192
 MAX_SITEMAP_CHARACTERS = 100_000  # Of the sitemap URLs in one robots.txt.
+FAILED_LOGIN_SECONDS = 60.0  # How long pages fail with it. A refusal lasts until the login's settings change.
 
 _SKIP_OUTCOMES: Mapping[SkipCause, Outcome] = {
     SkipCause.NO_HOST: Outcome(
@@ -101,30 +104,47 @@ def robots(context: RequestContext) -> Outcome | None:
     return _apply_rules(context, rules)
 
 
+def login(context: RequestContext) -> Outcome | None:
+    """Waits for the origin's login, or fails as that has. It also stops a logout that no link filter has seen."""
+    if (state := context.turn.login) is None:
+        return None
+    if context.order.role is not Role.ASSET and is_logout(context.order.url):
+        return Outcome(LOGOUT, Group.DISREGARD, "The URL would end the login.")
+    if state.active:
+        return None
+    if (failure := state.failure) and (
+        failure.reason == "login_refused" or context.now < failure.at + FAILED_LOGIN_SECONDS
+    ):
+        return Outcome(failure.reason, detail=failure.detail)
+    return Outcome("login_needed", Group.RETRY_AFTER_PREREQUISITE, prerequisite=state.url)
+
+
 def headers(context: RequestContext) -> None:
     fetch = context.settings.fetch
     context.headers["User-Agent"] = f"{fetch.user_agent} (+{fetch.contact})" if fetch.contact else fetch.user_agent
     if fetch.send_referer and (referer := _referer(context.order)):
         context.headers["Referer"] = referer
     context.headers.update(fetch.headers)
-    if cookies := cookie_header(context.order.cookies, context.order.url):
+    context.headers.update(_post_headers(context.order))
+    if cookies := cookie_header(cookies_to_send(context.turn), context.order.url, context.now):
         context.headers["Cookie"] = cookies
 
 
 def conditions(context: RequestContext) -> None:
     """Makes a refetch conditional, unless it is to follow links that the earlier visit could not: a 304 has none."""
-    earlier = context.turn.earlier
-    if earlier and context.order.conditional and not _follows_more_links(context):
+    earlier, order = context.turn.earlier, context.order
+    if earlier and order.conditional and not order.post and not _follows_more_links(context):
         validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
         context.headers.update({name: value for name, value in validators.items() if value})
 
 
-_PAGE = Chain[RequestContext]([bar, scope, known_url, outage, robots, headers, conditions], user_view=Visit)
+_PAGE = Chain[RequestContext]([bar, scope, known_url, outage, robots, login, headers, conditions], user_view=Visit)
 BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
     Purpose.PAGE: _PAGE,
     Purpose.LINKS: _PAGE,
     Purpose.SITEMAP: Chain(_PAGE.first),
     Purpose.ROBOTS: Chain([bar, headers]),
+    Purpose.LOGIN: Chain([bar, outage, headers]),
 }
 
 
@@ -149,6 +169,14 @@ def _referer(order: Order) -> str | None:
     if origin_of(order.url) != origin or any(origin_of(hop.url) != origin for hop in order.chain):
         return None
     return order.via if len(order.via) <= MAX_REFERER_LENGTH else f"{origin}/"
+
+
+def _post_headers(order: Order) -> dict[str, str]:
+    """Returns a POST's `Content-Type`, and `Origin` unless it comes from another. CSRF checks ask for that."""
+    if order.post is None:
+        return {}
+    origin = {"Origin": origin_of(order.url)} if order.via is None or _referer(order) else {}
+    return {"Content-Type": order.post.content_type, **origin}
 
 
 def _follows_more_links(context: RequestContext) -> bool:

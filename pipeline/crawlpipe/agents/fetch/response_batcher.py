@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from crawlpipe.http_client.byte_budget import ByteBudget, Share, current_budget
-from crawlpipe.model.messages import Message, Producer
+from crawlpipe.model.messages import Message, Producer, version_headers
 from crawlpipe.model.responses import Response, encode_response
 from crawlpipe.model.worker_settings import NetworkSettings
 
@@ -104,4 +104,5 @@ class ResponseBatcher:
 def response_message(response: Response, body: bytes, partition: int, limit: int) -> Message:
     order = response.turn.order
     value = encode_response(response, body, limit)
-    return Message("fetched", order.host, value, partition, [("crawl", order.crawl.encode())])
+    headers = [*version_headers(response.fits_format_1), ("crawl", order.crawl.encode())]
+    return Message("fetched", order.host, value, partition, headers)

@@ -1,12 +1,14 @@
 """One turn: the `before_fetch` processors, and then the request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.agents.fetch.before_fetch import BEFORE_FETCH
+from crawlpipe.agents.fetch.login_turn import LoginTurn
+from crawlpipe.agents.fetch.sessions import Sessions, cookie_change, with_cookies_of
 from crawlpipe.agents.redirect.on_redirect import run_on_redirect
 from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
@@ -16,6 +18,7 @@ from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import origin_of
+from crawlpipe.model.worker_settings import Credentials
 from crawlpipe.parsing.body.size_limits import body_limit
 from crawlpipe.processors.chains import Processors, processor_error
 from crawlpipe.processors.contexts import RedirectContext, RequestContext
@@ -33,6 +36,9 @@ _RECORDED_AS_GIVEN = {
     "referer",
     "if-none-match",
     "if-modified-since",
+    "content-type",
+    "content-length",
+    "origin",
 }
 
 
@@ -51,30 +57,67 @@ class HostSlot(Protocol):
 
 
 class TurnRunner:
-    def __init__(self, http: Http, processors: Processors, clock: Callable[[], float]) -> None:
-        self._http, self._processors, self._clock = http, processors, clock
+    def __init__(
+        self,
+        http: Http,
+        processors: Processors,
+        clock: Callable[[], float],
+        credentials: Mapping[str, Credentials] = {},
+    ) -> None:
+        self._http, self._processors, self._clock, self._sessions = http, processors, clock, Sessions(credentials)
 
     async def __call__(
         self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: HostSlot
     ) -> tuple[Response, bytes]:
+        if (session := self._sessions.of(turn, settings)) is not turn.session:
+            turn = replace(turn, session=session)
+        if turn.order.purpose is Purpose.LOGIN:
+            response, body = await self._log_in(turn, settings, slot), b""
+        else:
+            response, body = await self._visit(turn, settings, robots, slot)
+        if session:
+            response = replace(response, turn=replace(turn, session=replace(session, cookies=())))
+        return response if settings.politeness.robots else replace(response, ignores_robots=True), body
+
+    async def _log_in(self, turn: Turn, settings: CrawlSettings, slot: HostSlot) -> Response:
+        login = LoginTurn(turn, self._sessions)
+        if stop := login.obstacle():
+            return login.conclude(Response(turn, self._clock(), stop=stop), b"", settings)
+        response, body = await self._request(
+            replace(turn, order=login.order), settings, None, slot, login.steps.content
+        )
+        return login.conclude(response, body, settings)
+
+    async def _visit(
+        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: HostSlot
+    ) -> tuple[Response, bytes]:
         first, body = await self._request(turn, settings, robots, slot)
-        response = first
+        response, session = first, turn.session and with_cookies_of(turn.session, first.exchange)
         while (revisit := await self._internal_hop(response, settings)) and await slot.wait_for_hop():
             assert response.exchange is not None
             hops = (*response.hops, response.exchange)
-            latest, body = await self._request(replace(turn, order=revisit, earlier=None), settings, robots, slot)
+            hop = replace(turn, order=revisit, earlier=None, session=session)
+            latest, body = await self._request(hop, settings, robots, slot)
+            session = session and with_cookies_of(session, latest.exchange)
             latest = replace(latest, sitemaps=first.sitemaps, guess_sitemap=first.guess_sitemap)
             response = replace(latest, turn=turn, hops=hops, revisit=revisit)
-        return response if settings.politeness.robots else replace(response, ignores_robots=True), body
+        if turn.session and session:
+            response = replace(response, session=cookie_change(turn.session, session))
+        return response, body
 
     async def _request(
-        self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None, slot: HostSlot
+        self,
+        turn: Turn,
+        settings: CrawlSettings,
+        robots: RobotsResult | None,
+        slot: HostSlot,
+        form: bytes | None = None,
     ) -> tuple[Response, bytes]:
         context, exchange, body = RequestContext(turn, settings, robots, self._clock()), None, b""
         stop = await BEFORE_FETCH[turn.order.purpose].run(context, self._processors.before_fetch)
         stop = stop or _check_headers(context)
         if stop is None:
-            exchange, body = await self._http.get(_request_for(context), slot.sending)
+            exchange, body = await self._http.get(_request_for(context, form), slot.sending)
             if exchange.fault in _REFUSALS:
                 stop, exchange = ChainOutcome(Outcome(exchange.fault, detail=exchange.detail), "guard"), None
             else:
@@ -84,7 +127,7 @@ class TurnRunner:
         return replace(response, sitemaps=context.sitemaps, guess_sitemap=context.guess_sitemap, cut_at=cut_at), body
 
     async def _internal_hop(self, response: Response, settings: CrawlSettings) -> Order | None:
-        """Returns the next order, if `redirect.mode` is `internal` and it stays on the origin."""
+        """Returns the next order, if `redirect.mode` is `internal` and it stays on the origin and is no login."""
         order, exchange = response.order, response.exchange
         if settings.redirect.mode != "internal" or order.purpose is not Purpose.PAGE or exchange is None:
             return None
@@ -94,8 +137,10 @@ class TurnRunner:
             return None
         context = RedirectContext(response, exchange, settings, {})
         await run_on_redirect(context, self._processors.on_redirect)
-        revisit = context.revisit
-        return replace(revisit, id=order.id) if revisit and origin_of(revisit.url) == origin_of(order.url) else None
+        revisit, login = context.revisit, response.turn.login
+        if revisit is None or origin_of(revisit.url) != origin_of(order.url) or (login and login.is_at(revisit.url)):
+            return None
+        return replace(revisit, id=order.id)
 
 
 def _check_headers(context: RequestContext) -> ChainOutcome | None:
@@ -110,11 +155,13 @@ def _check_headers(context: RequestContext) -> ChainOutcome | None:
     return None
 
 
-def _request_for(context: RequestContext) -> HttpRequest:
+def _request_for(context: RequestContext, form: bytes | None) -> HttpRequest:
+    """Returns the request. A login's `form` comes apart from its order, which is recorded."""
     order, fetch = context.order, context.settings.fetch
     headers = {name.lower(): (name, value) for name, value in context.headers.items()}
-    body = "all" if order.robots_target or order.expects_sitemap else fetch.body
-    return HttpRequest(order.url, list(headers.values()), fetch.timeout, body_limit(order, context.settings), body)
+    body = "all" if order.robots_target or order.expects_sitemap or order.login_origin else fetch.body
+    content, limit = order.post.body.encode() if order.post else None, body_limit(order, context.settings)
+    return HttpRequest(order.url, list(headers.values()), fetch.timeout, limit, body, form or content)
 
 
 def _without_secrets(exchange: Exchange, settings: CrawlSettings) -> Exchange:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from crawlpipe.model.cookies import Cookie
+from crawlpipe.model.exchanges import METHOD_KEEPING_STATUSES
 from crawlpipe.model.orders import Order, Purpose, RedirectHop, Role, derive_id
 from crawlpipe.model.orders_topic import MAX_PRIORITY
 from crawlpipe.model.outcomes import Outcome
@@ -49,10 +49,10 @@ def revisit(context: RedirectContext) -> Outcome | None:
 
 
 def loop(context: RedirectContext) -> Outcome | None:
-    """Ends a series that returns to one of its own URLs with the same cookies."""
+    """Ends a series that returns to one of its own URLs with the same cookies and method."""
     order = context.candidate
     assert order is not None
-    jar = _digest(order.cookies)
+    jar = _digest(order)
     if any(hop.url == order.url and hop.jar == jar for hop in order.chain):
         return Outcome("redirect_loop", detail=f"The series returns to {order.url}.")
     return None
@@ -84,7 +84,12 @@ def scope(context: RedirectContext) -> Outcome | None:
 
 def redirected(context: RedirectContext) -> Outcome:
     """Accepts the revisit order, which has passed every check."""
-    context.revisit = None if context.order.role is Role.ALONE else context.candidate
+    order = context.order
+    # A chooser sends its visitor back. That page waits for this one, and gets the cookie when its turn comes.
+    returns = (
+        order.role is Role.PREREQUISITE and context.location == order.via and context.settings.fetch.cookies == "crawl"
+    )
+    context.revisit = None if order.role is Role.ALONE or returns else context.candidate
     return Outcome("redirected")
 
 
@@ -107,11 +112,13 @@ def _clone(context: RedirectContext, target: str) -> Order:
         host=host_of(target),
         lineage=after_redirect(order.lineage, target) if order.role is Role.SEED else order.lineage,
         priority=max(-MAX_PRIORITY, min(float(context.priority), MAX_PRIORITY)),
-        chain=(*order.chain, RedirectHop(order.url, context.status, order.priority, _digest(order.cookies))),
+        chain=(*order.chain, RedirectHop(order.url, context.status, order.priority, _digest(order))),
         cookies=update_jar(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
+        post=order.post if exchange.status in METHOD_KEEPING_STATUSES else None,
     )
 
 
-def _digest(jar: tuple[Cookie, ...]) -> str:
-    return derive_id(*sorted((each.domain, each.path, each.name, each.value) for each in jar)) if jar else ""
+def _digest(order: Order) -> str:
+    cookies = sorted((each.domain, each.path, each.name, each.value) for each in order.cookies)
+    return (derive_id(*cookies) if cookies else "") + (order.post.digest if order.post else "")

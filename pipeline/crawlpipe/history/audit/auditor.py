@@ -122,7 +122,8 @@ class _HostEventLog:
 
     def _logged_request(self, response: Response, exchange: Exchange, place: PartitionOffset) -> LoggedRequest:
         turn, order = response.turn, response.turn.order
-        needs_robots, audited = order.robots_target is None, self._crawl is None or belongs_to(order, self._crawl)
+        needs_robots = not (order.robots_target or order.login_origin)
+        audited = self._crawl is None or belongs_to(order, self._crawl)
         request = LoggedRequest(
             exchange.began,
             exchange.ended,

@@ -36,7 +36,7 @@ async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> 
     report = Explanation(normalized, crawl.name, host_of(normalized), "unknown", "", robots, other_crawls=others)
     with open_frontier_entries(reader, crawl) as entries:
         await entries.load([report.host])
-        if entries.knows(normalized):
+        if any(entries.for_url(normalized)):
             return await _with_visits(report, entries, host)
         if robots and robots.url == normalized:
             summary = "It is its origin's robots.txt, which is read for all crawls and is no page."
@@ -106,7 +106,7 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
         latest.append(stored)
         count += 1
         verdict = stored.entry.final_verdict
-        is_visit = stored.entry.order.purpose is not Purpose.LINKS
+        is_visit = stored.entry.order.purpose not in (Purpose.LINKS, Purpose.LOGIN)
         if is_visit and not (verdict and verdict.label in DUPLICATE_REASONS) and main.entry.state is OrderState.DONE:
             main = stored
     return main.entry, list(latest) if main in latest else [main, *latest], count

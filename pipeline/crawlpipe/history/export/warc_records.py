@@ -15,6 +15,7 @@ from crawlpipe.history.export.warc_revisits import REVISITS_SCHEMA, Original, Re
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.posts import Post
 from crawlpipe.model.urls import origin_of
 from crawlpipe.version import VERSION
 
@@ -66,28 +67,28 @@ class WarcWriter(AbstractContextManager["WarcWriter"]):
             for exchange in self._revisits.deferred():
                 self._add_revisit(exchange, self._revisits.original_of(exchange, until=exchange.began))
 
-    def add(self, exchange: Exchange, body: bytes | None) -> None:
+    def add(self, exchange: Exchange, body: bytes | None, post: Post | None = None) -> None:
         """Writes the response and its request, or nothing if none came. `body` is None if it was not kept."""
         if exchange.status is None:
             return
-        if exchange.status != HTTPStatus.NOT_MODIFIED:
-            self._add_response(exchange, body)
+        if exchange.status != HTTPStatus.NOT_MODIFIED or post:
+            self._add_response(exchange, body, post)
         elif original := self._revisits.original_of(exchange):
             self._add_revisit(exchange, original)
         else:
             self._revisits.defer(exchange)
         self.responses += 1
 
-    def _add_response(self, exchange: Exchange, body: bytes | None) -> None:
+    def _add_response(self, exchange: Exchange, body: bytes | None, post: Post | None) -> None:
         with stored_body(exchange, body, self._max_bytes) as stored:
             head = _HttpHead(f"{exchange.status} {exchange.phrase}", stored.headers, f"HTTP/{exchange.version}")
             truncated = {"WARC-Truncated": stored.truncated} if stored.truncated else {}
             fields = self._write("response", exchange, truncated, head, stored.file, stored.size)
-        if not stored.truncated:
+        if not (stored.truncated or post):
             # Given the digest of an empty payload, pywb looks for no original, and so finds no status or headers.
             digest = fields["WARC-Payload-Digest"] if stored.size else None
             self._revisits.add_original(exchange, Original(fields["WARC-Record-ID"], fields["WARC-Date"], digest))
-        self._add_request(exchange, fields["WARC-Record-ID"])
+        self._add_request(exchange, fields["WARC-Record-ID"], post)
 
     def _add_revisit(self, exchange: Exchange, original: Original | None) -> None:
         """Writes a 304 (WARC 1.1, section 6.7.3). Its head goes in a metadata record, or pywb would replay the 304."""
@@ -98,10 +99,11 @@ class WarcWriter(AbstractContextManager["WarcWriter"]):
         block = "".join(f"{line}\r\n" for line in lines).encode()
         self._write("metadata", exchange, {"WARC-Concurrent-To": revisit_id}, None, io.BytesIO(block), len(block))
 
-    def _add_request(self, exchange: Exchange, response_id: str) -> None:
+    def _add_request(self, exchange: Exchange, response_id: str, post: Post | None = None) -> None:
         target = exchange.url[len(origin_of(exchange.url)) :]
-        head = _HttpHead(f"GET {target} HTTP/1.1", list(exchange.request_headers), is_http_request=False)
-        self._write("request", exchange, {"WARC-Concurrent-To": response_id}, head)
+        method, content = ("POST", post.body.encode()) if post else ("GET", b"")
+        head = _HttpHead(f"{method} {target} HTTP/1.1", list(exchange.request_headers), is_http_request=False)
+        self._write("request", exchange, {"WARC-Concurrent-To": response_id}, head, io.BytesIO(content), len(content))
 
     def _write(
         self,

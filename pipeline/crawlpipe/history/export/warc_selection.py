@@ -1,5 +1,7 @@
 """Selects the responses in `fetched` that make up a crawl's archive."""
 
+from msgspec.structs import replace
+
 from crawlpipe.history.export.warc_records import WarcWriter
 from crawlpipe.history.log.decode import belongs_to, response_head
 from crawlpipe.history.log.expired_records import require_unexpired
@@ -8,9 +10,11 @@ from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontie
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.exchanges import METHOD_KEEPING_STATUSES, Exchange
 from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.responses import Response, decode_response
 from crawlpipe.model.urls import origin_of
+from crawlpipe.parsing.headers.cookies import redact_cookies
 
 ROBOTS_PER_READ = 64
 
@@ -26,6 +30,8 @@ async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: ResultFilter, a
 
     def select(record: Record) -> None:
         response = response_head(record)
+        if response and response.order.login_origin:  # Nothing of a login's requests and answers is kept.
+            return
         if response and belongs_to(response.order, crawl) and _matches(wanted, response, entries):
             if not (response.order.robots_target or response.ignores_robots):
                 obeyed = (origin_of(response.order.url), response.turn.generation)
@@ -56,7 +62,14 @@ def _add(archive: WarcWriter, record: Record) -> None:
         response, body = decode_response(record.value or b"")
     except ValueError:  # The classify agent has rejected it.
         return
+    post = response.turn.order.post
     for hop in response.hops:
-        archive.add(hop, None)
+        archive.add(_as_archived(hop, response), None, post)
+        post = post if hop.status in METHOD_KEEPING_STATUSES else None
     if response.exchange:
-        archive.add(response.exchange, body)
+        archive.add(_as_archived(response.exchange, response), body, post)
+
+
+def _as_archived(exchange: Exchange, response: Response) -> Exchange:
+    """Redacts a session's cookies, which may still be good."""
+    return replace(exchange, headers=redact_cookies(exchange.headers)) if response.turn.session else exchange

@@ -14,6 +14,7 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders import Purpose
+from crawlpipe.model.posts import Post
 from crawlpipe.model.seen_keys import seen_key
 
 _SCHEMA = """
@@ -25,7 +26,7 @@ CREATE INDEX by_url ON entries (seen, weight, arrival);
 """
 
 # Weights: of the orders for one URL, the heaviest is its latest visit. Among equals, the last to arrive is.
-_FOR_LINKS, _OPEN, _DUPLICATE, _UNREQUESTED, _REQUESTED = range(5)
+_NO_VISIT, _OPEN, _DUPLICATE, _UNREQUESTED, _REQUESTED = range(5)
 
 
 class FrontierEntries:
@@ -46,29 +47,33 @@ class FrontierEntries:
     def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")
 
-    def seen_key(self, url: str) -> str:
-        return seen_key(url, self.crawl.settings.scope)
+    def seen_key(self, url: str, post: Post | None = None) -> str:
+        return seen_key(url, self.crawl.settings.scope, post)
 
     def for_url(self, url: str) -> Iterator[KeyedEntry]:
-        """Yields the URL's orders, the oldest first."""
-        return self._select("WHERE seen = ? ORDER BY arrival", self.seen_key(url))
+        """Yields the URL's orders, POSTs among them, the oldest first."""
+        seen = self.seen_key(url)  # A POST's key adds a space and more, and `!` is the character after the space.
+        return self._select("WHERE seen >= ? AND seen < ? ORDER BY arrival", seen, f"{seen}!")
 
-    def latest_visit(self, url: str) -> Entry | None:
-        """Returns the URL's last ended order, preferring one that made a request and was no duplicate."""
+    def latest_visit(self, url: str, post: Post | None = None) -> Entry | None:
+        """Returns the request's last ended order, preferring one that made a request and was no duplicate."""
+        return self._latest_visit(self.seen_key(url, post))
+
+    def _latest_visit(self, seen: str) -> Entry | None:
         clause = f"WHERE seen = ? AND weight > {_OPEN} ORDER BY weight DESC, arrival DESC LIMIT 1"
-        return next((entry for _, entry in self._select(clause, self.seen_key(url))), None)
+        return next((entry for _, entry in self._select(clause, seen)), None)
 
     def latest_visits(self) -> Iterator[Entry]:
-        urls = self._database.execute("SELECT DISTINCT seen FROM entries")
-        return filter(None, (self.latest_visit(url) for (url,) in urls))
+        keys = self._database.execute("SELECT DISTINCT seen FROM entries")
+        return filter(None, (self._latest_visit(seen) for (seen,) in keys))
 
-    def is_open(self, url: str) -> bool:
+    def is_open(self, url: str, post: Post | None = None) -> bool:
         query = f"SELECT 1 FROM entries WHERE seen = ? AND weight = {_OPEN}"
-        return self._database.execute(query, (self.seen_key(url),)).fetchone() is not None
+        return self._database.execute(query, (self.seen_key(url, post),)).fetchone() is not None
 
-    def knows(self, url: str) -> bool:
+    def knows(self, url: str, post: Post | None = None) -> bool:
         query = "SELECT 1 FROM entries WHERE seen = ?"
-        return self._database.execute(query, (self.seen_key(url),)).fetchone() is not None
+        return self._database.execute(query, (self.seen_key(url, post),)).fetchone() is not None
 
     def by_id(self, id: str) -> Entry | None:
         """Returns the entry of the order that has this id, or had it before it was reopened."""
@@ -96,7 +101,14 @@ class FrontierEntries:
             self._database.execute("INSERT OR REPLACE INTO metas VALUES (?, ?)", (key, value))
             return
         entry = decode_entry(value)
-        row = (key, entry.order.id, self.seen_key(entry.order.url), _weight(entry), entry.arrival, value)
+        row = (
+            key,
+            entry.order.id,
+            self.seen_key(entry.order.url, entry.order.post),
+            _weight(entry),
+            entry.arrival,
+            value,
+        )
         self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         if entry.first_id:
             self._database.execute("INSERT OR IGNORE INTO first_ids VALUES (?, ?)", (entry.first_id, key))
@@ -109,8 +121,8 @@ def open_frontier_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierE
 
 
 def _weight(entry: Entry) -> int:
-    if entry.order.purpose is Purpose.LINKS:
-        return _FOR_LINKS
+    if entry.order.purpose in (Purpose.LINKS, Purpose.LOGIN):
+        return _NO_VISIT
     if entry.final_verdict is None:
         return _OPEN
     if entry.final_verdict.label in DUPLICATE_REASONS:

@@ -3,17 +3,18 @@
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.decode import frontier_message_in, response_head
+from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
+from crawlpipe.history.replay.contexts import CONTEXTS_SCHEMA, ReplayContexts
 from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier
 from crawlpipe.history.replay.requeue import requeue_order
 from crawlpipe.model.crawls import Crawl
@@ -22,14 +23,17 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order, derive_id
 from crawlpipe.model.orders_topic import orders_message
+from crawlpipe.model.responses import Response
 from crawlpipe.processors.chains import Processors, handle_batch
+
+RESPONSES_PER_READ = 64
 
 _SCHEMA = """
 CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
 CREATE TABLE selected (key TEXT PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE verdicts (arrival INTEGER, value BLOB);
-CREATE TABLE changes (id TEXT, value BLOB);
-CREATE TABLE new_orders (seen TEXT UNIQUE, depth INTEGER, value BLOB);
+CREATE TABLE verdicts (id TEXT UNIQUE, arrival INTEGER, value BLOB);
+CREATE TABLE changes (id TEXT UNIQUE, value BLOB);
+CREATE TABLE new_orders (seen TEXT UNIQUE, plain INTEGER, depth INTEGER, value BLOB);
 """
 _encode = msgspec.json.encode
 _T = TypeVar("_T")
@@ -48,17 +52,29 @@ class NewLink(Struct, frozen=True):
     via: str | None
 
 
+class _Stored(NamedTuple):
+    """A record of `fetched`, with its order's entry and the context to classify it with."""
+
+    record: Record
+    response: Response
+    entry: Entry
+    context: Any
+
+
 class FetchedReplay:
     def __init__(self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
         self._reader, self._old, self._entries, self._database = reader, old, entries, database
-        self.replayed = 0
+        self._contexts, self.replayed = ReplayContexts(database), 0
 
     async def run(self, span: Span, new: Crawl, processors: Processors) -> None:
         """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
         await self._reader.for_each(await self._reader.retained("orders"), self._store_first_verdict)
         async with self._reader.batches(span) as batches:
             async for records in batches:
-                await self._reclassify(list(filter(None, map(self._final_response, records))), new, processors)
+                responses = list(filter(self._ended_its_order, filter(None, map(self._stored, records))))
+                self.replayed += len(responses)
+                await self._first_pass(responses, new, processors)
+        await self._later_passes(new, processors)
 
     def verdict_messages(self) -> Iterator[Message]:
         """Yields them in the old crawl's order, so that each URL's latest visit stays its latest."""
@@ -76,8 +92,12 @@ class FetchedReplay:
         for (id,) in self._database.execute("SELECT id FROM changes"):
             entry = self._entries.by_id(id)
             assert entry is not None
-            url = entry.order.url
-            if entry.order.host and self._entries.latest_visit(url) == entry and not self._entries.is_open(url):
+            request = entry.order.url, entry.order.post
+            if (
+                entry.order.host
+                and self._entries.latest_visit(*request) == entry
+                and not self._entries.is_open(*request)
+            ):
                 yield requeue_order(self._entries, entry, old)
         for order in self._load(Order, "new_orders"):
             own = replace(order, crawl=old.name, incarnation=old.incarnation, revision=old.revision, answers_seed=False)
@@ -94,54 +114,86 @@ class FetchedReplay:
             row = (verdict.key, verdict.turn, verdict.dispatch_id)
             self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
 
-    def _final_response(self, record: Record) -> tuple[Record, Entry] | None:
-        """Returns the record and its order's entry, if it is the first copy of the response that ended the order."""
+    def _stored(self, record: Record) -> _Stored | None:
         response = response_head(record) if record.header("crawl") == self._old.name.encode() else None
         entry = self._entries.by_key(response.turn.key) if response else None
-        if not (response and entry and entry.final_verdict) or (turn := response.turn).number != entry.turn - 1:
-            return None
+        return _Stored(record, response, entry, response.turn.order.context) if response and entry else None
+
+    def _ended_its_order(self, stored: _Stored) -> bool:
+        """Whether it is the first copy of the response that ended its order."""
+        entry, turn = stored.entry, stored.response.turn
+        if not entry.final_verdict or turn.number != entry.turn - 1:
+            return False
         query = "SELECT 1 FROM winners WHERE key = ? AND turn = ? AND dispatch_id != ?"
         if self._database.execute(query, (turn.key, turn.number, turn.dispatch_id)).fetchone():
-            return None
-        is_first = self._database.execute("INSERT OR IGNORE INTO selected VALUES (?)", (turn.key,)).rowcount
-        return (record, entry) if is_first else None
+            return False
+        return bool(self._database.execute("INSERT OR IGNORE INTO selected VALUES (?)", (turn.key,)).rowcount)
 
-    async def _reclassify(self, responses: list[tuple[Record, Entry]], new: Crawl, processors: Processors) -> None:
-        producer, records = self._reader.pipeline.producer, [record for record, _ in responses]
+    async def _first_pass(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
+        """Classifies the responses that had no context. The others wait until their links have been found again."""
+        for each in responses:
+            self._contexts.wait(each.record.place, self._seen(each.response.turn.order), each.context is not None)
+        await self._reclassify([each for each in responses if each.context is None], new, processors)
+
+    async def _later_passes(self, new: Crawl, processors: Processors) -> None:
+        """Classifies with the new contexts. A replay of a part keeps an old one, whose link may lie outside it."""
+        is_whole = self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
+        while places := self._contexts.take_ready():
+            for start in range(0, len(places), RESPONSES_PER_READ):
+                records = await self._reader.read_at("fetched", places[start : start + RESPONSES_PER_READ])
+                responses = filter(None, map(self._stored, records.values()))
+                await self._reclassify([self._with_new_context(each, is_whole) for each in responses], new, processors)
+
+    def _with_new_context(self, stored: _Stored, is_whole: bool) -> _Stored:
+        context = self._contexts.of(self._seen(stored.response.turn.order))
+        return stored if context is None and not is_whole else stored._replace(context=context)
+
+    def _seen(self, order: Order) -> str:
+        return self._entries.seen_key(order.url, order.post)
+
+    async def _reclassify(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
+        producer, chain = self._reader.pipeline.producer, [*processors.on_response, *processors.on_redirect]
         reclassify = Reclassifier(new, processors, producer.limit)
-        outcomes = await handle_batch(reclassify, records, [*processors.on_response, *processors.on_redirect])
+        outcomes = await handle_batch(lambda each: reclassify(each.record, each.context), responses, chain)
         places = await producer.publish([outcome.result for outcome in outcomes])
-        for (_, entry), outcome, place in zip(responses, outcomes, places, strict=True):
-            self._store(entry, outcome, place)
+        for stored, outcome, place in zip(responses, outcomes, places, strict=True):
+            self._store(stored.entry, outcome, place)
+            for order in (each for child in outcome.children for each in orders_in(child)):
+                if order.context is not None:
+                    self._contexts.offer(self._seen(order), order.context, stored.response.at)
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
+        """Stores what came of a response, in place of what an earlier pass has made of it."""
         old, verdict, order = entry.final_verdict, outcome.verdict, replace(outcome.order, cookies=())
         assert old is not None
+        id, execute = entry.order.id, self._database.execute
         replayed = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
-        self._database.execute("INSERT INTO verdicts VALUES (?, ?)", (entry.arrival, _encode(replayed)))
-        self.replayed += 1
+        execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", (id, entry.arrival, _encode(replayed)))
+        execute("DELETE FROM changes WHERE id = ?", (id,))
         if outcome.group is not old.group:
             change = GroupChange(order.url, old.group, old.label, outcome.group, outcome.reason)
-            self._database.execute("INSERT INTO changes VALUES (?, ?)", (entry.order.id, _encode(change)))
+            execute("INSERT INTO changes VALUES (?, ?)", (id, _encode(change)))
         for child in outcome.children:
             self._store_new_orders(child, entry.order)
 
     def _store_new_orders(self, child: Links | Order, parent: Order) -> None:
-        """Stores an order for each URL that the old crawl does not know. Of several for one, the shallowest stays."""
+        """Stores an order for each URL that the old crawl does not know. One with a context stays, or the shallowest."""
+        knows = self._entries.knows
         if isinstance(child, Links):
-            orders = [replace(child.template, url=url) for url in child.urls if not self._entries.knows(url)]
+            orders = [replace(child.template, url=url) for url in child.urls if not knows(url, child.template.post)]
         else:
             revisit = replace(child, id=derive_id(parent.id, "revisit", child.url))
-            orders = [] if self._entries.knows(child.url) else [revisit]
+            orders = [] if knows(child.url, child.post) else [revisit]
         self._database.executemany(
-            "INSERT INTO new_orders VALUES (?, ?, ?) ON CONFLICT (seen) DO UPDATE "
-            "SET depth = excluded.depth, value = excluded.value WHERE excluded.depth < depth",
-            ((self._entries.seen_key(order.url), order.depth, _encode(order)) for order in orders),
+            "INSERT INTO new_orders VALUES (?, ?, ?, ?) ON CONFLICT (seen) DO UPDATE "
+            "SET plain = excluded.plain, depth = excluded.depth, value = excluded.value "
+            "WHERE (excluded.plain, excluded.depth) < (plain, depth)",
+            ((self._seen(order), order.context is None, order.depth, _encode(order)) for order in orders),
         )
 
 
 @asynccontextmanager
 async def open_fetched_replay(reader: LogReader, old: Crawl) -> AsyncIterator[FetchedReplay]:
-    with open_frontier_entries(reader, old) as entries, temp_database(_SCHEMA) as database:
+    with open_frontier_entries(reader, old) as entries, temp_database(_SCHEMA + CONTEXTS_SCHEMA) as database:
         await entries.load()
         yield FetchedReplay(reader, old, entries, database)

@@ -18,7 +18,7 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.messages import Record
-from crawlpipe.model.orders import Order, Role, derive_id
+from crawlpipe.model.orders import Order, Purpose, Role, derive_id
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.seen_keys import seen_key
 
@@ -65,6 +65,11 @@ class ReplaySpool:
         row = (key, at, msgspec.json.encode(value))
         self.count += self._database.execute("INSERT OR IGNORE INTO spool VALUES (?, ?, ?)", row).rowcount
 
+    def add_context(self, key: str, order: Order) -> None:
+        """Replaces the order under that key by one that has a context, unless it has one itself."""
+        query = "UPDATE spool SET value = ? WHERE key = ? AND json_type(CAST(value AS TEXT), '$.context') IS NULL"
+        self._database.execute(query, (msgspec.json.encode(order), key))
+
 
 @contextmanager
 def open_spool() -> Iterator[ReplaySpool]:
@@ -95,8 +100,10 @@ def seeds_for(new: Crawl, spool: ReplaySpool) -> Iterator[Seed]:
 async def spool_orders(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
     def copy(record: Record) -> None:
         for order in orders_in(frontier_message_in(record)):
-            if order.crawl_id == crawl.id and order.host:
-                spool.add(seen_key(order.url, crawl.settings.scope), record.time, order)
+            if order.crawl_id == crawl.id and order.host and order.purpose is not Purpose.LOGIN:
+                spool.add(key := seen_key(order.url, crawl.settings.scope, order.post), record.time, order)
+                if order.context is not None:
+                    spool.add_context(key, order)
 
     await reader.for_each(span, copy)
 
@@ -105,6 +112,7 @@ def orders_for(new: Crawl, spool: ReplaySpool) -> Iterator[Order]:
     """Yields orders that follow no link or redirect. Each id derives from the URL, so a second replay adds nothing."""
     for value in spool:
         old = msgspec.json.decode(value, type=Order)
-        id = derive_id(new.id, "alone", seen_key(old.url, new.settings.scope))
-        alone = old.child(id, old.url, old.host, Role.ALONE, old.priority, old.depth)
+        id = derive_id(new.id, "alone", seen_key(old.url, new.settings.scope, old.post))
+        child = old.child(id, old.url, old.host, Role.ALONE, old.priority, old.depth)
+        alone = replace(child, post=old.post, context=old.context)
         yield replace(alone, crawl=new.name, incarnation=new.incarnation, revision=new.revision, via=old.via)

@@ -1,6 +1,6 @@
 """Classifies one stored response again, for another crawl. Nothing is requested, retried or held."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
@@ -34,10 +34,10 @@ class Reclassifier:
     def __init__(self, new: Crawl, processors: Processors, limit: int) -> None:
         self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit)
 
-    async def __call__(self, record: Record) -> Reclassified:
+    async def __call__(self, record: Record, context: Any) -> Reclassified:
         stored, body = decode_response(record.value or b"")
-        turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order))
-        response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit))
+        turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order, context))
+        response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit, context))
         disposition, outgoing = await self._classifier.with_redirect(response, body, record.place, self._new.settings)
         group = disposition.verdict.group
         if not group.final:
@@ -46,9 +46,11 @@ class Reclassifier:
         orders = [child for child in (*disposition.links, disposition.follow_up) if isinstance(child, Links | Order)]
         return Reclassified(turn.order, group, reason, result, disposition.verdict, orders)
 
-    def _in_new_crawl(self, order: Order) -> Order:
+    def _in_new_crawl(self, order: Order, context: Any) -> Order:
+        """Its id differs with a context, since that result may replace one without."""
         new = self._new
-        named = replace(order, id=derive_id(new.id, "replay", order.id), crawl=new.name, incarnation=new.incarnation)
+        id = derive_id(new.id, "replay" if context is None else "replay with context", order.id)
+        named = replace(order, id=id, crawl=new.name, incarnation=new.incarnation, context=context)
         return replace(named, revision=new.revision, not_before=0.0, repeat=None)
 
     def _as_exhausted(self, retry: Disposition) -> Disposition:

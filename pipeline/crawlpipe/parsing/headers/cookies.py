@@ -1,14 +1,13 @@
-"""The cookies of one redirect series: RFC 6265, as pure functions of a tuple.
-
-A series lasts moments, so an expiry time matters only when it has passed, and none is stored. A server that sets the
-same cookie again therefore leaves an equal jar, which is how a loop is told from a cookie gate.
-"""
+"""The cookies of a redirect series or of a session: RFC 6265, as pure functions of a tuple."""
 
 import re
 from collections.abc import Sequence
 from itertools import accumulate
 
+from msgspec.structs import replace
+
 from crawlpipe.model.cookies import Cookie
+from crawlpipe.model.exchanges import Headers
 from crawlpipe.model.urls import host_of, hostname_of
 from crawlpipe.parsing.headers.dates import parse_date
 
@@ -16,8 +15,10 @@ MAX_COOKIES = 100
 MAX_COOKIE_BYTES = 4096  # A name and its value, as in browsers.
 MAX_ATTRIBUTE_BYTES = 1024
 MAX_JAR_BYTES = 16 * 1024
+MAX_AGE_SECONDS = 400 * 86_400  # As in browsers.
 
 _BLANKS = " \t"
+_COOKIE_HEADERS = ("set-cookie", "set-cookie2")
 _CONTROL = re.compile(r"[\0-\x08\x0a-\x1f\x7f]")
 _PATH = re.compile(r"[^/]*//[^/?#]*([^?#]*)")
 _SECONDS = re.compile(r"-?[0-9]+")
@@ -26,20 +27,20 @@ _ATTRIBUTES = {"domain", "expires", "httponly", "max-age", "partitioned", "path"
 
 def update_jar(jar: tuple[Cookie, ...], set_cookie_values: Sequence[str], url: str, now: float) -> tuple[Cookie, ...]:
     """Returns the jar after a response from `url`. A replaced cookie keeps its place; a full jar drops the oldest."""
-    cookies = {_key(cookie): cookie for cookie in jar}
+    cookies = {cookie.key: cookie for cookie in jar}
     for line in set_cookie_values:
         pair, *rest = line.split(";")
         attributes = _parse_attributes(rest)
         if _CONTROL.search(line) or (cookie := _parse_cookie(pair, attributes, url)) is None:
             continue
-        if _has_expired(attributes, now):
-            cookies.pop(_key(cookie), None)
+        if (expires := _expiry(attributes, now)) is not None and expires <= now:
+            cookies.pop(cookie.key, None)
         else:
-            cookies[_key(cookie)] = cookie
+            cookies[cookie.key] = replace(cookie, expires=expires)
     return _evict_oldest(list(cookies.values()))
 
 
-def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
+def cookie_header(jar: tuple[Cookie, ...], url: str, now: float) -> str | None:
     """Returns the Cookie header for a URL: longer paths first, then older cookies (section 5.4)."""
     if not jar:
         return None
@@ -50,9 +51,14 @@ def cookie_header(jar: tuple[Cookie, ...], url: str) -> str | None:
         if (_domain_matches(hostname, cookie.domain) if cookie.subdomains else hostname == cookie.domain)
         and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
         and (secure or not cookie.secure)
+        and (cookie.expires is None or cookie.expires > now)
     ]
     sent.sort(key=lambda cookie: -len(cookie.path))
     return "; ".join(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in sent) or None
+
+
+def redact_cookies(headers: Headers) -> list[tuple[str, str]]:
+    return [(name, redact_cookie(value) if name.lower() in _COOKIE_HEADERS else value) for name, value in headers]
 
 
 def redact_cookie(set_cookie_value: str) -> str:
@@ -99,11 +105,10 @@ def _cookie_domain(domain: str, url: str) -> tuple[str, bool] | None:
     return (domain, True) if _domain_matches(hostname, domain) and _domain_matches(domain, registered) else None
 
 
-def _has_expired(attributes: dict[str, str], now: float) -> bool:
+def _expiry(attributes: dict[str, str], now: float) -> float | None:
     if _SECONDS.fullmatch(age := attributes.get("max-age", "")):
-        return int(age) <= 0
-    expires = parse_date(attributes.get("expires", ""))
-    return expires is not None and expires <= now
+        return now + max(0, min(int(age), MAX_AGE_SECONDS))
+    return parse_date(attributes.get("expires", ""))
 
 
 def _evict_oldest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
@@ -111,10 +116,6 @@ def _evict_oldest(cookies: list[Cookie]) -> tuple[Cookie, ...]:
     totals = accumulate(len(each.name) + len(each.value) + len(each.domain) + len(each.path) for each in newest_first)
     kept = [cookie for cookie, total in zip(newest_first, totals, strict=True) if total <= MAX_JAR_BYTES]
     return tuple(reversed(kept))
-
-
-def _key(cookie: Cookie) -> tuple[str, str, str, bool]:
-    return cookie.name, cookie.domain, cookie.path, cookie.subdomains
 
 
 def _domain_matches(hostname: str, domain: str) -> bool:

@@ -1,0 +1,52 @@
+"""Tells a page that was refused for want of a login, and whether to log in again for it."""
+
+from crawlpipe.model.groups import Group
+from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.sessions import Login
+from crawlpipe.parsing.body.charsets import is_html
+from crawlpipe.parsing.headers.location import parse_location
+from crawlpipe.parsing.html.login_forms import find_login_form
+from crawlpipe.processors.contexts import ResponseContext
+
+MAX_FRUITLESS_LOGINS = 3
+FRUITLESS_SECONDS = 3600.0  # After this long, one more may be tried.
+
+
+def login(context: ResponseContext) -> Outcome | None:
+    """Parks a refused page until a new login has ended, or fails it if that is of no use."""
+    state = context.login
+    if state is None or context.status >= 500:
+        return None
+    redirects = _redirects_to_login(context, state)
+    if not (why := "it redirects to the login" if redirects else _why_refused(context, state)):
+        return None
+    if state.asked_by == context.order.id:
+        is_ordinary = redirects and state.url_is_page
+        return None if is_ordinary else Outcome("login_refused", detail=f"Even after a fresh login, {why}.")
+    if state.fruitless >= MAX_FRUITLESS_LOGINS and context.exchange.ended < state.at + FRUITLESS_SECONDS:
+        return Outcome("login_refused", detail=f"{state.fruitless} logins in a row have gained no page, and {why}.")
+    return Outcome("login_needed", Group.RETRY_AFTER_PREREQUISITE, f"{why.capitalize()}.", prerequisite=state.url)
+
+
+def _redirects_to_login(context: ResponseContext, state: Login) -> bool:
+    if 300 <= context.status < 400:
+        target = parse_location(context.exchange.values("location"), context.url)
+    else:
+        target = context.refresh_url
+    return target is not None and state.is_at(target) and not _is_login_page(context, state)
+
+
+def _why_refused(context: ResponseContext, state: Login) -> str | None:
+    if context.status == 401:
+        return "the server answers 401"
+    if not is_html(context.content_type) or _is_login_page(context, state):
+        return None
+    form = find_login_form(context.markup, context.url, "utf-8", state.field_names)
+    if form is None or not set(state.field_names) <= set(form.names) or state.is_shown_by(context.text):
+        return None
+    return "it holds the login form"
+
+
+def _is_login_page(context: ResponseContext, state: Login) -> bool:
+    """Whether a link has led to the login page itself, which may show its form to anyone."""
+    return state.is_at(context.url) and not state.url_is_page
