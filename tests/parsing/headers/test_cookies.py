@@ -82,9 +82,14 @@ def test_longer_paths_go_first_and_a_new_value_keeps_its_place():
     assert cookie_header(jar("a=1; Path=/", "b=2", "c=3", "b=4"), URL, NOW) == "b=4; c=3; a=1"
 
 
-def test_the_same_cookie_again_leaves_an_equal_jar():
-    first = jar("a=1; Max-Age=5", "b=2")
-    assert jar("a=1; Max-Age=9", before=first) == first != jar("a=2", before=first)
+def test_a_cookie_is_sent_until_it_expires():
+    cookies = jar("a=1; Max-Age=5", "b=2", "c=3; Expires=Tue, 14 Nov 2023 22:13:27 GMT", f"d=4; Max-Age={'9' * 900}")
+    assert [cookie_header(cookies, URL, NOW + after) for after in (4, 5, 7)] == [
+        "a=1; b=2; c=3; d=4",
+        "b=2; c=3; d=4",
+        "b=2; d=4",
+    ]
+    assert cookie_header(jar("a=1; Max-Age=9", before=cookies[:1]), URL, NOW + 8) == "a=1"
 
 
 def test_a_full_jar_keeps_the_newest():

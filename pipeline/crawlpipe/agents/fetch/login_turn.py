@@ -36,7 +36,7 @@ class LoginTurn:
         if origin not in self._sessions.logins:
             return _stop("login_failed", f"The worker that has the host lacks credentials[{origin}].login.")
         refusal = self._sessions.refusals.get(origin)
-        return refusal and _stop(refusal.reason, refusal.detail)
+        return _stop(refusal.reason, refusal.detail) if refusal else None
 
     def conclude(self, response: Response, body: bytes, settings: CrawlSettings) -> Response:
         """Returns the response to record: with the outcome and the session's change, and with no body."""

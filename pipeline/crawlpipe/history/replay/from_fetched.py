@@ -177,7 +177,7 @@ class FetchedReplay:
             self._store_new_orders(child, entry.order)
 
     def _store_new_orders(self, child: Links | Order, parent: Order) -> None:
-        """Stores an order for each URL that the old crawl does not know. One with a context stays, or the shallowest."""
+        """Stores one order for each URL that is new to the old crawl: one with a context, and the shallowest."""
         knows = self._entries.knows
         if isinstance(child, Links):
             orders = [replace(child.template, url=url) for url in child.urls if not knows(url, child.template.post)]
