@@ -5,13 +5,15 @@ import os
 import pty
 import subprocess
 import threading
+from collections import Counter
 
+import pandas
 import pytest
 
 from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
 from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.exporter import export_crawl
-from crawlpipe.history.export.plan import plan_export
+from crawlpipe.history.export.plan import VIEWS, plan_export
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.errors import UsageError
@@ -109,6 +111,27 @@ def test_filters_and_fields_choose_rows_and_columns(exported, site):
     }
 
 
+def test_a_nested_field_that_no_row_has_is_warned_of(running, site):
+    said = running.run("export", "exported", "--fields", "url,detail,meta.n,meta.m,data.x").stderr
+    assert said.splitlines() == ["No row has the field 'meta.m'.", "No row has the field 'data.x'."]
+
+
+@pytest.mark.parametrize("view", ["pages", "seeds", "links"])
+def test_parquet_has_the_rows_of_any_view(running, exported, tmp_path, view):
+    plan = plan_export(str(tmp_path / "out.parquet"), view)
+
+    async def write(pipeline):
+        await export_crawl(LogReader(pipeline), await existing_crawl(pipeline, "exported"), plan)
+
+    running.using(write)
+    frame, rows = pandas.read_parquet(plan.out), exported(view)
+    assert Counter(frame["status"].dropna()) == Counter(row["status"] for row in rows if row["status"])
+    assert frame["status"].dtype.kind == "i" and len(frame) == len(rows) > 0
+    assert list(frame.columns) == [
+        {"meta": "meta.n"}.get(name, name) if view == "seeds" else name for name in VIEWS[view]
+    ]
+
+
 def test_csv_opens_as_utf8_and_a_title_is_no_formula(running, site):
     running.run("export", "exported", "--group", "successful", "--out", "titles.csv")
     data = (running.folder / "titles.csv").read_bytes()
@@ -116,9 +139,16 @@ def test_csv_opens_as_utf8_and_a_title_is_no_formula(running, site):
     assert f"'{TITLE}" in [row["title"] for row in csv.DictReader(io.StringIO(data.decode("utf-8-sig")))]
 
 
-@pytest.mark.parametrize("text", ["=1", "+1", "-1", "@a", "\t=1", "\r=1", "  =1", "\ufeff=1", "＝1"])
+@pytest.mark.parametrize(
+    "text", ["=1", "+1+1", "-1-A1", "-", "-1\n=1", "-١", "@a", "\t=1", "\r=1", "  =1", "\ufeff=1", "＝1"]
+)
 def test_no_text_becomes_a_formula(text):
     assert next(csv.reader(io.StringIO(csv_lines([[text]]).decode(), newline=""))) == [f"'{text}"]
+
+
+@pytest.mark.parametrize("number", [-3.5, -3, "-3.5", "+1", "-.5", "-1e-9"])
+def test_a_plain_number_needs_no_guard(number):
+    assert csv_lines([[number]]).decode() == f"{number}\r\n"
 
 
 def test_cells_keep_their_meaning_and_fit_a_spreadsheet():
@@ -170,6 +200,8 @@ def test_a_file_is_replaced_only_when_complete_and_through_its_link(tmp_path):
         (["out.csv", "links", "meta.a"], "links view has no field"),
         (["out.csv", "pages", ","], "has no field ''"),
         (["out.warc.gz", "seeds"], "do not apply"),
+        (["out.csv", "records", " "], "has no field ''"),
+        (["out.parquet", "pages", None, ResultFilter(), False, True], "--raw-cells is for CSV"),
     ],
 )
 def test_a_plan_that_cannot_work_is_refused(arguments, complaint):

@@ -23,14 +23,16 @@ from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.shutdown import CHECK_FAILED
 
 view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
+raw_cells_option = click.option("--raw-cells", is_flag=True, help="Write CSV with no guard against formulas.")
 
 
 @options.command(example="export news --view links --group failure --out broken.csv")
 @click.argument("name", type=options.NAME)
 @click.option("--out", default="-", metavar="FILE", help=f"{ENDINGS_TEXT}. Default: standard output.")
 @view_option
+@raw_cells_option
 @options.filter_options
-@click.option("--fields", metavar="A,B", help="Only these fields. data.KEY and meta.KEY select nested ones.")
+@click.option("--fields", metavar="A,B", help="Only these fields or keys. data.KEY and meta.KEY select nested ones.")
 @click.option("--latest", is_flag=True, help="Only the latest visit to each URL.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if a row is in this group. Repeatable.")
 @options.partial_option
@@ -39,6 +41,7 @@ def export(
     name: str,
     out: str,
     view: str | None,
+    raw_cells: bool,
     groups: Sequence[Group],
     reasons: Sequence[str],
     hosts: Sequence[str],
@@ -47,11 +50,13 @@ def export(
     fail_on: Sequence[Group],
     partial: bool,
 ) -> int:
-    """Write a crawl's pages, seeds or links as JSON Lines or CSV, or its responses as WARC."""
-    plan = plan_export(out, view or "pages", fields, ResultFilter(groups, reasons, hosts), latest)
+    """Write a crawl's pages, seeds, links or records as JSON Lines, CSV or Parquet, or its responses as WARC."""
+    plan = plan_export(out, view or "pages", fields, ResultFilter(groups, reasons, hosts), latest, raw_cells)
     require_final_groups(fail_on)
     if fail_on and plan.is_archive:
         raise UsageError("--fail-on looks at rows, and a WARC file has none.")
+    if fail_on and plan.view == "records":
+        raise UsageError("--fail-on looks at each row's group, and records come only from successful pages.")
 
     async def write(context: CommandContext) -> Counter[str | None]:
         crawl = await existing_crawl(context.pipeline, name)
@@ -66,7 +71,7 @@ def export(
 async def run_export(pipeline: Pipeline, crawl: Crawl, plan: ExportPlan, partial: bool = False) -> Counter[str | None]:
     """Exports the crawl, showing progress, and returns the number of rows in each group."""
     with reader_with_progress(pipeline, partial, is_stdout(plan.out)) as reader:
-        counts = await export_crawl(reader, crawl, plan)
+        counts = await export_crawl(reader, crawl, plan, tell_user)
     if not is_stdout(plan.out):
         unit = "response" if plan.is_archive else "row"
         tell_user(f"Wrote {plural(counts.total(), unit)} to {plan.out}.")

@@ -1,4 +1,4 @@
-"""Writes rows as CSV that a spreadsheet opens correctly, and in which nothing is a formula."""
+"""Writes rows as CSV that a spreadsheet opens correctly, and in which nothing is a formula unless it is raw."""
 
 import codecs
 import csv
@@ -13,31 +13,36 @@ MAX_CELL_LENGTH = 32_767  # Excel's limit, in UTF-16 units. A longer cell spills
 
 # Spreadsheets skip leading space, and some read the full-width signs as the plain ones.
 _FORMULA = re.compile("[\t\r\n]|[\\s\ufeff\u200b]*[=+\\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
-def write_csv_header(file: BinaryIO, columns: Sequence[str]) -> None:
-    file.write(codecs.BOM_UTF8 + csv_lines([columns]))  # Without the BOM, Excel guesses a legacy encoding.
+class CsvWriter:
+    def __init__(self, file: BinaryIO, raw: bool = False) -> None:
+        self._file, self._raw, self._has_header = file, raw, False
+
+    def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        if not self._has_header:  # Without the BOM, Excel guesses a legacy encoding.
+            self._file.write(codecs.BOM_UTF8 + csv_lines([columns], self._raw))
+            self._has_header = True
+        self._file.write(csv_lines(rows, self._raw))
 
 
-def write_csv_rows(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    file.write(csv_lines(rows))
-
-
-def csv_lines(rows: Iterable[Sequence[Any]]) -> bytes:
-    """Encodes rows by RFC 4180, in UTF-8."""
+def csv_lines(rows: Iterable[Sequence[Any]], raw: bool = False) -> bytes:
+    """Encodes rows by RFC 4180, in UTF-8. Raw cells have no guard against formulas."""
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    csv.writer(text).writerows([_cell(value, raw) for value in row] for row in rows)
     return text.getvalue().encode(errors="replace")
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, raw: bool) -> str:
     if value is None:
         return ""
     if isinstance(value, (int, float)):
         return str(value).lower()
     text = _CONTROLS.sub("\ufffd", value if isinstance(value, str) else msgspec.json.encode(value).decode())
-    return _truncate(f"'{text}" if _FORMULA.match(text) else text)
+    needs_guard = not raw and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return _truncate(f"'{text}" if needs_guard else text)
 
 
 def _truncate(text: str) -> str:

@@ -1,19 +1,17 @@
 """Runs an export: reads a view's rows, or the responses, and passes them to the format's writer."""
 
-import asyncio
+import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import msgspec
 
 from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.final_urls import open_final_urls
 from crawlpipe.history.export.formats import FORMATS, RowFormat
-from crawlpipe.history.export.plan import VIEWS, ExportPlan
-from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, ExportRow, SeedRows, link_rows
+from crawlpipe.history.export.plan import ExportPlan
+from crawlpipe.history.export.records import open_record_rows
+from crawlpipe.history.export.row_output import RowOutput
+from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, SeedRows, link_rows
 from crawlpipe.history.export.warc_selection import archive_crawl
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
 from crawlpipe.history.log.frontier_entries import open_frontier_entries
@@ -23,23 +21,23 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.model.messages import Record
 
-ROWS_PER_WRITE = 500
-SHORT_PAGE_FIELDS = (  # Those that fit in a spreadsheet's cells.
-    *("url", "group", "reason", "status", "title", "content_type", "location", "depth", "via"),
-    *("seed", "seed_id", "fetched_at", "detail", "data"),
-)
+log = logging.getLogger(__name__)
 
 
-async def export_crawl(reader: LogReader, crawl: Crawl, plan: ExportPlan) -> Counter[str | None]:
+async def export_crawl(
+    reader: LogReader, crawl: Crawl, plan: ExportPlan, warn: Callable[[str], None] = log.warning
+) -> Counter[str | None]:
     """Writes the export, and returns the number of rows in each group. An archive's responses count under None."""
     format = FORMATS[plan.format]
     with open_destination(plan.out) as file:
         if isinstance(format, RowFormat):
-            output = _RowOutput(file, format, plan)
-            await _VIEW_WRITERS[plan.view](reader, crawl, plan, output)
-            output.write_rows([])  # An export without rows still has its header.
+            async with format.writer(file) as writer:
+                output = RowOutput(file, writer, format, plan)
+                await _VIEW_WRITERS[plan.view](reader, crawl, plan, output)
+                output.write_rows([])  # An export without rows still has its header.
+            for warning in output.warnings():
+                warn(warning)
             return output.counts
         if crawl.is_fetched_replay and crawl.replay_of:
             source = crawl.replay_of[0].partition(" ")[0]
@@ -49,45 +47,7 @@ async def export_crawl(reader: LogReader, crawl: Crawl, plan: ExportPlan) -> Cou
         return Counter({None: archive.responses})
 
 
-class _RowOutput:
-    """Counts rows and writes their columns. The header waits for the first batch, so an early error writes nothing."""
-
-    def __init__(self, file: BinaryIO, format: RowFormat, plan: ExportPlan) -> None:
-        self._file, self._format, self._write_header = file, format, format.write_header
-        self._copy_results = None if plan.fields else format.copy_results
-        self.flat = format.flat and not plan.fields
-        self.columns = SHORT_PAGE_FIELDS if self.flat and plan.view == "pages" else plan.fields or VIEWS[plan.view]
-        self.counts: Counter[str | None] = Counter()
-
-    def write_results(self, records: Sequence[Record]) -> None:
-        if self._copy_results:
-            self.counts.update(record.topic for record in records)
-            self._copy_results(self._file, (record.value or b"" for record in records))
-        else:
-            self.write_rows([msgspec.json.decode(record.value or b"") for record in records])
-
-    def write_rows(self, rows: Sequence[ExportRow]) -> None:
-        if self._write_header:
-            self._write_header(self._file, self.columns)
-            self._write_header = None
-        self.counts.update(row["group"] for row in rows)
-        values = ([_field(row, name) for name in self.columns] for row in rows)
-        self._format.write_rows(self._file, self.columns, values)
-
-    async def write_in_batches(self, rows: Iterable[ExportRow]) -> None:
-        remaining = iter(rows)
-        while batch := list(islice(remaining, ROWS_PER_WRITE)):
-            self.write_rows(batch)
-            await asyncio.sleep(0)  # Lets Ctrl-C through.
-
-
-def _field(row: ExportRow, name: str) -> Any:
-    outer, _, inner = name.partition(".")
-    value = row.get(outer)
-    return value if not inner else value.get(inner) if isinstance(value, dict) else None
-
-
-async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: RowOutput) -> None:
     """Writes the matching results. The frontier knows each group, reason and host, so filtering parses none."""
     with temp_database(RESULTS_SCHEMA + VERDICTS_SCHEMA) as database, open_frontier_entries(reader, crawl) as entries:
         results = FinalResults(database)
@@ -102,7 +62,7 @@ async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output
         await results.read(reader, output.write_results)
 
 
-async def _write_seeds(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+async def _write_seeds(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: RowOutput) -> None:
     with temp_database(SEEDS_SCHEMA) as database:
         rows = SeedRows(database, plan.wanted)
         async with open_final_urls(reader, crawl) as final_urls:
@@ -113,9 +73,15 @@ async def _write_seeds(reader: LogReader, crawl: Crawl, plan: ExportPlan, output
         await output.write_in_batches(rows)
 
 
-async def _write_links(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: _RowOutput) -> None:
+async def _write_links(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: RowOutput) -> None:
     async with open_final_urls(reader, crawl) as final_urls:
         await output.write_in_batches(link_rows(final_urls, plan.wanted))
 
 
-_VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links}
+async def _write_records(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: RowOutput) -> None:
+    with open_record_rows(crawl, plan.wanted) as rows:
+        await rows.load(reader)
+        await output.write_records(rows)
+
+
+_VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links, "records": _write_records}

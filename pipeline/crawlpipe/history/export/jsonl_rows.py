@@ -8,8 +8,12 @@ import msgspec
 from crawlpipe.model.display_text import escape_controls
 
 
-def write_json_rows(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    write_json_lines(file, (msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows))
+class JsonLinesWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        write_json_lines(self._file, (msgspec.json.encode(dict(zip(columns, row, strict=True))) for row in rows))
 
 
 def write_json_lines(file: BinaryIO, lines: Iterable[bytes]) -> None:

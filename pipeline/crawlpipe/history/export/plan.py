@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from importlib import import_module
 from pathlib import Path
 
 from crawlpipe.history.export.destinations import is_stream, is_writable
-from crawlpipe.history.export.formats import ENDINGS_TEXT, FORMATS, STREAM_FORMAT, ArchiveFormat
+from crawlpipe.history.export.formats import ENDINGS_TEXT, FORMATS, STREAM_FORMAT, ArchiveFormat, RowFormat
 from crawlpipe.history.export.views import LINK_FIELDS, SEED_FIELDS
 from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.result_fields import ResultFields
 
-VIEWS = {"pages": tuple(ResultFields.__annotations__), "seeds": SEED_FIELDS, "links": LINK_FIELDS}
-_NESTED = ("meta", "data", "earlier", "source")  # `data.words` names a key of `data`.
+VIEWS = {
+    "pages": tuple(ResultFields.__annotations__),
+    "seeds": SEED_FIELDS,
+    "links": LINK_FIELDS,
+    "records": ("url",),  # And whatever keys the records have.
+}
+_NESTED = ("meta", "context", "data", "earlier", "source")  # `data.words` names a key of `data`.
 
 
 @dataclass(frozen=True)
@@ -23,20 +29,37 @@ class ExportPlan:
     view: str
     fields: Sequence[str]
     wanted: ResultFilter
-    latest: bool  # Only each URL's latest visit.
+    latest: bool  # Only each request's latest visit.
 
     @property
     def is_archive(self) -> bool:
         return isinstance(FORMATS[self.format], ArchiveFormat)
 
+    @property
+    def flags(self) -> list[str]:
+        """Those of `export` that write this view of a replay to the same place. A replay has no archive."""
+        view = [] if self.view == "pages" else ["--view", self.view]
+        raw_cells = ["--raw-cells"] if self.format == "raw_csv" else []
+        return [] if self.is_archive else [*view, "--out", self.out, *raw_cells]
+
 
 def plan_export(
-    out: str, view: str = "pages", fields: str | None = None, wanted: ResultFilter = EVERYTHING, latest: bool = False
+    out: str,
+    view: str = "pages",
+    fields: str | None = None,
+    wanted: ResultFilter = EVERYTHING,
+    latest: bool = False,
+    raw_cells: bool = False,
 ) -> ExportPlan:
     """Returns the plan, or raises UsageError. `-` is standard output."""
     if out != "-" and not is_writable(Path(out)):
         raise UsageError(f"{out} cannot be written: it must be a file in a folder that exists and is writable.")
-    plan = ExportPlan(out, _format_of(out), view, () if fields is None else _parse_fields(fields, view), wanted, latest)
+    format = _format_of(out)
+    if raw_cells and format != "csv":
+        raise UsageError("--raw-cells is for CSV: give --out FILE.csv.")
+    _require_library(format, out)
+    names = () if fields is None else _parse_fields(fields, view)
+    plan = ExportPlan(out, "raw_csv" if raw_cells else format, view, names, wanted, latest)
     if plan.is_archive and (view != "pages" or plan.fields or latest):
         raise UsageError("A WARC file holds every whole response, so --view, --fields and --latest do not apply.")
     return plan
@@ -51,8 +74,19 @@ def _format_of(out: str) -> str:
     raise UsageError(f"{out} names no format: end it in {ENDINGS_TEXT}.")
 
 
+def _require_library(name: str, out: str) -> None:
+    if isinstance(format := FORMATS[name], RowFormat) and format.needs:
+        module, extra = format.needs
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise UsageError(f"{out} cannot be written ({error}): install crawlpipe[{extra}].") from None
+
+
 def _parse_fields(text: str, view: str) -> list[str]:
     known, names = VIEWS[view], list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    if names and view == "records":  # Which keys they have is known only once they are read.
+        return names
     for name in names or [""]:
         outer, _, inner = name.partition(".")
         if name not in known and not (outer in known and outer in _NESTED and inner):

@@ -17,6 +17,7 @@ from crawlpipe.model.messages import Record
 VERDICTS_SCHEMA = """
 CREATE TABLE verdicts (key TEXT PRIMARY KEY, grp TEXT, part INTEGER, at INTEGER) WITHOUT ROWID;
 CREATE TABLE turns (key TEXT, turn INTEGER, PRIMARY KEY (key, turn)) WITHOUT ROWID;
+CREATE TABLE reopened (key TEXT PRIMARY KEY, turns INTEGER) WITHOUT ROWID;
 """
 
 
@@ -29,6 +30,7 @@ class _EntryHead(msgspec.Struct, gc=False):
     final_verdict: FinalVerdict | None = msgspec.field(default=None, name="ending")
     first_id: str | None = None
     first_turn: int = 0
+    turn: int = 0
 
 
 _decode_entry_head = msgspec.json.Decoder(_EntryHead).decode
@@ -37,7 +39,7 @@ _decode_entry_head = msgspec.json.Decoder(_EntryHead).decode
 class PageVerdicts:
     def __init__(self, database: sqlite3.Connection, crawl_id: str, wanted: ResultFilter) -> None:
         self._database, self._crawl_id, self._wanted = database, crawl_id, wanted
-        self._prefix, self._has_earlier_rounds = f"{crawl_id} ".encode(), False
+        self._prefix, self.has_earlier_rounds = f"{crawl_id} ".encode(), False
 
     def take(self) -> Iterator[FinalVerdict]:
         """Yields the verdicts that were added since the last call."""
@@ -48,8 +50,13 @@ class PageVerdicts:
     async def load(self, reader: LogReader) -> None:
         """Adds all of them. Of an `every` seed the frontier keeps the last two rounds, and `orders` has the others."""
         await reader.for_each(await reader.retained("frontier"), self.add_from_frontier)
-        if self._has_earlier_rounds:
+        if self.has_earlier_rounds:
             await reader.for_each(await reader.retained("orders"), self._add_round)
+
+    async def load_replaced(self, reader: LogReader) -> None:
+        """After `load`, adds those that ended an order before it was reopened. Only `orders` has them."""
+        if self._database.execute("SELECT 1 FROM reopened").fetchone():
+            await reader.for_each(await reader.retained("orders"), self._add_replaced)
 
     def add_from_frontier(self, record: Record) -> None:
         if record.key and record.key.startswith(self._prefix):
@@ -59,8 +66,10 @@ class PageVerdicts:
         if key.startswith(meta_prefix(self._crawl_id)):
             return
         entry = _decode_entry_head(value)
+        if entry.first_id:
+            self._database.execute("INSERT OR REPLACE INTO reopened VALUES (?, ?)", (key, entry.turn))
         if entry.first_turn:
-            key, self._has_earlier_rounds = f"{key} from {entry.first_turn}", True
+            key, self.has_earlier_rounds = f"{key} from {entry.first_turn}", True
         if entry.first_id:  # The topic may still hold how it ended before it was reopened.
             self._database.execute("DELETE FROM verdicts WHERE key = ?", (key,))
         if entry.final_verdict:
@@ -68,8 +77,15 @@ class PageVerdicts:
 
     def _add_round(self, record: Record) -> None:
         verdict = frontier_message_in(record)
-        if not (isinstance(verdict, Verdict) and verdict.key.startswith(rounds_prefix(self._crawl_id))):
-            return
+        if isinstance(verdict, Verdict) and verdict.key.startswith(rounds_prefix(self._crawl_id)):
+            self._add_turn(verdict)
+
+    def _add_replaced(self, record: Record) -> None:
+        verdict, query = frontier_message_in(record), "SELECT 1 FROM reopened WHERE key = ? AND turns > ?"
+        if isinstance(verdict, Verdict) and self._database.execute(query, (verdict.key, verdict.turn)).fetchone():
+            self._add_turn(verdict)
+
+    def _add_turn(self, verdict: Verdict) -> None:
         if self._is_first(verdict) and verdict.group.final:
             final = FinalVerdict(verdict.group, verdict.label, verdict.result)
             self._add(f"{verdict.key} {verdict.turn}", final, verdict.host)

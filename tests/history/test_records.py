@@ -1,0 +1,139 @@
+"""Which visits give rows. The crawls run in memory, and the export reads their topics."""
+
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+import crawlpipe
+from crawlpipe.history.export.exporter import export_crawl
+from crawlpipe.history.export.plan import plan_export
+from crawlpipe.history.export.records import open_record_rows
+from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
+from crawlpipe.history.log.reader import LogReader, Span
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.messages import Message, PartitionOffset, Record
+from tests.support.memory import Answer, World, page
+
+HOME = "http://a.example/"
+
+
+@crawlpipe.on_response
+def words(page):
+    for word in page.css("b"):
+        page.emit({"word": word.text()})
+
+
+def saying(*texts, links=(), etag="0"):
+    return page(*links, head="".join(f"<b>{text}</b>" for text in texts), headers=[("ETag", etag)])
+
+
+class Reader(LogReader):
+    """Reads a world's topics. `frontier` is compacted, and the topics in `pruned` begin at the offsets given there."""
+
+    def __init__(self, world, pruned):
+        super().__init__(world.pipeline)
+        vars(self).update(world=world, pruned=pruned)
+
+    def fail_unless_partial(self, topic):
+        raise CrawlpipeError(f"{topic} has expired")
+
+    def _records(self, topic):
+        if topic != "frontier":
+            return [record for partition in self.world.log.topics[topic].values() for record in partition]
+        stored = {}
+        for each in self.world.partitions:
+            stored |= self.world.log.compacted(topic, each.number)
+            stored |= {key: value for (name, key), value in each.store._changes.items() if name == topic}
+        return [Record(topic, PartitionOffset(0, 0), key.encode(), value, (), 0) for key, value in stored.items()]
+
+    async def retained(self, topic, host=None):
+        return Span(topic, dict.fromkeys((0, 1), self.pruned.get(topic, 0)), dict.fromkeys((0, 1), 10**9))
+
+    @asynccontextmanager
+    async def batches(self, span):
+        async def one():
+            yield [record for record in self._records(span.topic) if span.contains(record.place)]
+
+        yield one()
+
+
+@pytest.fixture
+def exported(tmp_path):
+    async def rows(world, view="records", pruned=None, **options):
+        plan = plan_export(str(tmp_path / "out.jsonl"), view, **options)
+        await export_crawl(Reader(world, pruned or {}), world.named("default"), plan)
+        return [json.loads(line) for line in (tmp_path / "out.jsonl").read_bytes().splitlines()]
+
+    return rows
+
+
+async def test_each_record_is_a_row_with_its_pages_url_unless_it_has_its_own(exported):
+    @crawlpipe.on_response
+    def own(page):
+        page.emit({"word": "own", "url": None})
+
+    web = {HOME: saying("a", "a", links=["/gone"]), f"{HOME}gone": Answer(404, body="<b>error</b>")}
+    world = await World(web, processors=[words, own]).seed(HOME).run()
+    assert await exported(world) == [{"url": HOME, "word": "a"}] * 2 + [{"url": None, "word": "own"}]
+    assert await exported(world, wanted=ResultFilter(hosts=["b.example"])) == []
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [(saying("new"), ["new"]), (saying(), []), (Answer(404), ["old"]), (Answer(304), ["old"])],
+    ids=["changed", "emptied", "failed", "not modified"],
+)
+async def test_only_a_successful_visit_replaces_a_pages_records(exported, later, expected):
+    world = await World({HOME: [saying("old"), later]}, processors=[words]).seed(HOME).run()
+    await world.seed(HOME, refetch=True).run()
+    await world.seed(HOME).run()
+    assert world.urls == [HOME] * 2 and world.finals()[-1]["reason"] == "already_seen"
+    assert [row["word"] for row in await exported(world)] == expected
+
+
+async def test_a_repeating_seeds_records_outlast_many_304s_and_their_expiry_is_an_error(exported):
+    world = World({HOME: [saying("old"), saying("new"), Answer(304)]}, processors=[words])
+    await world.seed(HOME, every=100).run(250)
+    pruned = {"orders": max(map(len, world.log.topics["orders"].values()))}
+    await world.run(400)
+    assert len(world.urls) > 5 and await exported(world) == [{"url": HOME, "word": "new"}]
+    with pytest.raises(CrawlpipeError, match="orders has expired"):
+        await exported(world, pruned=pruned)
+
+
+@pytest.mark.parametrize(("later", "expected"), [(saying("whole"), "whole"), (Answer(404), "cut")])
+async def test_a_reopened_page_keeps_its_records_unless_it_succeeds_again(exported, later, expected):
+    world = World({HOME: [saying("cut", links=["#" * 3000]), later]}, "fetch.max_bytes=2000", processors=[words])
+    await world.seed(HOME).run()
+    world.configure("default", "fetch.max_bytes=9000")
+    await world.run()
+    assert world.urls == [HOME] * 2 and await exported(world) == [{"url": HOME, "word": expected}]
+
+
+async def test_a_result_that_was_published_twice_gives_its_rows_once(exported):
+    world = await World({HOME: saying("a")}, processors=[words]).seed(HOME).run()
+    (first,) = world.log.topics["successful"][0]
+    world.log.append(Message("successful", HOME, first.value.replace(b'"word":"a"', b'"word":"loser"'), 0))
+    assert await exported(world) == [{"url": HOME, "word": "a"}]
+
+
+async def test_a_visit_only_for_links_gives_no_rows(exported):
+    web = {HOME: [saying("first", links=["/a"]), saying("again", links=["/a"])], f"{HOME}a": saying("a")}
+    world = await World(web, "scope.max_depth=0", processors=[words]).seed(HOME).run()
+    world.configure("default", "scope.max_depth=1")
+    await world.run()
+    assert world.urls.count(HOME) == 2 and [row["word"] for row in await exported(world)] == ["first", "a"]
+
+
+def test_a_request_is_its_url_and_its_body_and_the_log_tells_which_visit_is_later():
+    def result(word, digest, offset, time):
+        fields = {"url": HOME, "request_digest": digest, "reason": "http_200", "fetched_at": time}
+        value = json.dumps({**fields, "source": {"partition": 0, "offset": offset}, "records": [{"word": word}]})
+        return Record("successful", PartitionOffset(0, 0), None, value.encode(), (), 0)
+
+    with open_record_rows(Crawl("default"), EVERYTHING) as rows:
+        rows.add([result("get", None, 0, "1"), result("one", "1", 1, "2"), result("two", "2", 3, "3")])
+        rows.add([result("two, before the clock was set back", "2", 2, "4")])
+        assert [row["word"] for row in rows] == ["get", "one", "two"]
