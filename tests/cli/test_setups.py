@@ -1,8 +1,10 @@
 """A local crawl keeps its addresses and processors. The commands share one broker, which has no workers of its own."""
 
+import shlex
 import subprocess
 from contextlib import contextmanager
 
+import pandas
 import pytest
 
 import crawlpipe
@@ -84,10 +86,11 @@ def test_a_processor_that_is_gone_is_an_error_until_another_is_given(folders, we
     assert "replace these of the crawl c" in first.run(*crawl, "--set", "processors=none").stderr
 
 
-def test_functions_must_be_passed_again_except_to_read_a_finished_crawl(folders, web, up, prefix):
+def test_functions_must_be_passed_again_except_to_read_a_finished_crawl(folders, web, up, prefix, caplog):
     @crawlpipe.on_response
     def mark(page):
         page.data["by"] = "function"
+        page.emit({"n": 1})
 
     site, where = web.site({"/": page()}), {"name": "c", "data": up, "prefix": prefix}
     settings = {"politeness.delay": 0}
@@ -99,6 +102,33 @@ def test_functions_must_be_passed_again_except_to_read_a_finished_crawl(folders,
         list(crawlpipe.crawl(site.url("/more"), **where))
     assert [each.data for each in crawlpipe.crawl(**where)] == [{"by": "function"}] and site.paths == ["/"]
     assert [each.status for each in crawlpipe.crawl(site.url("/more"), processors=mark, **where)] == [200, 404]
+    assert "is old" not in caplog.text
+
+    @crawlpipe.on_response
+    def mark(page):
+        page.emit({"n": 2})
+
+    assert next(iter(crawlpipe.crawl(processors=mark, **where))).records == [{"n": 1}]
+    assert "The output is old" in caplog.text and "mark was edited" in caplog.text
+
+
+def test_a_rerun_after_an_edit_says_that_the_output_is_old_and_its_commands_give_the_new_records(folders, web):
+    (first, _), site = folders, web.site({"/": page()})
+    emit = "import crawlpipe\n@crawlpipe.on_response\ndef price(page):\n    page.emit({{'price': {}}})\n"
+    (first.folder / "shop.py").write_text(emit.format(1))
+    crawl = ("crawl", site.url(), "--name", "c", "--workers", 1, "--set", "processors=shop.py", *BRISK)
+    assert "`--view records` writes a row for each" in first.run(*crawl, "--out", "pages.csv").stderr
+    crawl += ("--view", "records", "--out", "shop.parquet")
+    assert "is old" not in first.run(*crawl).stderr
+
+    (first.folder / "shop.py").write_text(emit.format(2))
+    said = first.run(*crawl).stderr
+    assert "The output is old" in said and "shop.py was edited" in said
+    assert pandas.read_parquet(first.folder / "shop.parquet").to_dict("records") == [{"url": site.url(), "price": 1}]
+    for line in said.splitlines()[-2:]:
+        first.run(*shlex.split(line)[1:])
+    assert pandas.read_parquet(first.folder / "shop.parquet").to_dict("records") == [{"url": site.url(), "price": 2}]
+    assert site.paths == ["/"]
 
 
 def test_a_worker_resumes_crawls_with_their_setup_and_pauses_one_that_does_not_fit(folders, web):

@@ -22,6 +22,7 @@ from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
+from crawlpipe.runtime.local.processor_code import code_of_function
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.runtime.worker import check_settings, local_worker
@@ -39,11 +40,11 @@ def prepare_crawl(
     name = None if name is None else parse_argument("name", check_crawl_name, name)
     functions = list_functions(functions) if functions else []
     processors = parse_processors(target.settings.processors, functions) if functions else None
-    if processors:
-        target = replace(target, functions=tuple(getattr(each, "__name__", type(each).__name__) for each in functions))
+    code = [code_of_function(each) for each in functions]
+    target = replace(target, functions=tuple(each.name for each in code))
     spool = SeedSpool(_with_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
-    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None)
+    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None, functions=code)
     weakref.finalize(job, spool.__exit__)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
@@ -70,6 +71,8 @@ async def _crawl(services: Services, job: CrawlJob, processors: Processors | Non
             "name the processors in those workers' config, or use another data folder or prefix."
         )
     async with start_crawl(services, job, log.warning) as running:
+        if running.old_output:
+            log.warning("\n".join([*running.old_output.lines(), "Or pass fresh=True, which fetches them again."]))
         if processors:
             services.fit_to_disk(1)
             async with local_worker(services, STAGES, processors) as tasks:

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 import click
 
 from crawlpipe.cli import options
-from crawlpipe.cli.commands.export import run_export, view_option
+from crawlpipe.cli.commands.export import raw_cells_option, run_export, view_option
 from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import with_progress
@@ -32,6 +32,7 @@ from crawlpipe.runtime.target import ClusterTarget
 @options.seed_options
 @click.option("--out", metavar="FILE", help=f"Export at the end: {ENDINGS_TEXT}, or - for standard output.")
 @view_option
+@raw_cells_option
 @click.option("--fresh", is_flag=True, help="Forget the crawl of this name first.")
 @click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if this group is not empty. Repeatable.")
 @options.port_option
@@ -49,6 +50,7 @@ def crawl(
     name: str | None,
     out: str | None,
     view: str | None,
+    raw_cells: bool,
     fresh: bool,
     fail_on: Sequence[Group],
     port: int | None,
@@ -60,9 +62,9 @@ def crawl(
     The same command again resumes.
     """
     seed_urls = options.read_url_arguments(urls)
-    if view and out is None:
-        raise UsageError("--view chooses what --out writes: give --out FILE too.")
-    plan = None if out is None else plan_export(out, view or "pages")
+    if (view or raw_cells) and out is None:
+        raise UsageError(f"{'--view' if view else '--raw-cells'} chooses what --out writes: give --out FILE too.")
+    plan = None if out is None else plan_export(out, view or "pages", raw_cells=raw_cells)
     with SeedSpool(read_seed_arguments(seed_urls, seeds_file, url_column, sheet, encoding)) as seeds:
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
@@ -84,6 +86,9 @@ def run_job(target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, as_js
 async def _crawl(services: Services, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:
     async with start_crawl(services, job, tell_user) as running:
         tell_user(describe_crawl(running.crawl, job.seeds, job.seeds.count))
+        old_output = running.old_output.lines(plan.flags if plan else ()) if running.old_output else []
+        if old_output and running.admitted_before is None:  # The end may be hours away.
+            tell_user(old_output[0])
         status = await with_progress(running.pipeline, running.tasks, job.name, running.submit_and_wait())
         if running.had_nothing_to_do:
             tell_user("This crawl had already finished. --fresh crawls it anew.")
@@ -92,4 +97,6 @@ async def _crawl(services: Services, job: CrawlJob, plan: ExportPlan | None, as_
         with redirect_stdout(sys.stderr if plan and is_stdout(plan.out) else sys.stdout):
             print_report(status, status_lines(status), as_json)
         await running.tasks.watch(report_failure_causes(running.pipeline, status))
+        for line in old_output:
+            tell_user(line)
         return status

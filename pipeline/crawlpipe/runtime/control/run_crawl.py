@@ -1,6 +1,6 @@
 """Runs one crawl: stores its settings, starts workers if need be, submits the seeds, and waits for the end."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,10 +14,12 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.old_output import OldOutput, check_processors
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
 from crawlpipe.runtime.control.update_crawl import next_incarnation, refuse_fixed_changes, update_crawl, with_changes
 from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.control.worker_setup import WorkerSetup
+from crawlpipe.runtime.local.processor_code import ProcessorCode
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.topology import STAGES
@@ -31,6 +33,7 @@ class CrawlJob:
     fresh: bool = False
     workers: int | None = None  # None starts one, unless workers are running.
     port: int | None = None  # Of a local broker that it starts.
+    functions: Sequence[ProcessorCode] = ()  # Those that were passed to `crawlpipe.crawl`.
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class CrawlRun:
     crawl: Crawl
     job: CrawlJob
     admitted_before: int | None  # Its count of orders, if it had finished before this run.
+    old_output: OldOutput | None
 
     async def submit_and_wait(self) -> None:
         """Submits the seeds, and waits until the crawl has finished."""
@@ -76,16 +80,21 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
         await tasks.watch(refuse_fixed_changes(pipeline, [] if job.fresh else [job.name], job.changes))
-        crawl = await tasks.watch(_store_with_setup(services, pipeline, tasks, job, say))
+        target = services.target  # As given: resuming a setup changes it.
+        crawl, is_own = await tasks.watch(_store_with_setup(services, pipeline, tasks, job, say))
+        old_output = check_processors(target, pipeline, crawl, job.functions, is_own)
         await tasks.watch(_provide_workers(services, pipeline, job, say))
         admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
-        yield CrawlRun(pipeline, tasks, crawl, job, admitted)
+        yield CrawlRun(pipeline, tasks, crawl, job, admitted, old_output)
 
 
 async def _store_with_setup(
     services: Services, pipeline: Pipeline, tasks: TaskGroup, job: CrawlJob, say: Callable[[str], None]
-) -> Crawl:
-    """Stores the crawl and its setup, and pauses the crawls that this command's workers must leave alone."""
+) -> tuple[Crawl, bool]:
+    """Stores the crawl and its setup, and pauses the crawls that this command's workers must leave alone.
+
+    Returns the crawl, and whether the setup is this command's.
+    """
     setup = WorkerSetup(services, pipeline, say)
     is_own = await _resume_setup(services, pipeline, setup, job)
     crawl = await _store_crawl(pipeline, job)
@@ -96,7 +105,7 @@ async def _store_with_setup(
         setup.keep(crawl)
         if runs_workers:
             setup.announce(tasks)
-    return crawl
+    return crawl, is_own
 
 
 async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSetup, job: CrawlJob) -> bool:

@@ -4,7 +4,7 @@ Anyone who can write to Kafka could otherwise run code on the workers, so a setu
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from msgspec import Struct
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.files import explain_os_errors
 from crawlpipe.runtime.local.locks import read_if_locked, try_lock
+from crawlpipe.runtime.local.processor_code import ProcessorCode, code_of_path
 
 MAX_BUSY_SECONDS = 30.0
 
@@ -52,11 +53,12 @@ class RunningSetup(Struct, frozen=True):
 
 
 class SetupStore:
-    """The setups of one prefix's crawls, by crawl id."""
+    """The setups of one prefix's crawls, and the code that each began with, by crawl id."""
 
     def __init__(self, folder: Path, prefix: str) -> None:
         self._folder = folder
         self._database, self._running = (folder / "setups" / f"{prefix}{name}" for name in ("crawls.sqlite", "running"))
+        self._code_by_setup: dict[Setup, bytes] = {}
 
     def load(self) -> dict[str, Setup]:
         with self._connect() as database:
@@ -64,13 +66,35 @@ class SetupStore:
             return {crawl_id: msgspec.json.decode(setup, type=Setup) for crawl_id, setup in rows}
 
     def save(self, crawl_ids: Iterable[str], setup: Setup, overwrite: bool = True) -> None:
+        """Stores the crawls' setup. The code that a crawl began with stays, whatever `overwrite` says."""
         statement = f"INSERT OR {'REPLACE' if overwrite else 'IGNORE'} INTO setups VALUES (?, ?)"
+        ids, code = list(crawl_ids), self._code_of(setup)
         with self._connect() as database:
-            database.executemany(statement, ((each, msgspec.json.encode(setup).decode()) for each in crawl_ids))
+            database.executemany(statement, ((each, msgspec.json.encode(setup).decode()) for each in ids))
+            database.executemany("INSERT OR IGNORE INTO code VALUES (?, ?)", ((each, code) for each in ids))
 
     def delete(self, crawl_ids: Iterable[str]) -> None:
+        rows = [(each,) for each in crawl_ids]
         with self._connect() as database:
-            database.executemany("DELETE FROM setups WHERE crawl_id = ?", ((each,) for each in crawl_ids))
+            for table in ("setups", "code"):
+                database.executemany(f"DELETE FROM {table} WHERE crawl_id = ?", rows)
+
+    def code(self, crawl_id: str) -> list[ProcessorCode] | None:
+        """Returns the processors that the crawl began with, if they are known."""
+        with self._connect() as database:
+            row = database.execute("SELECT processors FROM code WHERE crawl_id = ?", (crawl_id,)).fetchone()
+            return msgspec.json.decode(row[0], type=list[ProcessorCode]) if row else None
+
+    def replace_code(self, crawl_id: str, code: Sequence[ProcessorCode]) -> None:
+        with self._connect() as database:
+            database.execute("INSERT OR REPLACE INTO code VALUES (?, ?)", (crawl_id, msgspec.json.encode(code)))
+
+    def _code_of(self, setup: Setup) -> bytes:
+        """Reads the files once, since workers keep the code that they loaded at their start."""
+        if setup not in self._code_by_setup:
+            code = [*map(code_of_path, setup.processors or ()), *map(ProcessorCode, setup.functions)]
+            self._code_by_setup[setup] = msgspec.json.encode(code)
+        return self._code_by_setup[setup]
 
     def running(self) -> RunningSetup | None:
         line, whole, _ = (read_if_locked(self._running) or "").partition("\n")
@@ -79,6 +103,7 @@ class SetupStore:
     @contextmanager
     def announce(self, running: RunningSetup) -> Iterator[None]:
         """Tells other commands about this one's workers, unless a command that came first does so."""
+        self._code_of(running.setup)
         with explain_os_errors(self._folder):
             if file := try_lock(self._running, 0.05):
                 file.truncate(0)
@@ -96,6 +121,7 @@ class SetupStore:
         try:
             with closing(sqlite3.connect(self._database, MAX_BUSY_SECONDS)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS setups (crawl_id TEXT PRIMARY KEY, setup TEXT)")
+                database.execute("CREATE TABLE IF NOT EXISTS code (crawl_id TEXT PRIMARY KEY, processors BLOB)")
                 yield database
         except (sqlite3.Error, msgspec.DecodeError) as error:
             raise CrawlpipeError(
