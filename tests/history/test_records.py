@@ -14,7 +14,7 @@ from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import Message, PartitionOffset, Record
-from tests.support.memory import Answer, World, page
+from tests.support.memory import Answer, World, moved, page
 
 HOME = "http://a.example/"
 
@@ -137,3 +137,30 @@ def test_a_request_is_its_url_and_its_body_and_the_log_tells_which_visit_is_late
         rows.add([result("get", None, 0, "1"), result("one", "1", 1, "2"), result("two", "2", 3, "3")])
         rows.add([result("two, before the clock was set back", "2", 2, "4")])
         assert [row["word"] for row in rows] == ["get", "one", "two"]
+
+
+async def test_posts_to_one_url_stay_apart_in_every_view(exported):
+    web = {
+        HOME: moved(307, "/search"),
+        f"{HOME}search": [page(head=f"<title>{word}</title><b>{word}</b>") for word in ("get", "a", "b")],
+    }
+    world = World(web, processors=[words])
+    for number, fields in enumerate([{}, {"form": {"q": "a"}}, {"form": {"q": "b"}}]):
+        await world.seed(HOME, meta=number, **fields).run()
+    await world.seed(HOME, id="again", meta=3, form={"q": "a"}).run()
+    assert [row["word"] for row in await exported(world)] == ["get", "a", "b"]
+    assert [row["title"] for row in await exported(world, "pages", latest=True) if row["title"]] == ["get", "a", "b"]
+    assert [(row["meta"], row["title"]) for row in await exported(world, "seeds")] == list(enumerate(["get", *"aba"]))
+
+
+async def test_the_visit_for_a_late_context_replaces_the_first_visits_records(exported):
+    @crawlpipe.on_response
+    def priced(page):
+        if page.url.endswith("/list"):
+            page.add_link(HOME, context={"price": 3})
+        else:
+            page.emit({"context": page.context})
+
+    world = await World({HOME: page(), f"{HOME}list": page()}, processors=[priced]).seed(HOME).run()
+    await world.seed(f"{HOME}list").run()
+    assert await exported(world) == [{"url": HOME, "context": {"price": 3}}]

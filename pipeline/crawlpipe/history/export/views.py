@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,7 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record
-from crawlpipe.model.orders import Lineage, Role
+from crawlpipe.model.orders import Order, Role
 from crawlpipe.model.result_fields import LinkFields
 from crawlpipe.model.urls import host_of
 
@@ -36,6 +36,18 @@ _decode_row = msgspec.json.Decoder(ExportRow).decode
 _decode_links = msgspec.json.Decoder(list[LinkFields] | None).decode
 
 
+class _SeedKey(NamedTuple):
+    """What tells seeds apart. A POST's digest is lost in a redirect that turns it into a GET."""
+
+    id: str | int | None
+    url: str
+    digest: str | None
+
+
+def _seed_key(order: Order) -> _SeedKey:
+    return _SeedKey(order.lineage.seed_id, order.lineage.seed, order.post.digest if order.post else None)
+
+
 class SeedRows:
     """One row for each matching seed, in the order in which they were sent. An open one has no final URL."""
 
@@ -50,27 +62,30 @@ class SeedRows:
     async def load(self, reader: LogReader, crawl: Crawl, final_urls: FinalUrlIndex) -> None:
         await reader.for_each(await reader.retained("seeds"), lambda record: self._add_position(record, crawl))
         for answer in (result for result in final_urls.results() if result.answers_seed):
-            self._add_row(answer.seed_id, answer.seed, answer.meta, final_urls.for_seed(answer))
+            self._add_row(
+                _SeedKey(answer.seed_id, answer.seed, answer.request_digest), answer.meta, final_urls.for_seed(answer)
+            )
         for _, entry in final_urls.entries:
             # While a redirect series crosses partitions, two of its orders can be seen as open.
-            if entry.order.answers_seed and entry.final_verdict is None and not self._has_row(entry.order.lineage):
-                lineage = entry.order.lineage
-                self._add_row(lineage.seed_id, lineage.seed, lineage.meta, None)
+            if entry.order.answers_seed and entry.final_verdict is None and not self._has_row(_seed_key(entry.order)):
+                self._add_row(_seed_key(entry.order), entry.order.lineage.meta, None)
 
     def _add_position(self, record: Record, crawl: Crawl) -> None:
         if found := seed_and_order(record, crawl):
-            row = (_encode((found[0].id, found[1].url)), record.time, record.place.offset)
-            self._database.execute("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", row)
+            key, position = _seed_key(found[1]), (record.time, record.place.offset)
+            self._database.execute("INSERT OR REPLACE INTO sent VALUES (?, ?, ?)", (_encode(key), *position))
+            if key.digest:
+                as_get = _encode(key._replace(digest=None))
+                self._database.execute("INSERT OR IGNORE INTO sent VALUES (?, ?, ?)", (as_get, *position))
 
-    def _has_row(self, lineage: Lineage) -> bool:
-        seed = _encode((lineage.seed_id, lineage.seed))
-        return self._database.execute("SELECT 1 FROM rows WHERE seed = ?", (seed,)).fetchone() is not None
+    def _has_row(self, seed: _SeedKey) -> bool:
+        return self._database.execute("SELECT 1 FROM rows WHERE seed = ?", (_encode(seed),)).fetchone() is not None
 
-    def _add_row(self, id: str | int | None, seed: str, meta: Any, final: FinalUrl | None) -> None:
-        if not _matches(self._wanted, seed, final):
+    def _add_row(self, seed: _SeedKey, meta: Any, final: FinalUrl | None) -> None:
+        if not _matches(self._wanted, seed.url, final):
             return
-        row = {"seed_id": id, "seed": seed, **_final_fields(final), "meta": meta}
-        self._database.execute("INSERT INTO rows VALUES (?, ?)", (_encode((id, seed)), _encode(row)))
+        row = {"seed_id": seed.id, "seed": seed.url, **_final_fields(final), "meta": meta}
+        self._database.execute("INSERT INTO rows VALUES (?, ?)", (_encode(seed), _encode(row)))
         if isinstance(meta, dict) and len(self.meta_keys) <= MAX_META_COLUMNS:
             self.meta_keys |= dict.fromkeys(meta)
 

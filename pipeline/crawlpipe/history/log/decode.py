@@ -48,6 +48,7 @@ class ResultHead(Struct, frozen=True):
     title: str | None
     source: SourceFields
     links: Raw
+    request_digest: str | None = None  # Older results lack it.
 
     @property
     def response_at(self) -> PartitionOffset:
