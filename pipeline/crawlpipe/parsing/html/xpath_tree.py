@@ -1,28 +1,25 @@
 """The tree that `page.xpath` searches. lxml is imported only when a processor asks for one."""
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
+
+from crawlpipe.parsing.grammar import many
+
+# Servers often send these as HTML, whose parser empties `<link>` and takes CDATA for a comment.
+_PROLOG = many(r"\s++", r"<\?[^>]*+>", "<!--(?s:.*?)-->")
+_FEED_OR_SITEMAP = re.compile(rf"{_PROLOG}<(?:rss|feed|rdf:RDF|urlset|sitemapindex)[\s>]")
 
 
 def build_xpath(text: str, is_xml: bool) -> Callable[[str], Any]:
-    """Returns a function that evaluates an XPath 1.0 expression on the document.
+    """Returns a function that evaluates XPath 1.0 on the document. Raises ValueError if that cannot be read whole.
 
     In XML, names in the default namespace need no prefix, and others take the prefix that the document gives them.
     """
-    from lxml import etree, html
+    from crawlpipe.parsing.html.lxml_html import html_tree
+    from crawlpipe.parsing.html.lxml_xml import evaluate, xml_tree
 
-    parser = (
-        etree.XMLParser(encoding="utf-8", recover=True, huge_tree=True, resolve_entities=False)
-        if is_xml
-        else html.HTMLParser(encoding="utf-8", huge_tree=True)
-    )
-    root = etree.fromstring(text.encode(), parser) if text.strip() else None
-    if root is None:
-        root = html.Element("html")
-    prefixes: dict[str, str] = {}
-    for element in root.iter(etree.Element) if is_xml else ():
-        if element.prefix is None:
-            element.tag = element.tag.rpartition("}")[2]
-        prefixes |= {prefix: name for prefix, name in element.nsmap.items() if prefix}
-    tree = root.getroottree()
-    return lambda expression: tree.xpath(expression, namespaces=prefixes, smart_strings=False)
+    is_xml = bool(text.strip() and (is_xml or _FEED_OR_SITEMAP.match(text)))
+    root, prefixes = xml_tree(text) if is_xml else (html_tree(text), {})
+    return partial(evaluate, root.getroottree().xpath, prefixes)
