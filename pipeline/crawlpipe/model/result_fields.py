@@ -73,7 +73,7 @@ class TryFields(TypedDict):
     seed: Annotated[str, about("The URL of the seed that it descends from.")]
     seed_id: Annotated[str | int | None, about("That seed's id.")]
     answers_seed: Annotated[
-        bool, about("True on one result for each seed: where it ended. Raising a limit can replace it.")
+        bool, about("True on one result for each seed: where it ended. A raised limit or a context can replace it.")
     ]
     meta: Annotated[Any, about("That seed's `meta`.")]
     context: Annotated[Any, about("The `context` that its link was added with.")]

@@ -1,11 +1,10 @@
 """What a user's processor is given at each of the three points: a public view of the chain's context."""
 
+import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, cast
-
-import msgspec
 
 from crawlpipe.model.orders import Order
 from crawlpipe.model.posts import post_of
@@ -114,8 +113,8 @@ class Page(_ExchangeView):
     def json(self) -> Any:
         """Returns the body as JSON, whatever its media type. Raises ValueError if it is none."""
         try:
-            return msgspec.json.decode(self.text or self.body)
-        except msgspec.DecodeError as error:
+            return json.loads((self._context.declared_charset and self.text) or self.body)
+        except (ValueError, RecursionError) as error:
             cut = ", since it was cut at fetch.max_bytes" if self.truncated else ""
             raise ValueError(f"the body ({self.status}, {self.content_type}) is no JSON{cut}: {error}") from None
 

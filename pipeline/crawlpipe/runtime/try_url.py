@@ -30,7 +30,7 @@ async def try_url(
         running_processors(worker, None, tasks) as (processors, _),
         HttpClient(worker.network, worker.credentials) as http,
     ):
-        run_turn = TurnRunner(http, processors, clock.now)
+        run_turn = TurnRunner(http, processors, clock.now, worker.credentials)
         single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait)
         return await tasks.watch(single.visit(Seed(url)))
 

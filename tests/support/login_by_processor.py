@@ -1,18 +1,4 @@
-"""Logs in through a form, as a prerequisite of a site's pages.
-
-    export LOGIN_URL=https://a.example/login LOGIN_USER=me LOGIN_PASSWORD=...
-    crawlpipe crawl https://a.example/ --set processors=examples/login.py --set scope.deny=/logout
-
-Secrets. Every response that crawlpipe fetches goes to Kafka, `Set-Cookie` included. So the processor makes the login
-request itself, and the password and the cookie stay in this process. The value of a header that a processor adds is
-not recorded. If the site repeats the cookie on its pages, though, that lands in the private topic `fetched`.
-
-Several workers. One worker at a time fetches from a host, and `before_fetch` runs on that worker, so the session is
-where it is needed. A worker that restarts or takes the host over has none, and logs in again. `on_response` may run on
-any worker, so it cannot tell this one that a session has ended: set SESSION_SECONDS below the site's own limit.
-
-The login request takes its turn on the host, but the delay, the proxy and the address guard do not apply to it.
-"""
+"""A login as users wrote it against format 1, before it was a setting. It shares the built-in reasons' names."""
 
 import os
 import secrets
