@@ -20,7 +20,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.urls import host_of
-from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processors
+from crawlpipe.processors.loading import load_processors
 from tests.support.clock import ManualClock, settle
 from tests.support.handlers import classify_agent, redirect_agent
 from tests.support.partitions import Partition
@@ -64,9 +64,7 @@ class World:
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
         self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(None, None)
         self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, ProgressTable(None, None))
-        self.processors = Processors(
-            *([p for p in processors if getattr(p, POINT_ATTRIBUTE) == n] for n in Processors._fields)
-        )
+        self.processors = load_processors((), processors)
         self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]
         self.agents = self.new_agents()
         self.configure("default", *settings)

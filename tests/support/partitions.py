@@ -55,8 +55,9 @@ class Partition:
         self.store, self.frontier = store, restore.finish(world.clock.now())
         self._delivered, self.responses, self._tasks = self.frontier.offset, HeldResponses(), TaskGroup()
         run_turn = TurnRunner(self.http, world.processors, world.clock.now)
+        stages = CLASSIFY, REDIRECT
         resources = FetchResources(
-            world.pipeline, run_turn, self.responses, self._tasks, world.clock, (CLASSIFY, REDIRECT), MAX_REQUESTS
+            world.pipeline, run_turn, self.responses, self._tasks, world.clock, stages, MAX_REQUESTS, world.processors
         )
         self.loop = PartitionLoop(self.frontier, self, resources, SimpleNamespace(valid=True))
         self._running = asyncio.create_task(self._tasks.watch(self.loop.run()))

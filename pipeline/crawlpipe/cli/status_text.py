@@ -66,6 +66,8 @@ def group_rows(status: CrawlStatus) -> list[tuple[str, int, str]]:
 def current_wait(status: CrawlStatus) -> str:
     if status.state == "paused":
         return f"`crawlpipe resume {status.name}`"
+    if status.waiting_for:
+        return status.waiting_for
     if status.hosts:
         return f"{status.hosts[0].host}: {status.hosts[0].why}"
     return "the last results" if status.done else "a worker to take the seeds"
@@ -82,8 +84,10 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
         yield f"  {links} differed from a known URL only by a session id. A crawl with scope.traps=false fetches those."
     for setting, count in status.cuts.items():
         yield "  " + _CUTS[setting].format(pages=plural(count, "page"))
+    if status.waiting_for:
+        yield f"  It waits for {status.waiting_for}."
     for host in status.hosts:
-        why = "" if status.state == "paused" else f", waiting for {host.why}"
+        why = "" if status.state == "paused" or status.waiting_for else f", waiting for {host.why}"
         yield f"  {host.host}: {host.open:,} queued{why}"
 
 

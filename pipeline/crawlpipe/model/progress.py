@@ -48,6 +48,8 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     shortened: int = 0  # Finished pages to which a shorter path was found later.
     reopening: bool = False  # Its cut orders are being checked against new settings.
     repeats: bool = False  # It has an `every` seed.
+    missing_processors: list[str] = field(default_factory=list)  # Names in `use` that the partition's owner lacks.
+    processor_hold: float = 0.0  # Until when it is held, since another stage's worker lacked one.
 
     @property
     def open(self) -> int:

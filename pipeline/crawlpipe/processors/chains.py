@@ -7,37 +7,28 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar, cast
 
+from crawlpipe.model.groups import Group
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome
-from crawlpipe.processors.contexts import Context
+from crawlpipe.processors.contexts import Context, ExchangeContext, RequestContext
+from crawlpipe.processors.selection import PointProcessors, Use, processor_name, select
+from crawlpipe.processors.selection import Processor as Processor
+from crawlpipe.processors.selection import Processors as Processors
 
 MAX_PROCESSOR_SECONDS = 60.0  # For an async one outside a worker, as in a replay. A worker has `classify.timeout`.
 MAX_BUSY_SECONDS = 0.001
 POINT_ATTRIBUTE = "crawlpipe_point"  # The attribute in which a decorator marks a processor with its point.
+MISSING_REASON = "processor_missing"
+MISSING_RETRY_SECONDS = 30.0
 
-Processor = Callable[[Any], Outcome | Awaitable[Outcome | None] | None]
 _P = TypeVar("_P", bound=Processor)
 _C = TypeVar("_C", bound=Context)
 _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 log = logging.getLogger(__name__)
-
-
-class Processors(NamedTuple):
-    """A user's processors, by point."""
-
-    before_fetch: Sequence[Processor] = ()
-    on_response: Sequence[Processor] = ()
-    on_redirect: Sequence[Processor] = ()
-
-
-class Delegated(tuple[Processor, ...]):
-    """A user's processors of one point, which a chain does not call itself: `run` calls them on another thread."""
-
-    run: Callable[[Callable[[Any], object], Context], Awaitable[ChainOutcome | None]]
 
 
 class Chain(NamedTuple, Generic[_C]):
@@ -53,13 +44,29 @@ class Chain(NamedTuple, Generic[_C]):
 
     async def run_rest(self, context: _C, user_processors: Sequence[Processor]) -> ChainOutcome | None:
         """Runs what follows the `first` processors."""
-        if not (user_processors and self.user_view):
-            stop = None
-        elif isinstance(user_processors, Delegated):
-            stop = await user_processors.run(self.user_view, context)
-        else:
-            stop = await call_processors(user_processors, self.user_view, context, seconds=MAX_PROCESSOR_SECONDS)
+        stop = await _run_users(user_processors, self.user_view, context) if self.user_view else None
         return stop or call_built_ins(self.last, context)
+
+
+async def _run_users(processors: Sequence[Processor], view: Callable[[_C], object], context: _C) -> ChainOutcome | None:
+    use = _use_of(context)
+    if (stop := _stop_if_missing(processors, use)) or not select(processors, use):
+        return stop
+    if isinstance(processors, PointProcessors) and processors.run:
+        return await processors.run(view, context)
+    return await call_processors(processors, view, context, seconds=MAX_PROCESSOR_SECONDS)
+
+
+def _use_of(context: Context) -> Use:
+    return cast(RequestContext | ExchangeContext, context).settings.use
+
+
+def _stop_if_missing(processors: Sequence[Processor], use: Use) -> ChainOutcome | None:
+    """Puts the order off if a name selects nothing, since no page may be judged without that processor."""
+    if not (use and isinstance(processors, PointProcessors) and (missing := processors.among.missing(use))):
+        return None
+    detail = f"The crawl's `use` names {', '.join(missing)}, which this worker lacks."
+    return ChainOutcome(Outcome(MISSING_REASON, Group.RETRY_LATER, detail, MISSING_RETRY_SECONDS), "use")
 
 
 def before_fetch(processor: _P) -> _P:
@@ -124,8 +131,11 @@ async def call_processors(
     on_call: Callable[[str], None] = lambda name: None,
     seconds: float | None = None,
 ) -> ChainOutcome | None:
-    """Returns the first outcome of a user's processors, and seals the context. `seconds` limits each async one."""
-    stop = await _first_outcome(processors, view(context), on_call, seconds)
+    """Returns the first outcome of those that the crawl uses, and seals the context. `seconds` limits an async one."""
+    use = _use_of(context)
+    if stop := _stop_if_missing(processors, use):  # A child process loads the files anew, and they may have changed.
+        return stop
+    stop = await _first_outcome(select(processors, use), view(context), on_call, seconds)
     try:
         context.seal()
     except Exception as error:
@@ -134,16 +144,11 @@ async def call_processors(
     return stop
 
 
-def _name(processor: Processor) -> str:
-    """Returns the name that results show: `module:function`."""
-    return f"{getattr(processor, '__module__', '')}:{getattr(processor, '__name__', type(processor).__name__)}"
-
-
 async def _first_outcome(
     processors: Sequence[Processor], view: object, on_call: Callable[[str], None], seconds: float | None
 ) -> ChainOutcome | None:
     for processor in processors:
-        on_call(name := _name(processor))
+        on_call(name := processor_name(processor))
         try:
             returned = processor(view)
             if returned is not None and (outcome := await _as_outcome(returned, seconds)) is not None:

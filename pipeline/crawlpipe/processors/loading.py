@@ -1,12 +1,13 @@
 """Finds the processors that a worker's config names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 from crawlpipe.inputs.import_paths import import_path
 from crawlpipe.model.errors import UsageError
-from crawlpipe.processors.chains import POINT_ATTRIBUTE, Processor, Processors
+from crawlpipe.processors.chains import POINT_ATTRIBUTE
+from crawlpipe.processors.selection import POINTS, Processor, Processors, processor_name
 
 
 def load_processors(paths: Iterable[str], functions: Sequence[object] = ()) -> Processors:
@@ -14,24 +15,33 @@ def load_processors(paths: Iterable[str], functions: Sequence[object] = ()) -> P
 
     A path is a module or a `.py` file, which stands for all in it, or adds `:function`.
     """
-    given = [_only_processors([each], getattr(each, "__name__", type(each).__name__)) for each in functions]
-    unique = dict.fromkeys(chain(*map(_load, paths), *given))
-    chains = (tuple(each for each in unique if getattr(each, POINT_ATTRIBUTE) == point) for point in Processors._fields)
-    return Processors._make(chains)
+    given = list(map(_given, functions))
+    found_as: dict[Processor, list[str]] = {}
+    for name, each in chain(*map(_load, paths), *given):
+        found_as.setdefault(each, []).append(name)
+    chains = ([each for each in found_as if getattr(each, POINT_ATTRIBUTE) == point] for point in POINTS)
+    return Processors(*chains, found_as=found_as)
 
 
-def _load(path: str) -> list[Processor]:
+def _given(function: Any) -> list[tuple[str, Processor]]:
+    name = processor_name(function)
+    return _only_processors({name: function}, name.rpartition(":")[2])
+
+
+def _load(path: str) -> list[tuple[str, Processor]]:
+    """Returns each processor with its `module:name` there, which is not its own if it was imported or wrapped."""
     try:
         module, name = import_path(path)
     except (Exception, SystemExit) as error:
         raise UsageError(f"The processor {path} cannot be loaded: {type(error).__name__}: {error}.") from None
     if name and not hasattr(module, name):
         raise UsageError(f"The processor {path} cannot be loaded: {module.__name__} has no {name}.")
-    return _only_processors([getattr(module, name)] if name else vars(module).values(), path)
+    members = {name: getattr(module, name)} if name else vars(module)
+    return _only_processors({f"{module.__name__}:{name}": each for name, each in members.items()}, path)
 
 
-def _only_processors(candidates: Iterable[Any], name: str) -> list[Processor]:
-    points = Processors._fields
-    if marked := [each for each in candidates if callable(each) and getattr(each, POINT_ATTRIBUTE, None) in points]:
+def _only_processors(candidates: Mapping[str, Any], source: str) -> list[tuple[str, Processor]]:
+    functions = ((name, each) for name, each in candidates.items() if callable(each))
+    if marked := [(name, each) for name, each in functions if getattr(each, POINT_ATTRIBUTE, None) in POINTS]:
         return marked
-    raise UsageError(f"{name} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")
+    raise UsageError(f"{source} is no processor: mark a function with @before_fetch, @on_response or @on_redirect.")

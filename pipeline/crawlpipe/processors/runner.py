@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from crawlpipe.model.responses import ChainOutcome
-from crawlpipe.processors.chains import Delegated, Processors
 from crawlpipe.processors.contexts import Context
 from crawlpipe.processors.isolated_calls import CannotIsolate, IsolatedCalls
 from crawlpipe.processors.probation import Probation
+from crawlpipe.processors.selection import POINTS, Processors
 from crawlpipe.processors.timed_calls import Answer, Job, TimedCalls
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,10 @@ class ProcessorRunner:
 
     def delegate(self, processors: Processors) -> Processors:
         """Returns the processors in a form that makes chains run them through this runner."""
-        chains = [Delegated(each) for each in processors]
-        for point, chain in zip(Processors._fields, chains, strict=True):
+        delegated = Processors(*processors, found_as=processors.found_as)
+        for point, chain in zip(POINTS, delegated, strict=True):
             chain.run = partial(self._run, point)
-        return Processors._make(chains)
+        return delegated
 
     async def _run(self, point: str, view: Callable[[Any], object], context: Context) -> ChainOutcome | None:
         job = Job(point, view, context)

@@ -38,7 +38,9 @@ class FetchAgent(GroupConsumer):
         self._folder, self._upstream, self._lease = worker.folder, (seeds_from, *verdicts_from), Lease()
         clock, most = Clock(), worker.settings.network.max_requests
         run_turn, batcher = TurnRunner(worker.http, worker.processors, clock.now), ResponseBatcher(pipeline.producer)
-        self._resources = FetchResources(pipeline, run_turn, batcher, worker.tasks, clock, verdicts_from, most)
+        self._resources = FetchResources(
+            pipeline, run_turn, batcher, worker.tasks, clock, verdicts_from, most, worker.processors
+        )
         self._partitions: dict[int, PartitionLifecycle] = {}
         self._assignment_tasks: list[asyncio.Task[NoReturn]] = []
 

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.lease import Lease
+from crawlpipe.agents.fetch.processor_waits import ProcessorWaits
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.running_turns import RunningTurns
 from crawlpipe.agents.fetch.status_figures import StatusFigures
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.kafka.produce.checkpoint_writer import CheckpointWriter
 from crawlpipe.kafka.task_group import TaskGroup
-from crawlpipe.model.frontier_messages import HostCommand
+from crawlpipe.model.frontier_messages import HostCommand, Verdict
 from crawlpipe.model.messages import Record, rejection_message
 from crawlpipe.model.orders_topic import decode_frontier_message, order_of
 from crawlpipe.model.progress import CrawlCounts
@@ -34,7 +35,8 @@ class PartitionLoop:
 
     def __init__(self, frontier: Frontier, writer: CheckpointWriter, resources: FetchResources, lease: Lease) -> None:
         self._frontier, self._writer, self._resources, self._lease = frontier, writer, resources, lease
-        self._pipeline, self._figures = resources.pipeline, StatusFigures(frontier)
+        self._waits = ProcessorWaits(frontier, resources.processors)
+        self._pipeline, self._figures = resources.pipeline, StatusFigures(frontier, self._waits)
         frontier.start(resources.clock.now(), self._counts_elsewhere)
         self._clock = PartitionClock(resources.clock, frontier.clock_offset)
         self._woken, self._room_in_inbox = asyncio.Event(), asyncio.Event()
@@ -92,7 +94,8 @@ class PartitionLoop:
                 self._follow_clock()
                 self._apply_settings()
                 await self._apply_inbox()
-                due = self._dispatch(self._clock.now())
+                self._waits.end_due_holds(self._clock.now())
+                due = min(self._dispatch(self._clock.now()), self._waits.next_hold_end)
                 if self._checkpoint_due() <= self._clock.now():
                     await self._checkpoint()
                 else:
@@ -111,7 +114,7 @@ class PartitionLoop:
         crawls = self._pipeline.crawls
         if self._revision < crawls.revision:
             for crawl in crawls.changed_since(self._revision):
-                self._frontier.configure(crawl)
+                self._waits.configure(crawl)
             self._revision, self._saved_at = crawls.revision, 0.0  # A checkpoint confirms the change.
 
     async def _apply_inbox(self) -> None:
@@ -136,7 +139,9 @@ class PartitionLoop:
             await self._pipeline.crawls.get(order.crawl, order.revision)
             self._apply_settings()
         self._frontier.apply(message, record.place.offset)
-        if isinstance(message, HostCommand):
+        if isinstance(message, Verdict):
+            self._waits.note(message, self._clock.now())
+        elif isinstance(message, HostCommand):
             self._saved_at = 0.0  # An operator waits for the checkpoint that confirms it.
 
     def _dispatch(self, now: float) -> float:

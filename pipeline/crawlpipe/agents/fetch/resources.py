@@ -13,6 +13,7 @@ from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.stages import Stage
+from crawlpipe.processors.selection import Processors
 
 WARN_AFTER_SECONDS = 15.0
 
@@ -28,6 +29,7 @@ class FetchResources:
     clock: Clock
     verdicts_from: Sequence[Stage]  # In the order in which a response goes through them.
     max_requests: int
+    processors: Processors
     network: NetworkWatch = field(default_factory=NetworkWatch)
     running: int = 0
     waiting_for_room: dict[Callable[[], None], None] = field(default_factory=dict)  # An ordered set of loops to wake.

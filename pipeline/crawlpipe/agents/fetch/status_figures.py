@@ -1,13 +1,15 @@
-"""Adds a crawl's rate and its slowest hosts to the counts in a checkpoint. Only the status displays read them."""
+"""Adds a crawl's rate and what it waits for to the counts in a checkpoint. Only the status displays read them."""
 
 import heapq
 import math
 from collections.abc import Collection
 from functools import partial
 
+from crawlpipe.agents.fetch.processor_waits import ProcessorWaits
 from crawlpipe.frontier.checkpoint import Annotate
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.frontier.politeness import RateLimit
+from crawlpipe.model.crawls import crawl_name_of
 from crawlpipe.model.partition_time import shifted
 from crawlpipe.model.progress import RATE_SECONDS, CrawlCounts, DelaySource, HostBacklog
 
@@ -22,8 +24,8 @@ def delay_source(limit: RateLimit) -> DelaySource:
 class StatusFigures:
     """Its times are times of day."""
 
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier = frontier
+    def __init__(self, frontier: Frontier, waits: ProcessorWaits) -> None:
+        self._frontier, self._waits = frontier, waits
         self._done = {crawl_id: counts.done for crawl_id, counts in frontier.counts.items()}  # At the last checkpoint.
 
     def annotator(self, now: float) -> Annotate:
@@ -39,6 +41,12 @@ class StatusFigures:
             counts.rate = round(counts.rate + weight * (rate - counts.rate), 3)
         self._done[crawl_id], counts.at = done, now
         counts.backlog = self._longest_queues(crawl_id, {*changed_hosts, *(each.host for each in counts.backlog)})
+        self._annotate_waits(counts)
+
+    def _annotate_waits(self, counts: CrawlCounts) -> None:
+        name, offset = crawl_name_of(counts.crawl_id), self._frontier.clock_offset
+        counts.missing_processors = self._waits.missing_here(name) if counts.open else []
+        counts.processor_hold = shifted(self._waits.hold_end(name), -offset) if counts.open else 0.0
 
     def _longest_queues(self, crawl_id: str, names: set[str]) -> list[HostBacklog]:
         queues = ((self._frontier.queues(name).by_crawl.get(crawl_id), name) for name in names)

@@ -48,6 +48,16 @@ def _processor(text: str, folder: Path) -> str:
     return text
 
 
+def _used_processor(text: str) -> str:
+    """Returns a name in `use`. A file is known by its stem, since a worker may keep it anywhere."""
+    name = re.sub(r"^(?:.*/)?([^/]+)\.py(?=:|$)", r"\1", text)
+    if name in ("all", "none"):
+        raise ValueError(f"{name} is no name, and must stand alone")
+    if not re.fullmatch(r"[^\s:/]+(:[^\s:/]+)?", name):
+        raise wrong_value("a function's name, a module's name or module:function", text)
+    return name
+
+
 def _token_function(text: str, folder: Path) -> str:
     """Returns the function's path. An error never shows the text, which may be a token that was given by mistake."""
     if match := re.fullmatch(r"(.+\.py)(:[\w.]+)", text):
@@ -183,6 +193,7 @@ ENTRY_RULES: dict[str, Callable[[str], str]] = {
 VALUE_RULES: dict[str, Callable[[str], str]] = {
     "scope.allow": _allowed_hostname,
     "scope.deny": _regular_expression,
+    "use": _used_processor,
     "network.allow": _allowed_address,
     "network.nameservers": _nameserver,
     "network.proxy": _proxy,

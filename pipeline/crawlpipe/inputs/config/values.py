@@ -41,6 +41,8 @@ def parse_value(assignment: Assignment) -> Any:
     """Returns the value as a builtin, or None to clear it. Raises a ValueError that holds no secret."""
     key, value = assignment.key, assignment.value
     folder = assignment.file.absolute().parent if assignment.file else Path.cwd()
+    if key.name == "use" and (word := _all_or_none(assignment)):
+        return None if word == "all" else []
     if isinstance(key.type, inspect.VarTupleType):
         return [_scalar(key, key.type.item_type, text, folder) for text in _list_items(assignment)]
     if assignment.says_none and key.clearable:
@@ -50,6 +52,13 @@ def parse_value(assignment: Assignment) -> Any:
     if assignment.says_none and key.name == "scope.max_depth" and value:
         return getattr(key.type, "le", None)
     return _scalar(key, key.type, value.strip(), folder)
+
+
+def _all_or_none(assignment: Assignment) -> str | None:
+    """Returns the word that `use` is given in place of names. A null clears the setting, and so means `all`."""
+    if assignment.says_none:
+        return "none" if str(assignment.value).lower() == "none" else "all"
+    return items[0] if (items := _list_items(assignment)) in (["all"], ["none"]) else None
 
 
 def _list_items(assignment: Assignment) -> list[str]:

@@ -1,6 +1,7 @@
 """Checks, before any request, that a crawl can get its setup."""
 
 import asyncio
+import json
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ from crawlpipe.runtime.local.setups import RunningSetup, Setup
 
 _GIVE_OTHERS = "`--set processors=PATH` gives others, and `--set processors=none` goes on without"
 _LOAD = """
-import sys
+import json, sys
 from crawlpipe.model.errors import UsageError
 from crawlpipe.processors.loading import load_processors
+from crawlpipe.processors.selection import require_processors
 try:
-    load_processors(sys.argv[1:])
+    require_processors(load_processors(sys.argv[2:]), json.loads(sys.argv[1]))
 except UsageError as error:
     sys.exit("\\n" + " ".join(str(error).split()))
 """
@@ -35,11 +37,17 @@ def require_kept_processors(subject: str, setup: Setup) -> None:
         raise UsageError(f"{problem.removesuffix('.')}. The {subject} began with it: {_GIVE_OTHERS}.")
 
 
-def why_not_loadable(paths: Sequence[str]) -> str | None:
+def require_used_processors(paths: Sequence[str], use: Sequence[str] | None) -> None:
+    """Raises UsageError unless a worker with these processors would have all that `use` names."""
+    if use and (problem := why_not_loadable(paths, use)):
+        raise UsageError(problem)
+
+
+def why_not_loadable(paths: Sequence[str], use: Sequence[str] = ()) -> str | None:
     """Loads processors as a worker would, in a process of its own, since they may do anything when imported."""
-    if not paths:
+    if not (paths or use):
         return None
-    argv = [sys.executable, "-P", "-c", _LOAD, *paths]
+    argv = [sys.executable, "-P", "-c", _LOAD, json.dumps(use), *paths]
     ended = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if ended.returncode == 1 and ended.stderr.strip():
         return ended.stderr.strip().rpartition("\n")[2]

@@ -55,6 +55,7 @@ function reasons(crawl) {
 function crawlRow(crawl) {
   const facts = [`${count(crawl.done)} done`, crawl.open && `${count(crawl.open)} queued`];
   if (crawl.seconds_left) facts.push(`about ${duration(crawl.seconds_left)} left`);
+  if (crawl.waiting_for) facts.push(`waiting for ${crawl.waiting_for}`);
   const finalGroups = GROUPS.filter((group) => group in crawl.totals);
   const ended = finalGroups.map((group) => barSegment(group, total(crawl.totals[group])));
   const begun = crawl.done + crawl.open > 0;
