@@ -66,7 +66,7 @@ def committed(installation):
 
 def test_the_stages_name_only_declared_topics_and_leave_none_out():
     used = {topic for stage in topology.STAGES for topic in (stage.reads, *stage.writes)}
-    assert used == set(declared_topics()) - {"crawls"}  # Commands write that one, and every worker follows it.
+    assert used == set(declared_topics())
 
 
 def test_the_stages_are_known_without_importing_faust_or_aiohttp():

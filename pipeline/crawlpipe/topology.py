@@ -14,6 +14,8 @@ The agents are declared in functions because most commands need only the stages,
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from crawlpipe.agents.admit import admit_seeds
@@ -23,6 +25,7 @@ from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.agent import FetchAgent
 from crawlpipe.agents.redirect.agent import RedirectHandler
 from crawlpipe.agents.result_batcher import ResultBatcher
+from crawlpipe.agents.templates import begin_crawls
 from crawlpipe.kafka.consume.crash_marks import MarksCrashes
 from crawlpipe.kafka.consume.per_record import PerRecordConsumer
 from crawlpipe.model.groups import Group
@@ -44,16 +47,18 @@ def declares(stage: Stage) -> Callable[[Declaration], Declaration]:
     return lambda declaration: STAGES.setdefault(stage, declaration)
 
 
-ADMIT = Stage("admit", reads="seeds", writes=("orders", "rejected"))
+ADMIT = Stage("admit", reads="seeds", writes=("orders", "rejected", "crawls"))
 
 
 @declares(ADMIT)
 def declare_admit(app: App, worker: WorkerContext) -> None:
+    pipeline = replace(worker.pipeline, producer=worker.producer(ADMIT))
+
     @app.agent(app.consume(ADMIT))
     async def admit(batches: StreamT[Batch]) -> None:
-        """Checks each seed, and queues it as an order."""
+        """Checks each seed, and queues it as an order. Begins a new crawl from the template that a seed names."""
         async for batch in batches:
-            await admit_seeds(batch.records, worker.producer(ADMIT), worker.pipeline.crawls)
+            await admit_seeds(batch.records, pipeline.producer, pipeline.crawls, partial(begin_crawls, pipeline))
             batch.ack()
 
 

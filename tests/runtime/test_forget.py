@@ -3,8 +3,10 @@
 import asyncio
 import json
 import time
+from functools import partial
 
 from crawlpipe.agents.admit import admit_seeds
+from crawlpipe.agents.templates import begin_crawls
 from crawlpipe.kafka.admin.topic_layout import apply_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.crawl_table import crawl_message
@@ -35,7 +37,7 @@ def produce(installation, url, at=None):
 
 def admitted(installation):
     log, records = MemoryLog(1, 950_000), installation.records("seeds")
-    installation.using(lambda pipeline: admit_seeds(records, log, pipeline.crawls))
+    installation.using(lambda pipeline: admit_seeds(records, log, pipeline.crawls, partial(begin_crawls, pipeline)))
     return [json.loads(record.value) for record in log.topics["orders"][0]]
 
 

@@ -4,11 +4,13 @@ import json
 import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import admit_seeds
+from crawlpipe.agents.templates import begin_crawls
 from crawlpipe.frontier.records import decode_entry, is_meta_key
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.consume.crawl_table import CrawlTable, crawl_message
@@ -62,8 +64,8 @@ class World:
 
     def __init__(self, web, *settings, processors=(), partitions=2, limit=950_000):
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
-        self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(None, None)
-        self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, ProgressTable(None, None))
+        self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(self)
+        self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, _Progress(None, None))
         self.processors = load_processors((), processors)
         self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]
         self.agents = self.new_agents()
@@ -75,7 +77,7 @@ class World:
 
     def new_agents(self):
         return {
-            "seeds": lambda records: admit_seeds(records, self.log, self.crawls),
+            "seeds": lambda records: admit_seeds(records, self.log, self.crawls, partial(begin_crawls, self.pipeline)),
             "fetched": classify_agent(self.log, self.crawls, self.processors.on_response),
             "redirects": redirect_agent(self.log, self.crawls, self.processors.on_redirect),
         }
@@ -197,8 +199,19 @@ class World:
 
 
 class _Crawls(CrawlTable):
+    def __init__(self, world):
+        super().__init__(None, None)
+        self._world = world
+
     async def refresh(self):
+        if self.revision < len(self._world.log.topics["crawls"][0]):
+            self._world.follow(self, 0)
         return self.revision
+
+
+class _Progress(ProgressTable):
+    async def refresh(self):
+        """It follows each checkpoint at once."""
 
 
 class _Http:

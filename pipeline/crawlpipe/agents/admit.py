@@ -1,8 +1,8 @@
 """The admit agent: checks each seed, and writes its order on its host's partition."""
 
 import logging
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 from crawlpipe.model.crawls import Crawl, SeedsTopic
 from crawlpipe.model.format_version import why_too_new
@@ -26,26 +26,51 @@ class SeedLookup(CrawlLookup, Protocol):
         """Identifies the `seeds` topic as it is now."""
 
 
-async def admit_seeds(records: Sequence[Record], producer: Producer, crawls: SeedLookup) -> None:
+class ReadSeed(NamedTuple):
+    record: Record
+    seed: Seed
+
+    @property
+    def crawl(self) -> str:
+        return self.seed.crawl or DEFAULT_CRAWL
+
+
+# Stores the new crawls of seeds that name a template. Returns, by its place, why a seed's crawl is still new.
+BeginCrawls = Callable[[Sequence[ReadSeed], SeedsTopic], Awaitable[Mapping[PartitionOffset, str]]]
+
+
+async def admit_seeds(records: Sequence[Record], producer: Producer, crawls: SeedLookup, begin: BeginCrawls) -> None:
     revision = await crawls.refresh()  # Settings are written before their seeds, so these are now known.
-    topic = await crawls.seeds_topic()
-    messages = [message for record in records if (message := await _admit(record, crawls, revision, topic))]
+    topic, (seeds, messages) = await crawls.seeds_topic(), _read_seeds(records)
+    refused: Mapping[PartitionOffset, str] = {}
+    if with_templates := [each for each in seeds if each.seed.template]:
+        refused = await begin(with_templates, topic)
+        revision = await crawls.refresh()  # No agent handles an order before it has read this far.
+    for each in seeds:
+        if not is_forgotten_seed(each.record, crawl := await crawls.get(each.crawl), topic):
+            messages.append(_admit(each, crawl, revision, topic, refused.get(each.record.place)))
     if skipped := len(records) - len(messages):
         log.info("Skipped seeds that were sent before their crawl was forgotten: %d.", skipped)
     await producer.publish(messages)
 
 
-async def _admit(record: Record, crawls: CrawlLookup, revision: int, topic: SeedsTopic) -> Message | None:
-    if why := why_too_new(record.headers):
-        return rejection_message(record, why)
-    try:
-        seed = parse_seed(record.value or b"")
-    except ValueError as error:
-        return rejection_message(record, error)
-    crawl = await crawls.get(seed.crawl or DEFAULT_CRAWL)
-    if is_forgotten_seed(record, crawl, topic):
-        return None
-    return orders_message(seed_order(seed, record.place, crawl, revision, topic))
+def _read_seeds(records: Sequence[Record]) -> tuple[list[ReadSeed], list[Message]]:
+    """Returns the seeds, and the rejections of the records that hold none."""
+    seeds, rejections = [], []
+    for record in records:
+        try:
+            if why := why_too_new(record.headers):
+                raise ValueError(why)
+            seeds.append(ReadSeed(record, parse_seed(record.value or b"")))
+        except ValueError as error:
+            rejections.append(rejection_message(record, error))
+    return seeds, rejections
+
+
+def _admit(read: ReadSeed, crawl: Crawl, revision: int, topic: SeedsTopic, refusal: str | None) -> Message:
+    if refusal:
+        return rejection_message(read.record, refusal)
+    return orders_message(seed_order(read.seed, read.record.place, crawl, revision, topic))
 
 
 def is_forgotten_seed(record: Record, crawl: Crawl, topic: SeedsTopic) -> bool:

@@ -37,8 +37,11 @@ class Pipeline:
     def known_crawls(self) -> list[Crawl]:
         """Returns the crawls that have stored settings, or that a seed has started."""
         names = dict.fromkeys([*self.crawls.crawls, *map(crawl_name_of, self.progress.counts)])
-        crawls = map(self.crawls.named, names)
-        return [crawl for crawl in crawls if crawl.state != "forgotten" or crawl.id in self.progress.counts]
+        return list(filter(self.exists, map(self.crawls.named, names)))
+
+    def exists(self, crawl: Crawl) -> bool:
+        """Whether this incarnation has stored settings, or a seed has started it."""
+        return (crawl.name in self.crawls.crawls and crawl.state != "forgotten") or crawl.id in self.progress.counts
 
     def active_crawls(self) -> list[Crawl]:
         """Returns the crawls that are not paused, cancelled or finished."""

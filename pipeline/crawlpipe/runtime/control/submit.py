@@ -29,13 +29,20 @@ class SeedSpool:
         self._file = tempfile.SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
         self.count, first_host, digest = 0, "", blake2b(digest_size=3)
         self.crawls: set[str | None] = set()  # Those that the seeds name.
+        self._templates: dict[str | None, str] = {}  # The first that each one's seeds name.
         for seed in seeds:
             self._file.write(msgspec.json.encode(seed) + b"\n")
             digest.update(seed.url.encode() + b"\n")
             self.count, first_host = self.count + 1, first_host or hostname_of(seed.url)
             self.crawls.add(seed.crawl)
+            if seed.template:
+                self._templates.setdefault(seed.crawl, seed.template)
         stem = re.sub(r"[^a-z0-9.-]+", "-", first_host.removeprefix("www.")).strip(".-")[:60]
         self.name = f"{stem or 'seeds'}-{digest.hexdigest()}"
+
+    def templates(self, name: str | None = None) -> dict[str, str]:
+        """Returns each crawl's first template. A `name` replaces the crawls that the seeds name."""
+        return {name or own or self.name: template for own, template in reversed(self._templates.items())}
 
     def __enter__(self) -> Self:
         return self

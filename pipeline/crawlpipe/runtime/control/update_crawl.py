@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from crawlpipe.agents.templates import with_template
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState, ForgottenSeeds
@@ -45,12 +46,29 @@ async def store_crawl(pipeline: Pipeline, crawl: Crawl) -> Crawl:
     return await update_crawl(pipeline, crawl.name, lambda _: crawl)
 
 
-async def store_settings(pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any]) -> list[Crawl]:
-    """Applies the changes to each of these crawls, and returns them as stored."""
-    names = sorted(names)
+async def store_settings(
+    pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any], templates: Mapping[str, str] | None = None
+) -> list[Crawl]:
+    """Applies the changes to each of these crawls, and returns them as stored. A new one begins from its template."""
+    names, templates = sorted(names), templates or {}
+    if templates:
+        await pipeline.refresh_tables()
     await refuse_fixed_changes(pipeline, names, changes)
-    updates = await update_crawls(pipeline, names, lambda crawl: with_changes(crawl, changes))
-    return [update.after for update in updates.values()]
+
+    def change(crawl: Crawl) -> Crawl:
+        return with_changes(from_template(pipeline, crawl, templates.get(crawl.name)), changes)
+
+    return [update.after for update in (await update_crawls(pipeline, names, change)).values()]
+
+
+def from_template(pipeline: Pipeline, crawl: Crawl, template: str | None) -> Crawl:
+    """Returns a new crawl with the template's settings, and any other as it is. The tables must have been read."""
+    if template is None or pipeline.exists(crawl):
+        return crawl
+    if not pipeline.exists(pipeline.crawls.named(template)):
+        unknown = no_such_crawl(template, [each.name for each in pipeline.known_crawls()])
+        raise UsageError(f"The new crawl {crawl.name} cannot begin from its seeds' template. {unknown}")
+    return with_template(pipeline, crawl, template)
 
 
 async def refuse_fixed_changes(pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any]) -> None:
