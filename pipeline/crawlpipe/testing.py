@@ -26,6 +26,7 @@ from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
 from crawlpipe.processors.field_types import plain_json
+from crawlpipe.processors.selection import require_processors
 
 __all__ = ["Trial", "try_processors"]
 
@@ -64,6 +65,7 @@ def try_processors(
     """
     config = parse_config(None, settings)
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
+    require_processors(chains, crawl.use)
     order = seed_order(next(parse_seeds({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
     order = replace(order, context=plain_json("context", context))
     if depth:

@@ -44,7 +44,8 @@ def prepare_crawl(
     target = replace(target, functions=tuple(each.name for each in code))
     spool = SeedSpool(_with_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
-    job = CrawlJob(name or spool.name, spool, changes, fresh, workers=0 if processors else None, functions=code)
+    workers = 0 if processors else None
+    job = CrawlJob(name or spool.name, spool, changes, fresh, workers, functions=code, processors=processors)
     weakref.finalize(job, spool.__exit__)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")

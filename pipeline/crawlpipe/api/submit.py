@@ -34,5 +34,5 @@ def prepare_submit(
 
 async def _submit(services: Services, seeds: SeedSpool, changes: Mapping[str, Any]) -> None:
     async with services.pipeline(create=True) as (pipeline, tasks):
-        crawls = await tasks.watch(store_settings(pipeline, filter(None, seeds.crawls), changes))
+        crawls = await tasks.watch(store_settings(pipeline, filter(None, seeds.crawls), changes, seeds.templates()))
         await tasks.watch(submit_seeds(pipeline, seeds, crawls))

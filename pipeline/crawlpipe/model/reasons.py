@@ -37,6 +37,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "connect_error",
         "dns_error",
         "incomplete_body",
+        "processor_missing",
     ),
     Group.FAILURE: (
         "invalid_url",

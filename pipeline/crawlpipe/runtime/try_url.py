@@ -16,6 +16,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import WorkerSettings
+from crawlpipe.processors.selection import require_processors
 from crawlpipe.runtime.user_processors import running_processors
 
 
@@ -30,6 +31,7 @@ async def try_url(
         running_processors(worker, None, tasks) as (processors, _),
         HttpClient(worker.network, worker.credentials) as http,
     ):
+        require_processors(processors, settings.use)
         run_turn = TurnRunner(http, processors, clock.now, worker.credentials)
         single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait)
         return await tasks.watch(single.visit(Seed(url)))

@@ -9,7 +9,7 @@ from crawlpipe.cli.status_text import current_wait, status_lines
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.processors.loading import load_processors
 from tests.support.handlers import classify_agent, redirect_agent
-from tests.support.memory import World, moved, page
+from tests.support.memory import Answer, World, moved, page
 
 A, B = "http://a.example", "http://b.example"
 WEB = {f"{A}/": moved(301, "/1"), f"{A}/1": page("2"), f"{A}/2": page(), f"{B}/": page()}
@@ -95,7 +95,7 @@ async def test_it_ends_once_its_use_is_changed_or_it_is_cancelled(flags, fields,
 
 
 async def held_world(topic, seconds):
-    world = World(WEB, "use=prices", "retry.attempts=100", processors=[prices])
+    world = World(WEB, "use=prices", "retry.attempts=2", "groups.processor_missing=failure", processors=[prices])
     give_later_stages(world, topics=[topic])
     return await world.seed(f"{A}/").seed(f"{B}/", crawl="other").run(seconds)
 
@@ -126,3 +126,18 @@ async def test_a_change_of_settings_ends_a_hold():
     world = await held_world("fetched", 2000)
     world.configure("default", "use=none")
     assert (await world.run(5)).summary().done == 3
+
+
+async def test_the_tries_without_the_processor_spend_no_attempt():
+    world = await held_world("fetched", 2000)
+    world.web = WEB | {f"{A}/": [Answer(503), page()]}
+    world._visits.clear()
+    give_later_stages(world, prices)
+    assert (await world.run()).ending(f"{A}/") == ("successful", "http_200")
+
+
+async def test_a_visit_for_links_alone_holds_the_crawl_too():
+    world = await World(WEB, "use=prices", "scope.max_depth=0", processors=[prices]).seed(f"{A}/1").run()
+    give_later_stages(world)
+    world.configure("default", "scope.max_depth=1")
+    assert (await world.run(3600)).urls == [f"{A}/1"] * 8

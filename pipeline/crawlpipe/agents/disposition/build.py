@@ -22,7 +22,7 @@ from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.scope import depth_left
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.urls import host_of
-from crawlpipe.processors.chains import processor_error
+from crawlpipe.processors.chains import MISSING_REASON, processor_error
 
 MAX_VALIDATOR_LENGTH = 512
 
@@ -50,7 +50,7 @@ def build_disposition(
             follow_up = robots_result(response, decision.reason, decision.detail, findings.robots_rules, settings)
         elif order.repeat and decision.reason not in _END_OF_REPEATS:
             follow_up = _next_round(order, order.repeat, response.at)
-    label = decision.reason if result["purpose"] is Purpose.PAGE else None
+    label = decision.reason if result["purpose"] is Purpose.PAGE or decision.reason == MISSING_REASON else None
     verdict = _verdict(response, decision, findings, label, settings)
     return Disposition(response, source, result, findings.links, follow_up, verdict)
 

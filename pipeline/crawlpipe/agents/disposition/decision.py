@@ -13,6 +13,7 @@ from crawlpipe.model.reasons import default_group, matching_key
 from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.sessions import LOGIN_PROCESSOR
 from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.processors.chains import MISSING_REASON
 
 MAX_DEFERRALS = 10  # Turns of one order that make no request.
 
@@ -39,6 +40,9 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
         return _for_login(decision, response)
     group, rule = _group_of(outcome, response.order, settings)
     decision = Decision(outcome.reason, group, outcome.detail, stop.processor, rule, until)
+    if outcome.reason == MISSING_REASON:  # No setting regroups or ends it, since the page has not been judged.
+        free = decision._replace(group=Group.RETRY_LATER, rule="table", free=True)
+        return _schedule_retry(free, response, outcome, settings)
     if group is Group.SUCCESSFUL:
         is_page = response.order.purpose is Purpose.PAGE
         return decision._replace(group=group if is_page else Group.DISREGARD, succeeded=response.order.is_page)

@@ -31,6 +31,7 @@ from crawlpipe.model.display_text import plural
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.processors.loading import load_processors
+from crawlpipe.processors.selection import require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.submit import submit_seeds, wait_for_seeds
 from crawlpipe.runtime.control.update_crawl import (
@@ -160,9 +161,10 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
 
 
 async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
-    pipeline = reader.pipeline
+    pipeline, processors = reader.pipeline, load_processors(runner.context.services.target.settings.processors)
+    require_processors(processors, new.settings.use)
     async with open_fetched_replay(reader, old) as replayed:
-        await replayed.run(span, new, load_processors(runner.context.services.target.settings.processors))
+        await replayed.run(span, new, processors)
         if not replayed.replayed:
             raise _empty_range_error(old, span)
         new = await _store_new(pipeline, new, job)

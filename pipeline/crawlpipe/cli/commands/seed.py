@@ -56,7 +56,7 @@ async def _seed(
         if wait:
             await tasks.watch(pipeline.follow_tables(tasks))
         names = {name or own or seeds.name for own in seeds.crawls}
-        crawls = await tasks.watch(store_settings(pipeline, names, common.changes))
+        crawls = await tasks.watch(store_settings(pipeline, names, common.changes, seeds.templates(name)))
         _describe(crawls, seeds)
         earlier = dict(pipeline.progress.last_events)
         named = (replace(seed, crawl=name or seed.crawl or seeds.name) for seed in seeds)

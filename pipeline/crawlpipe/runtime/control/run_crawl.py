@@ -10,13 +10,21 @@ from msgspec import structs
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, ForgottenSeeds
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
+from crawlpipe.processors.selection import Processors, require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.old_output import OldOutput, check_processors
+from crawlpipe.runtime.control.setup_checks import require_used_processors
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
-from crawlpipe.runtime.control.update_crawl import next_incarnation, refuse_fixed_changes, update_crawl, with_changes
+from crawlpipe.runtime.control.update_crawl import (
+    from_template,
+    next_incarnation,
+    refuse_fixed_changes,
+    update_crawl,
+    with_changes,
+)
 from crawlpipe.runtime.control.wait import wait_until_finished
 from crawlpipe.runtime.control.worker_setup import WorkerSetup
 from crawlpipe.runtime.local.processor_code import ProcessorCode
@@ -34,6 +42,7 @@ class CrawlJob:
     workers: int | None = None  # None starts one, unless workers are running.
     port: int | None = None  # Of a local broker that it starts.
     functions: Sequence[ProcessorCode] = ()  # Those that were passed to `crawlpipe.crawl`.
+    processors: Processors | None = None  # All that a worker in the caller's own process has.
 
 
 @dataclass(frozen=True)
@@ -97,6 +106,8 @@ async def _store_with_setup(
     """
     setup = WorkerSetup(services, pipeline, say)
     is_own = await _resume_setup(services, pipeline, setup, job)
+    if is_own:
+        await _require_use(services, pipeline, job)
     crawl = await _store_crawl(pipeline, job)
     runs_workers = bool(job.workers or services.target.functions or (services.broker and job.workers is None))
     if services.broker or runs_workers:
@@ -126,11 +137,27 @@ async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSet
 
 async def _store_crawl(pipeline: Pipeline, job: CrawlJob) -> Crawl:
     seeds = await seeds_so_far(pipeline) if job.fresh else None
+    return await update_crawl(pipeline, job.name, lambda stored: _started(pipeline, job, stored, seeds))
 
-    def start(stored: Crawl) -> Crawl:
-        return with_changes(next_incarnation(stored, seeds) if job.fresh else stored, job.changes, "running")
 
-    return await update_crawl(pipeline, job.name, start)
+def _started(pipeline: Pipeline, job: CrawlJob, stored: Crawl, seeds: ForgottenSeeds | None = None) -> Crawl:
+    """Returns what the job makes of the stored crawl."""
+    crawl, template = next_incarnation(stored, seeds) if job.fresh else stored, job.seeds.templates(job.name)
+    return with_changes(from_template(pipeline, crawl, template.get(job.name)), job.changes, "running")
+
+
+async def _require_use(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:
+    """Raises UsageError if the workers that this command starts would lack a processor that the crawl uses."""
+    if not (use := _started(pipeline, job, pipeline.crawls.named(job.name)).settings.use):
+        return
+    if job.processors:
+        require_processors(job.processors, use)
+    elif job.workers or (job.workers is None and await _needs_worker(services, pipeline)):
+        require_used_processors(services.target.settings.processors, use)
+
+
+async def _needs_worker(services: Services, pipeline: Pipeline) -> bool:
+    return bool(services.broker or (services.target.broker and not await live_workers(pipeline.cluster, STAGES)))
 
 
 async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
