@@ -46,7 +46,7 @@ Get = Callable[..., Awaitable[Response]]
 @contextlib.asynccontextmanager
 async def ours() -> AsyncIterator[Get]:
     async def get(url: str, headers: Headers = ()) -> Response:
-        exchange, body = await http.get(request(url, headers, TIMEOUT))
+        exchange, body = await http.send(request(url, headers, TIMEOUT))
         return Response(exchange.status, body, exchange.fault)
 
     async with client() as http:

@@ -86,7 +86,7 @@ class _FakeServer:
             self._headers.append(("Content-Type", "text/html; charset=utf-8"))
         self.request_headers: dict[str, str] | None = None
 
-    async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
+    async def send(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
         self.request_headers, now = dict(request.headers), time.time()
         return Exchange(request.url, now, now, status=self._status, headers=self._headers), self._body
 

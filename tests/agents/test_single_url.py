@@ -30,7 +30,7 @@ class Visited:
         self.time += seconds
         await asyncio.sleep(0)
 
-    async def get(self, request, on_sent):
+    async def send(self, request, on_sent):
         on_sent()
         route, began = self.web.get(request.url, Answer(404)), self.time
         answer = route.pop(0) if isinstance(route, list) else route

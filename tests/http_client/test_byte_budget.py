@@ -52,7 +52,7 @@ class Worker:
 
     def start(self, url, timeout=3600):
         async def turn():
-            exchange, body = await self.http.get(request(url, timeout=timeout, max_bytes=10_000_000))
+            exchange, body = await self.http.send(request(url, timeout=timeout, max_bytes=10_000_000))
             self.returned += len(body)
             order = Order("id", "crawl", url, "host", Lineage(url))
             self.batcher.put(Response(Turn(order, "key", "ticket"), 0.0, exchange), body)

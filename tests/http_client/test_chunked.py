@@ -43,7 +43,7 @@ async def test_a_body_that_is_cut_at_any_byte_is_incomplete(web, ends):
     async with client() as http:
         for size in range(len(body) + 1):
             site.fallback = Reply(HEAD + body[:size], close=True)
-            exchange, content = await http.get(request(site.url()))
+            exchange, content = await http.send(request(site.url()))
             assert exchange.fault == ("incomplete_body" if size < len(body) else None), size
             assert CONTENT.startswith(content)
     assert content == CONTENT
@@ -63,7 +63,7 @@ async def test_a_flaw_ends_the_body_at_once_as_incomplete(web, flaw):
 async def test_bare_line_feeds_keep_one_response_apart_from_the_next(web, first, connections):
     site = web.site({"/": [first, text("two")]})
     async with client() as http:
-        bodies = [(await http.get(request(site.url())))[1] for _ in range(2)]
+        bodies = [(await http.send(request(site.url())))[1] for _ in range(2)]
     assert (bodies, site.connections) == ([CONTENT, b"two"], connections)
 
 

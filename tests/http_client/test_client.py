@@ -63,7 +63,7 @@ async def test_an_exchange_keeps_its_length_when_the_clock_steps(web, monkeypatc
     site, started = web.site({"/": Reply(page(), wait=0.05)}), time.monotonic()
     real = time.time
     async with client() as http:
-        exchange, _ = await http.get(
+        exchange, _ = await http.send(
             request(site.url()), lambda: monkeypatch.setattr(time, "time", lambda: real() + step)
         )
     assert 0.04 < exchange.ended - exchange.began <= time.monotonic() - started
@@ -99,9 +99,9 @@ async def test_no_redirect_is_followed_no_cookie_kept_and_no_body_decoded(web):
     zipped = gzip.compress(b"hello")
     site = web.site({"/": redirect(302, "/z", "Set-Cookie: a=1"), "/z": html(zipped, "Content-Encoding: gzip")})
     async with client() as http:
-        first, _ = await http.get(request(site.url()))
+        first, _ = await http.send(request(site.url()))
         assert (first.status, site.paths) == (302, ["/"])
-        _, body = await http.get(request(site.url("/z")))
+        _, body = await http.send(request(site.url("/z")))
     assert body == zipped and "cookie" not in site.requests[1].headers
 
 
@@ -117,8 +117,8 @@ async def test_a_proxy_in_the_environment_is_ignored(web, monkeypatch):
 async def test_a_dropped_connection_is_never_retried_silently(web, drop):
     site = web.site({"/": [page(), drop, page()]})
     async with client() as http:
-        await http.get(request(site.url()))
-        exchange, _ = await http.get(request(site.url()))
+        await http.send(request(site.url()))
+        exchange, _ = await http.send(request(site.url()))
     assert (exchange.fault, exchange.status, len(site.requests), site.connections) == ("connection_lost", None, 2, 1)
 
 
@@ -195,8 +195,8 @@ async def test_an_unusable_url_is_an_error(url):
 async def test_on_sent_runs_once_and_only_for_a_request_that_goes_out(web):
     site, calls = web.site(), []
     async with client() as http:
-        await http.get(request(web.dead_site().url()), lambda: calls.append("dead"))
-        await http.get(request(site.url()), lambda: calls.append(len(site.requests)))
+        await http.send(request(web.dead_site().url()), lambda: calls.append("dead"))
+        await http.send(request(site.url()), lambda: calls.append(len(site.requests)))
     assert (calls, len(site.requests)) == ([0], 1)
 
 
@@ -208,15 +208,15 @@ async def test_what_on_sent_raises_stops_the_request_and_reaches_the_caller(web,
     site = web.site()
     async with client() as http:
         with pytest.raises(type(error)) as raised:
-            await http.get(request(site.url("/never")), refuse)
-        await http.get(request(site.url("/next")))
+            await http.send(request(site.url("/never")), refuse)
+        await http.send(request(site.url("/next")))
     assert raised.value is error and site.paths == ["/next"]
 
 
 async def test_cancelling_a_request_closes_its_connection(web):
     site = web.site({"/": Reply(drip=b"")})
     async with client() as http, asyncio.timeout(20):
-        task = asyncio.create_task(http.get(request(site.url(), timeout=3600)))
+        task = asyncio.create_task(http.send(request(site.url(), timeout=3600)))
         while not site.requests:
             await asyncio.sleep(0.01)
         task.cancel()
@@ -229,7 +229,7 @@ async def test_cancelling_a_request_closes_its_connection(web):
 async def test_there_is_no_limit_on_requests_at_once(web):
     site = web.site({"/": Reply(drip=b"", every=0.2)})
     async with client() as http, asyncio.timeout(60):
-        tasks = [asyncio.create_task(http.get(request(site.url(), timeout=3600))) for _ in range(150)]
+        tasks = [asyncio.create_task(http.send(request(site.url(), timeout=3600))) for _ in range(150)]
         while len(site.requests) < 150:
             await asyncio.sleep(0.01)
         assert not any(task.done() for task in tasks)
@@ -245,7 +245,7 @@ def test_large_bodies_and_errors_are_the_same_on_uvloop(web):
     async def visit():
         async with client() as http:
             urls = [site.url(), site.url(), site.url("/drop"), web.dead_site().url()]
-            return [await http.get(request(url, max_bytes=len(large))) for url in urls]
+            return [await http.send(request(url, max_bytes=len(large))) for url in urls]
 
     outcomes = [(exchange.fault, body) for exchange, body in uvloop.run(visit())]
     assert outcomes == [(None, large), (None, large), ("connection_lost", b""), ("connect_error", b"")]

@@ -119,8 +119,8 @@ async def test_any_status_that_a_server_sends_is_kept(web, code):
 async def test_a_connection_is_used_again_only_after_a_whole_response(web, first, options, connections):
     site = web.site({"/": [first, text("two")]})
     async with client() as http:
-        await http.get(request(site.url(), **options))
-        exchange, body = await http.get(request(site.url()))
+        await http.send(request(site.url(), **options))
+        exchange, body = await http.send(request(site.url()))
     assert (body, exchange.address, site.connections) == (b"two", site.address, connections)
 
 
@@ -128,10 +128,10 @@ async def test_a_connection_is_used_again_only_after_a_whole_response(web, first
 async def test_what_happens_to_an_idle_connection_does_not_touch_the_next_request(web, first):
     site = web.site({"/": [first, text("two")]})
     async with client() as http:
-        await http.get(request(site.url()))
+        await http.send(request(site.url()))
         await until(lambda: not site.open_connections)
         await asyncio.sleep(0.05)
-        _, body = await http.get(request(site.url()))
+        _, body = await http.send(request(site.url()))
     assert body == b"two"
 
 
@@ -141,7 +141,7 @@ async def test_only_the_newest_idle_connections_stay_open(web, monkeypatch):
     sites = [web.site() for _ in range(5)]
     async with client() as http:
         for site in sites:
-            await http.get(request(site.url()))
+            await http.send(request(site.url()))
         await until(lambda: [site.open_connections for site in sites] == [0, 0, 0, 1, 1])
     await until(lambda: not any(site.open_connections for site in sites))
 
@@ -151,6 +151,6 @@ async def test_idle_connections_close_after_a_while(web, monkeypatch):
     sites = [web.site(), web.site()]
     async with client() as http:
         for site in sites:
-            await http.get(request(site.url()))
+            await http.send(request(site.url()))
             await asyncio.sleep(0.02)
         await until(lambda: not any(site.open_connections for site in sites))

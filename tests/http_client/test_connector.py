@@ -127,7 +127,7 @@ def test_https_goes_through_one_tunnel_and_each_secret_to_its_own_end(web, trust
             tunnel_to(site, heads) as proxy,
             client(credentials, proxy=Secret(f"u:p@{proxy}"), **trusting) as http,
         ):
-            return [(await http.get(request(site.url())))[1] for _ in range(2)]
+            return [(await http.send(request(site.url())))[1] for _ in range(2)]
 
     assert run(visit()) == [b"hello", b"hello"]
     lines = [f"CONNECT {site.authority} HTTP/1.1", f"Host: {site.authority}", "Proxy-Authorization: Basic dTpw"]

@@ -19,8 +19,8 @@ async def test_credentials_reach_their_origin_alone_and_are_not_recorded(credent
         site = web.site()
         other_port = web.site(address=site.address)
         async with client({site.origin: credentials}) as http:
-            exchange, _ = await http.get(request(site.url()))
-            await http.get(request(other_port.url()))
+            exchange, _ = await http.send(request(site.url()))
+            await http.send(request(other_port.url()))
     assert site.requests[0].headers[name] == value
     assert name not in other_port.requests[0].headers
     assert value not in repr(exchange) and name not in repr(exchange).lower()
@@ -31,7 +31,7 @@ async def test_a_secret_replaces_its_namesake_but_cookies_add_up():
     with Web() as web:
         site = web.site()
         async with client({site.origin: credentials}) as http:
-            exchange, _ = await http.get(request(site.url(), [("Cookie", "gate=1"), ("x-key", "public")]))
+            exchange, _ = await http.send(request(site.url(), [("Cookie", "gate=1"), ("x-key", "public")]))
     assert site.requests[0].headers["cookie"] == "gate=1; login=s3cret"
     assert b"public" not in site.requests[0].head and "s3cret" not in repr(exchange)
 

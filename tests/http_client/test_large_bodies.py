@@ -43,7 +43,7 @@ def test_an_https_body_is_whole_when_the_server_closes_after_it(web, tmp_path, r
             else tunnel_to(site, [], secure=route == "TLS tunnel") as proxy,
             client(ca_file=ca_file(tmp_path), proxy=proxy and Secret(proxy)) as http,
         ):
-            gets = [http.get(request(site.url(), max_bytes=len(BODY))) for _ in range(3)]
+            gets = [http.send(request(site.url(), max_bytes=len(BODY))) for _ in range(3)]
             return [await gets[0], *await beside_a_busy_loop(asyncio.gather(*gets[1:]))]
 
     outcomes = [(exchange.fault, exchange.truncated, len(body), body == BODY) for exchange, body in run(visit())]

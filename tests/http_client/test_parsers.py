@@ -57,6 +57,6 @@ async def test_nothing_that_a_server_sends_raises_or_hangs(web):
             at, cut = noise.randrange(len(data)), noise.randrange(len(data))
             data = data[:at] + noise.choice(NOISE) + data[at + noise.randrange(2) :]
             site.fallback = Reply(data[:cut], then=(data[cut:],), every=0.001, close=True)
-            exchange, _ = await http.get(request(site.url()))
+            exchange, _ = await http.send(request(site.url()))
             assert exchange.fault != "timeout" and (exchange.fault or exchange.status), data
     assert errors == []

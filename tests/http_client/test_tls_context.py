@@ -47,7 +47,7 @@ def visit(web, tmp_path, monkeypatch):
         site = web.site({"/": text("hello")}, address=ADDRESS, tls=context)
         with NameServer({hostname: [ADDRESS]}) as names:
             async with client(ca_file=str(tmp_path / "ca.pem"), nameservers=(names.address,)) as http:
-                return (await http.get(request(f"https://{hostname}:{site.port}/")))[0]
+                return (await http.send(request(f"https://{hostname}:{site.port}/")))[0]
 
     return run
 

@@ -25,7 +25,7 @@ def request(url, headers=(), timeout=20, max_bytes=1_000_000, body="all"):
 async def fetch(url, network=None, **options):
     """Makes one request on a client of its own."""
     async with client(**network or {}) as http:
-        return await http.get(request(url, **options))
+        return await http.send(request(url, **options))
 
 
 @contextlib.asynccontextmanager

@@ -57,16 +57,26 @@ class Seen:
     headers: dict
     began: float
     ended: float
+    content: bytes | None = None
+
+
+class Asked(dict):
+    """A request's headers, with a POST's body."""
+
+    def __init__(self, request):
+        super().__init__(request.headers)
+        self.content = request.content
 
 
 class World:
-    """`web` maps a URL to an answer, a function of the request's headers, or a list whose last entry repeats."""
+    """`web` maps a URL to an answer, a function of what was `Asked`, or a list whose last entry repeats."""
 
     def __init__(self, web, *settings, processors=(), partitions=2, limit=950_000):
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
         self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(self)
         self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, _Progress(None, None))
         self.processors = load_processors((), processors)
+        self.credentials = load_config(None, settings).worker.credentials
         self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]
         self.agents = self.new_agents()
         self.configure("default", *settings)
@@ -218,12 +228,12 @@ class _Http:
     def __init__(self, world):
         self._world, self.requests = world, []
 
-    async def get(self, request, on_sent=None):
-        world, answer = self._world, self._world.answer(request.url, dict(request.headers))
+    async def send(self, request, on_sent=None):
+        world, answer = self._world, self._world.answer(request.url, Asked(request))
         began, ended = world.now, world.now + answer.takes
         if answer.fault != "blocked_address":
             on_sent()
-            world.requests.append(Seen(request.url, dict(request.headers), began, ended))
+            world.requests.append(Seen(request.url, dict(request.headers), began, ended, request.content))
             self.requests.append(world.requests[-1])
             await world.clock.sleep(answer.takes)
         body = answer.body if isinstance(answer.body, bytes) else answer.body.encode()

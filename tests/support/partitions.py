@@ -54,7 +54,7 @@ class Partition:
             restore.save(topic, len(records))
         self.store, self.frontier = store, restore.finish(world.clock.now())
         self._delivered, self.responses, self._tasks = self.frontier.offset, HeldResponses(), TaskGroup()
-        run_turn = TurnRunner(self.http, world.processors, world.clock.now)
+        run_turn = TurnRunner(self.http, world.processors, world.clock.now, world.credentials)
         stages = CLASSIFY, REDIRECT
         resources = FetchResources(
             world.pipeline, run_turn, self.responses, self._tasks, world.clock, stages, MAX_REQUESTS, world.processors

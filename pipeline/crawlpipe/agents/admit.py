@@ -113,6 +113,6 @@ def seed_order(
         answers_seed=True,
         refetch=refetch,
         conditional=refetch,
-        repeat=None if seed.every is None else Repeat(seed.every, id),
+        repeat=None if seed.every is None else Repeat(seed.every, id, post=post),
         post=post,
     )

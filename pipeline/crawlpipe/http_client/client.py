@@ -46,7 +46,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         self._pool.close()
         await self._connector.close()
 
-    async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
+    async def send(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]:
         """Sends one request, and returns the exchange and its body as received. Any error is in `Exchange.fault`.
 
         `on_sent` runs just before the request is written. If it raises, nothing is written and the error propagates.

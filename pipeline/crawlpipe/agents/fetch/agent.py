@@ -37,7 +37,8 @@ class FetchAgent(GroupConsumer):
         self._pipeline = pipeline = replace(worker.pipeline, producer=worker.producer(stage))
         self._folder, self._upstream, self._lease = worker.folder, (seeds_from, *verdicts_from), Lease()
         clock, most = Clock(), worker.settings.network.max_requests
-        run_turn, batcher = TurnRunner(worker.http, worker.processors, clock.now), ResponseBatcher(pipeline.producer)
+        run_turn = TurnRunner(worker.http, worker.processors, clock.now, worker.settings.credentials)
+        batcher = ResponseBatcher(pipeline.producer)
         self._resources = FetchResources(
             pipeline, run_turn, batcher, worker.tasks, clock, verdicts_from, most, worker.processors
         )

@@ -43,7 +43,7 @@ _RECORDED_AS_GIVEN = {
 
 
 class Http(Protocol):
-    async def get(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]: ...
+    async def send(self, request: HttpRequest, on_sent: Callable[[], None] | None = None) -> tuple[Exchange, bytes]: ...
 
 
 class HostSlot(Protocol):
@@ -117,7 +117,7 @@ class TurnRunner:
         stop = await BEFORE_FETCH[turn.order.purpose].run(context, self._processors.before_fetch)
         stop = stop or _check_headers(context)
         if stop is None:
-            exchange, body = await self._http.get(_request_for(context, form), slot.sending)
+            exchange, body = await self._http.send(_request_for(context, form), slot.sending)
             if exchange.fault in _REFUSALS:
                 stop, exchange = ChainOutcome(Outcome(exchange.fault, detail=exchange.detail), "guard"), None
             else:

@@ -105,6 +105,7 @@ async def run_on_redirect(context: RedirectContext, processors: Sequence[Process
 
 def _clone(context: RedirectContext, target: str) -> Order:
     order, exchange = context.order, context.exchange
+    turns_into_get = order.post is not None and exchange.status not in METHOD_KEEPING_STATUSES
     return replace(
         order,
         id=derive_id(order.id, "revisit", target),
@@ -115,7 +116,8 @@ def _clone(context: RedirectContext, target: str) -> Order:
         chain=(*order.chain, RedirectHop(order.url, context.status, order.priority, _digest(order))),
         cookies=update_jar(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
-        post=order.post if exchange.status in METHOD_KEEPING_STATUSES else None,
+        post=None if turns_into_get else order.post,
+        refetch=order.refetch or turns_into_get,  # Its target may now show what the POST asked for.
     )
 
 

@@ -67,6 +67,7 @@ def dropping_rule(url: str, entries: FrontierEntries) -> tuple[str | None, str]:
     assets = "" if scope.assets else " as an asset (scope.assets is off),"
     return None, (
         f"No rule drops the URL itself. If a page has named it, that was{assets} on a page marked nofollow, "
+        "as a logout while logged in, "
         f"or beyond scope.max_depth, {scope.max_depth}."
     )
 

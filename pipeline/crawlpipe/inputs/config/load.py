@@ -16,6 +16,7 @@ from crawlpipe.inputs.config.validators import sasl_problem, wrong_value
 from crawlpipe.inputs.config.values import parse_value
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.urls import host_of
 from crawlpipe.model.worker_settings import Secret, WorkerSettings
 
 BOUND_WORDS = {">=": "at least", ">": "more than", "<=": "at most"}
@@ -141,6 +142,10 @@ def _conflicts(worker: WorkerSettings) -> Iterator[tuple[tuple[str, ...], str]]:
     for origin, own in worker.credentials.items():
         if sum(map(bool, (own.basic, own.bearer, "authorization" in map(str.lower, own.headers)))) > 1:
             yield ("credentials", origin), "give only one of basic, bearer and an Authorization header"
+        if own.login and not (own.login.url and own.login.fields):
+            yield ("credentials", origin, "login"), f"a login also needs login.{'fields' if own.login.url else 'url'}"
+        elif own.login and host_of(own.login.url) != (host := host_of(f"{origin}/")):
+            yield ("credentials", origin, "login", "url"), f"the login must be on the origin's host, {host}"
 
 
 def _non_defaults(key: Key, path: tuple[str, ...], value: Any) -> Iterator[tuple[str, Any]]:

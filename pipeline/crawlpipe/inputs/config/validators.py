@@ -140,6 +140,12 @@ def _basic_credentials(text: str) -> str:
     return text
 
 
+def _login_url(text: str) -> str:
+    if (url := normalize(text)) is None:
+        raise wrong_value("the login page's whole URL, such as https://a.example/login", text)
+    return url
+
+
 def _kafka_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", text):
         raise wrong_value("up to 249 letters, digits and any of . _ -", text)
@@ -198,6 +204,7 @@ VALUE_RULES: dict[str, Callable[[str], str]] = {
     "network.nameservers": _nameserver,
     "network.proxy": _proxy,
     "credentials[ORIGIN].basic": _basic_credentials,
+    "credentials[ORIGIN].login.url": _login_url,
     "kafka.topics.TOPIC": _kafka_name,
     "kafka.group_prefix": _kafka_name,
 }
