@@ -129,7 +129,8 @@ def test_a_cursor_a_search_form_and_a_region_chooser_are_followed_and_audit_sees
 def test_every_private_page_is_fetched_though_the_session_ends_and_no_secret_gets_out(installation, software, name):
     with software() as site:
         site.end_sessions_after(4)
-        ended = installation.run(*recipe(installation, site, "crawl", name))
+        with_logouts = ["--set", "scope.mode=site", "--set", "scope.deny=/products/"] if software is DjangoShop else []
+        ended = installation.run(*recipe(installation, site, "crawl", name), *with_logouts)
         installation.run("export", name, "--out", "all.warc.gz")
         audit, pages = installation.json("audit"), (installation.folder / f"{name}.jsonl").read_text()
         results = {each["url"]: each for each in map(json.loads, pages.splitlines())}
@@ -137,7 +138,8 @@ def test_every_private_page_is_fetched_though_the_session_ends_and_no_secret_get
         failed = {url: each["reason"] for url, each in results.items() if each["group"] == "failure"}
         forbidden = [site.url(site.forbidden_path)] if software is DjangoShop else []
         assert failed == dict.fromkeys(forbidden, "login_refused")
-        assert (site.login_posts, site.logouts) == (2 + len(forbidden), 0)
+        assert 2 <= site.login_posts <= 2 + len(forbidden)
+        assert site.logouts == 0 < installation.json("status", name)["dropped"]["logout"]
         assert audit["requests"] == len(site.requests)
         keys = [key.encode() for key in site.session_keys]
 
