@@ -16,7 +16,7 @@ from crawlpipe.model.responses import decode_response
 from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.update_crawl import existing_crawl
 from tests.support.commands import BRISK
-from tests.support.web import Web, page, redirect, status
+from tests.support.web import Web, html, page, redirect, status
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +130,36 @@ def test_a_range_that_runs_backwards_is_refused(running, start, end):
     replay_range = ReplayRange("orders", parse_position(start), parse_position(end))
     with pytest.raises(UsageError, match="lies after"):
         running.using(lambda pipeline: replay_range.locate(LogReader(pipeline), Crawl("source")))
+
+
+TRAIL = """
+from crawlpipe import on_response
+
+@on_response
+def trail(page):
+    for link in page.css("a[title]"):
+        page.add_link(link.attributes["href"], context=[*(page.context or []), link.attributes["title"]])
+    if page.context and not page.links:
+        page.emit({"trail": page.context})
+"""
+
+
+def test_a_crawl_that_had_no_processor_gets_contexts_from_page_to_page_in_a_replay(running, web):
+    site = web.site(
+        {
+            "/": html("<a href=/item></a><a href=/list title=kitchen></a>"),
+            "/item": page(),
+            "/list": html("<a href=/moved title=mugs></a>"),
+            "/moved": redirect(301, "/item"),
+        }
+    )
+    running.crawl("trail", site.url())
+    (running.folder / "trail.py").write_text(TRAIL)
+    replayed = running.json("replay", "trail", "--topic", "fetched", "--as", "trail-2", "--set", "processors=trail.py")
+    assert running.lines("export", "trail-2", "--view", "records") == [
+        {"url": site.url("/item"), "trail": ["kitchen", "mugs"]}
+    ]
+    assert (replayed["replayed"], running.json("status", "trail-2")["totals"]) == (
+        5,
+        running.json("status", "trail")["totals"],
+    )

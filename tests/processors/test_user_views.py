@@ -302,3 +302,16 @@ def test_no_entity_is_read_from_a_file_or_a_server(tmp_path, doctype):
             server.accept()
     assert result.records or "cannot be read whole" in result.detail
     assert "private" not in f"{result.records}"
+
+
+def test_a_trial_takes_a_context_and_shows_the_links_that_have_options():
+    @on_response
+    def onward(page):
+        page.add_link("/plain")
+        page.add_link("/detail", context=page.context | {"n": 2})
+        page.add_link("/search", form={"q": "a b"})
+
+    assert try_processors(onward, context={"n": 1, "shop": "a"}).added == [
+        {"url": "https://a.example/detail", "method": "GET", "body": None, "context": {"n": 2, "shop": "a"}},
+        {"url": "https://a.example/search", "method": "POST", "body": "q=a+b", "context": None},
+    ]

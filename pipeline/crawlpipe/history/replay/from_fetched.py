@@ -22,11 +22,9 @@ from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order, derive_id
-from crawlpipe.model.orders_topic import orders_message
+from crawlpipe.model.orders_topic import order_of, orders_message
 from crawlpipe.model.responses import Response
 from crawlpipe.processors.chains import Processors, handle_batch
-
-RESPONSES_PER_READ = 64
 
 _SCHEMA = """
 CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
@@ -132,17 +130,16 @@ class FetchedReplay:
     async def _first_pass(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
         """Classifies the responses that had no context. The others wait until their links have been found again."""
         for each in responses:
-            self._contexts.wait(each.record.place, self._seen(each.response.turn.order), each.context is not None)
+            if each.context is not None:
+                self._contexts.put_off(each.record.place, self._seen(each.response.turn.order), each.response.at)
         await self._reclassify([each for each in responses if each.context is None], new, processors)
 
     async def _later_passes(self, new: Crawl, processors: Processors) -> None:
         """Classifies with the new contexts. A replay of a part keeps an old one, whose link may lie outside it."""
         is_whole = self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
-        while places := self._contexts.take_ready():
-            for start in range(0, len(places), RESPONSES_PER_READ):
-                records = await self._reader.read_at("fetched", places[start : start + RESPONSES_PER_READ])
-                responses = filter(None, map(self._stored, records.values()))
-                await self._reclassify([self._with_new_context(each, is_whole) for each in responses], new, processors)
+        while places := self._contexts.take_next():
+            responses = filter(None, map(self._stored, (await self._reader.read_at("fetched", places)).values()))
+            await self._reclassify([self._with_new_context(each, is_whole) for each in responses], new, processors)
 
     def _with_new_context(self, stored: _Stored, is_whole: bool) -> _Stored:
         context = self._contexts.of(self._seen(stored.response.turn.order))
@@ -158,9 +155,15 @@ class FetchedReplay:
         places = await producer.publish([outcome.result for outcome in outcomes])
         for stored, outcome, place in zip(responses, outcomes, places, strict=True):
             self._store(stored.entry, outcome, place)
-            for order in (each for child in outcome.children for each in orders_in(child)):
-                if order.context is not None:
-                    self._contexts.offer(self._seen(order), order.context, stored.response.at)
+            self._note_contexts(stored, outcome.children)
+
+    def _note_contexts(self, stored: _Stored, children: list[Links | Order]) -> None:
+        place, at = stored.record.place, stored.response.at
+        offering = [child for child in children if (order := order_of(child)) and order.context is not None]
+        self._contexts.offer(place, at, ((self._seen(o), o.context) for child in offering for o in orders_in(child)))
+        if stored.context is None:
+            passes_on = bool(offering) or any(isinstance(child, Order) for child in children)
+            self._contexts.classified_without(place, self._seen(stored.response.turn.order), at, passes_on)
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
         """Stores what came of a response, in place of what an earlier pass has made of it."""
