@@ -181,3 +181,14 @@ async def test_only_messages_that_a_worker_of_format_1_would_misread_are_marked_
         newer = [each for each in stored if each.headers and each.headers[0] == ("v", b"2")]
         assert newer == [each for each in stored if b'"post":' in each.value or b'"context":' in each.value]
         assert len(newer) == 2
+
+
+async def test_a_shorter_path_reaches_below_a_page_that_leads_only_to_a_post():
+    web = {f"{A}/": page("/a"), f"{A}/a": page("/form"), f"{A}/s": page("/form"), f"{A}/form": page()}
+    world = World(
+        web | {f"{A}/search": page("/item")},
+        "scope.max_depth=3",
+        processors=adding({"/form": [("/search", {"form": {}})]}),
+    )
+    assert ITEM not in (await world.seed(A).run()).urls
+    assert ITEM in (await world.seed(f"{A}/s").run()).urls

@@ -164,3 +164,39 @@ async def test_the_visit_for_a_late_context_replaces_the_first_visits_records(ex
     world = await World({HOME: page(), f"{HOME}list": page()}, processors=[priced]).seed(HOME).run()
     await world.seed(f"{HOME}list").run()
     assert await exported(world) == [{"url": HOME, "context": {"price": 3}}]
+
+
+@crawlpipe.on_response
+def with_context(page):
+    if page.context:
+        page.emit({"context": page.context, "text": page.text})
+
+
+async def test_searches_that_redirect_to_one_url_each_keep_their_own_context_and_row(exported):
+    @crawlpipe.on_response
+    def search(page):
+        for word in "abc" if page.url == HOME else ():
+            page.add_link("/search", form={"q": word}, context=word)
+
+    asked = []
+    web = {HOME: page(), f"{HOME}results": lambda _: page(head=asked[-1])}
+    web[f"{HOME}search"] = lambda request: asked.append(request.content.decode()) or moved(303, "/results")
+    world = await World(web, processors=[search, with_context]).seed(HOME).run()
+    assert [(row["context"], row["text"]) for row in await exported(world)] == [(word, f"q={word}") for word in "abc"]
+
+
+@pytest.mark.parametrize(("plain", "given"), [("/item", "/old"), ("/old", "/item")])
+async def test_a_visit_with_no_context_takes_no_row_away_under_internal_redirects(exported, plain, given):
+    web = {HOME: page(), f"{HOME}old": moved(301, "/item"), f"{HOME}item": page(plain)}
+    world = World(web, "redirect.mode=internal", processors=[linking(given), with_context])
+    assert [row["context"] for row in await exported(await world.seed(HOME).run())] == [1]
+
+
+async def test_a_late_context_reaches_a_repeating_seed_that_answers_304(exported):
+    web = {HOME: page(), f"{HOME}item": lambda asked: Answer(304) if "If-None-Match" in asked else saying()}
+    world = await World(web, processors=[linking("/item"), with_context]).seed(f"{HOME}item", every=100).run(10)
+    assert [row["context"] for row in await exported(await world.seed(HOME).run(1000))] == [1]
+
+
+def linking(path):
+    return crawlpipe.on_response(lambda page: page.add_link(path, context=1) if page.url == HOME else None)

@@ -149,17 +149,21 @@ def test_a_crawl_that_had_no_processor_gets_contexts_from_page_to_page_in_a_repl
         {
             "/": html("<a href=/item></a><a href=/list title=kitchen></a>"),
             "/item": page(),
-            "/list": html("<a href=/moved title=mugs></a>"),
-            "/moved": redirect(301, "/item"),
+            "/list": html("<a href=/moved title=mugs></a><a href=/second title=cups></a>"),
+            "/moved": redirect(301, "/gate"),
+            "/second": redirect(301, "/gate"),
+            "/gate": [redirect(302, "/item"), redirect(302, "/cup")],
+            "/cup": page(),
         }
     )
     running.crawl("trail", site.url())
     (running.folder / "trail.py").write_text(TRAIL)
     replayed = running.json("replay", "trail", "--topic", "fetched", "--as", "trail-2", "--set", "processors=trail.py")
     assert running.lines("export", "trail-2", "--view", "records") == [
-        {"url": site.url("/item"), "trail": ["kitchen", "mugs"]}
+        {"url": site.url("/item"), "trail": ["kitchen", "mugs"]},
+        {"url": site.url("/cup"), "trail": ["kitchen", "cups"]},
     ]
-    assert (replayed["replayed"], running.json("status", "trail-2")["totals"]) == (
-        5,
-        running.json("status", "trail")["totals"],
+    assert (replayed["replayed"], running.json("status", "trail-2")["crawls"][0]["totals"]) == (
+        9,
+        running.json("status", "trail")["crawls"][0]["totals"],
     )

@@ -139,7 +139,7 @@ def test_every_private_page_is_fetched_though_the_session_ends_and_no_secret_get
         forbidden = [site.url(site.forbidden_path)] if software is DjangoShop else []
         assert failed == dict.fromkeys(forbidden, "login_refused")
         assert 2 <= site.login_posts <= 2 + len(forbidden)
-        assert site.logouts == 0 < installation.json("status", name)["dropped"]["logout"]
+        assert site.logouts == 0 < installation.json("status", name)["crawls"][0]["dropped"]["logout"]
         assert audit["requests"] == len(site.requests)
         keys = [key.encode() for key in site.session_keys]
 

@@ -27,9 +27,13 @@ def offer_context(state: FrontierState, first: KeyedEntry, context: Any) -> Entr
 
 
 def visit_with_context(state: FrontierState, finished: KeyedEntry) -> Entry:
-    """Queues an order that has finished without its context. A repeating seed's next round brings it anyway."""
-    order = finished.entry.order
-    return finished.entry if order.repeat or state.is_cancelled(order) else reopen(state, finished)
+    """Queues an order that has finished without its context. A repeating seed's next round brings it instead."""
+    key, entry = finished
+    if not (entry.order.repeat or state.is_cancelled(entry.order)):
+        return reopen(state, finished)
+    if visit := entry.last_visit:  # That round must not end in a 304.
+        state.store.amend(key, entry := replace(entry, last_visit=replace(visit, etag=None, last_modified=None)))
+    return entry
 
 
 def with_first_context(later: Order, first: Entry) -> Order:

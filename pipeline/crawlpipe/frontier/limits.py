@@ -97,6 +97,6 @@ def visit_for_links(state: FrontierState, finished: KeyedEntry) -> None:
     id = derive_id(state.first_key(old), "links", depth_left_of(state, old), revision, seed)
     child = old.child(id, old.url, old.host, old.role, old.lineage.priority / (1 + old.depth), old.depth)
     order = replace(child, purpose=Purpose.LINKS, via=old.via, revision=revision, refetch=True)
-    order = replace(order, cookies=old.cookies, post=old.post, context=old.context)
+    order = replace(order, cookies=old.cookies, post=old.post, posted=old.posted, context=old.context)
     if state.store.entry(order_key(order)) is None:
         state.add(order_key(order), new_entry(order, entry.meta_key))

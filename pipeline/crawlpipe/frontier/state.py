@@ -63,8 +63,8 @@ class FrontierState:
     def first_key(self, order: Order, url: str | None = None) -> str:
         """Returns the key of the first order, in this order's crawl, for its URL or for the one given."""
         crawl_id, scope, url = order.crawl_id, self.crawl(order.crawl).settings.scope, url or order.url
-        key = url_key(crawl_id, seen_key(url, scope, order.post))
-        if order.post or "%" not in url:
+        key = url_key(crawl_id, seen_key(url, scope, order.request_digest))
+        if order.request_digest or "%" not in url:
             return key
         if (old := url_key(crawl_id, format_1_seen_key(url, scope))) != key and self.store.entry(old):
             return old

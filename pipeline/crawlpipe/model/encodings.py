@@ -56,8 +56,8 @@ def encode_query(query: str, encoding: str) -> str:
 
 def encode_form(fields: Sequence[tuple[str, str]], encoding: str) -> str:
     """Returns a form's fields as a page in that encoding sends them. `encoding` is a name from `lookup_encoding`."""
-    codec = "utf-8" if encoding in _SEND_UTF_8 else webencodings.lookup(encoding).codec_info.name
-    return urlencode(fields, encoding=codec, errors="xmlcharrefreplace")
+    codec = webencodings.lookup("utf-8" if encoding in _SEND_UTF_8 else encoding).codec_info
+    return urlencode([tuple(codec.encode(text, "xmlcharrefreplace")[0] for text in field) for field in fields])
 
 
 def escape_bytes(header_value: str) -> str:

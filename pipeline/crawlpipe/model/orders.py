@@ -107,6 +107,7 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     robots_target: RobotsTarget | None = field(default=None, name="asking")
     guessed: bool = False  # Nothing named the URL, so it is no failure if nothing is there.
     post: Post | None = None  # Without one, it is a GET.
+    posted: str | None = None  # The digest of a POST that has redirected to this GET, and so may decide what it shows.
     context: Any = None  # What the processor that added the link said of it.
     login_origin: str | None = None  # The origin that it logs in to. Its URL may be on another of the host.
 
@@ -115,13 +116,18 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         return "POST" if self.post else "GET"
 
     @property
+    def request_digest(self) -> str | None:
+        """With the URL, this names the request."""
+        return self.post.digest if self.post else self.posted
+
+    @property
     def session_origin(self) -> str:
         return self.login_origin or origin_of(self.url)
 
     @property
     def fits_format_1(self) -> bool:
         """Whether a worker of format 1 would handle it rightly, and not, say, send a GET for a POST."""
-        posts = self.post or (self.repeat and self.repeat.post)
+        posts = self.post or self.posted or (self.repeat and self.repeat.post)
         return not posts and self.context is None and self.purpose is not Purpose.LOGIN
 
     @property

@@ -58,7 +58,9 @@ class TryFields(TypedDict):
     crawl: Annotated[str, about("The crawl's name.")]
     url: Annotated[str, about("In WHATWG form, without fragment or userinfo. An unusable seed stays as given.")]
     method: Annotated[str, about("`GET` or `POST`.")]
-    request_digest: Annotated[str | None, about("A hash of a POST's body. With `url`, it names the request.")]
+    request_digest: Annotated[
+        str | None, about("A hash of a POST's body, also on its redirects' targets. With `url`, it names the request.")
+    ]
     purpose: Annotated[Purpose, about("Only pages reach `successful`, the totals and the `pages` view.")]
     group: Annotated[Group, about("One of the six groups.")]
     reason: Annotated[str, about("What happened. An open set.")]

@@ -2,7 +2,6 @@
 
 import re
 
-from crawlpipe.model.posts import Post
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import with_normal_escapes
 
@@ -25,10 +24,10 @@ _SESSION_IN_PATH = re.compile(
 _SEPARATOR = re.compile("([&;])")
 
 
-def seen_key(url: str, scope: ScopeSettings, post: Post | None = None) -> str:
+def seen_key(url: str, scope: ScopeSettings, request_digest: str | None = None) -> str:
     """Returns what all URLs of one page have in common, under a crawl's settings. A POST is known by its body too."""
     key = with_normal_escapes(format_1_seen_key(url, scope))
-    return f"{key} POST {post.digest}" if post else key
+    return f"{key} POST {request_digest}" if request_digest else key
 
 
 def format_1_seen_key(url: str, scope: ScopeSettings) -> str:

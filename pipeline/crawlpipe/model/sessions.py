@@ -3,6 +3,7 @@
 A turn brings a copy, and its verdict the changes. So a session moves with its host, and survives a crash.
 """
 
+import re
 from html import unescape
 from urllib.parse import parse_qsl
 
@@ -10,9 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlpipe.model.cookies import Cookie
+from crawlpipe.model.urls import origin_of
 
 LOGIN_PROCESSOR = "login"  # The name of the built-in ones. A user's has its module in it.
 WHOLE_HOST = ""  # In place of an origin, for the session that `fetch.cookies` keeps.
+
+_RETURN_ADDRESS = re.compile(
+    r"(?:next|back|continue|dest|goto|re(?:turn|dir|f))[^=]*=|[^=]*=(?:/|%2f|http)", re.IGNORECASE
+)
+_SAYS_LOGIN = re.compile(r"(?:log|sign)[-_]?[io]n", re.IGNORECASE)
 
 
 class LoginStep(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +51,7 @@ class Login(Struct, frozen=True, omit_defaults=True):
     active: bool = False
     failure: LoginFailure | None = None
     step: LoginStep | None = None  # Of the one under way.
-    form_url: str | None = None  # Where the form was, if redirects led to another path.
+    form_url: str | None = None  # Where the form was, if redirects led elsewhere.
     url_is_page: bool = False  # Once logged in, `url` shows a page of the site, as a home page does.
     fruitless: int = 0  # Times the form was sent since a page was last served.
     asked_by: str | None = None  # The id of the refused order that led to the last login, until a page is served.
@@ -52,6 +59,11 @@ class Login(Struct, frozen=True, omit_defaults=True):
     def is_at(self, url: str) -> bool:
         """Whether a URL is the login's, with any further parameters."""
         return any(_has_path_and_parameters(url, own) for own in (self.url, self.form_url) if own)
+
+    def is_own_page(self, url: str) -> bool:
+        """Whether a URL is the login page itself, which may show its form to anyone, and not a page like `/?p=7`."""
+        own = (_split(without_return_address(each)) for each in (self.url, self.form_url) if each)
+        return not self.url_is_page and _split(without_return_address(url)) in own
 
     def is_shown_by(self, markup: str) -> bool:
         """Whether a page has the text in `expect`, however its spaces and special characters are written."""
@@ -112,6 +124,13 @@ def _has_path_and_parameters(url: str, other: str) -> bool:
 
 def _split(url: str) -> tuple[str, set[tuple[str, str]]]:
     return without_parameters(url).rstrip("/"), set(parse_qsl(url.partition("?")[2], keep_blank_values=True))
+
+
+def without_return_address(url: str) -> str:
+    """Returns a login page's URL without the likes of `next=/private`. If its path says login, no parameter matters."""
+    path, query = without_parameters(url), url.partition("?")[2]
+    kept = [each for each in query.split("&") if each and not _RETURN_ADDRESS.match(each)]
+    return f"{path}?{'&'.join(kept)}" if kept and not _SAYS_LOGIN.search(path[len(origin_of(path)) :]) else path
 
 
 def without_parameters(url: str) -> str:

@@ -1,6 +1,7 @@
 """Form logins and a crawl's cookies, through the real agents in memory."""
 
-from urllib.parse import quote_plus
+from dataclasses import replace
+from urllib.parse import parse_qsl, quote_plus
 
 import pytest
 
@@ -180,7 +181,7 @@ async def test_a_form_that_the_login_url_redirects_to_is_known_again_and_may_be_
     def check(asked):
         return moved(303, f"{SITE}/home", ("Set-Cookie", f"{site.check(asked).headers[1][1]}; Domain=a.example"))
 
-    site.web |= {f"{accounts}/": moved(302, "/form?x=1"), f"{accounts}/form?x=1": page(head=FORM)}
+    site.web |= {f"{accounts}/": moved(302, "/form?next=2"), f"{accounts}/form?next=2": page(head=FORM)}
     site.web[f"{accounts}/session"] = check
     assert endings(await site.world(login=credentials(url=f"{accounts}/")).run(), site) == [OK] * 4
 
@@ -201,6 +202,116 @@ async def test_a_successor_with_no_password_inherits_the_session_and_says_what_i
     await world.run()
     assert endings(world, site) == [OK, OK, OK, FAILED]
     assert "lacks credentials[http://a.example].login" in world.final(site.urls[3])["detail"]
+
+
+@pytest.mark.parametrize("cause", ["crash", "pause"])
+async def test_a_spent_or_stale_token_does_not_pass_for_a_wrong_password(cause):
+    site, tokens = Members(), []
+
+    def form(asked):
+        tokens.append(token := str(world.now))
+        return page(head=FORM.replace("t0k", token))
+
+    def check(asked):
+        if (token := dict(parse_qsl(asked.content.decode()))["token"]) not in tokens:
+            return Answer(403)
+        tokens.remove(token)
+        return replace(site.check(asked), takes=3)
+
+    site.web |= {LOGIN: form, f"{SITE}/session": check}
+    world = site.world()
+    await world.run(3.5 if cause == "crash" else 1.4)
+    assert world.urls[-1] == (f"{SITE}/session" if cause == "crash" else LOGIN)
+    if cause == "crash":
+        await restart(world, *credentials())
+    else:
+        world.configure("default", state="paused")
+        await world.run(86_400)
+        tokens.clear()
+        world.configure("default", state="running")
+    assert endings(await world.run(), site) == [OK] * 4
+
+
+async def test_crawls_that_log_in_at_once_send_a_wrong_password_once_between_them():
+    site = Members()
+    site.web[f"{SITE}/session"] = lambda asked: site.check(asked) and moved(302, "/login")
+    world = site.world(login=credentials("wrong"))
+    for name in "bcde":
+        world.seed(site.urls[0], crawl=name)
+    await world.run()
+    assert (len(site.forms), [each["reason"] for each in world.finals()]) == (1, ["login_refused"] * 5)
+
+
+@pytest.mark.parametrize(
+    ("routes", "requests"),
+    [
+        ({"/session": Answer(429, headers=(("Retry-After", "120"),))}, 8),
+        ({"/login": page(), "/robots.txt": Answer(200, "User-agent: *\nCrawl-delay: 90")}, 1),
+    ],
+)
+async def test_pages_take_a_login_s_failure_however_long_their_turn_is_in_coming(routes, requests):
+    site = Members()
+    site.web |= {SITE + path: answer for path, answer in routes.items()}
+    world = site.world()
+    for url in site.urls[1:]:
+        world.seed(url)
+    await world.run(20_000)
+    assert (endings(world, site), len(world.urls)) == ([FAILED] * 4, requests)
+
+
+@pytest.mark.parametrize(("login_url", "prefix"), [(LOGIN, "/index.php?title=P"), (f"{SITE}/", "/?p=")])
+async def test_a_page_on_the_login_s_path_is_not_taken_for_the_login_page(login_url, prefix):
+    site = Members(pages=0, refusal=page(head=FORM), ends_after=[2])
+    site.urls = [f"{SITE}{prefix}{n}" for n in range(5)]
+    site.web |= {url: site.private(url, page(*site.urls)) for url in site.urls}
+    site.web[LOGIN] = moved(302, form := "/index.php?title=Special:UserLogin&returnto=P0")
+    site.web[SITE + form] = site.web[f"{SITE}/"] = page(head=FORM)
+    await site.world(login=credentials(url=login_url)).run()
+    assert site.served == site.urls
+
+
+async def test_a_login_may_land_on_a_form_that_changes_the_password():
+    site = Members(pages=1)
+    site.web[f"{SITE}/home"] = page(head="<form><input name=nickname><input type=password name=pass1></form>")
+    assert endings(await site.world().run(), site) == [OK]
+
+
+@pytest.mark.parametrize(
+    ("password", "location"),
+    [
+        ("horse", "/home?pass=horse"),
+        ("a horse!", f"/home?next={quote_plus('/?p=' + quote_plus('a horse!'))}"),
+        ("horse+staple", "/home/horse%2Bstaple"),
+        ("horsestaple", "/home;p=horsestaple"),
+    ],
+)
+async def test_a_password_in_a_redirect_reaches_no_topic(password, location):
+    site = Members()
+    site.web[f"{SITE}/session"] = moved(303, location)
+    world = await site.world(login=credentials(password)).run()
+    assert f"{SITE}/session" in world.urls and b"horse" not in stored(world)
+
+
+async def test_a_processor_that_gives_every_link_a_context_follows_no_logout():
+    @on_response
+    def trail(page):
+        for link in page.links:
+            page.add_link(link.url, context=page.url)
+
+    site = Members(pages=1)
+    site.web[site.urls[0]] = page("/in", head="<a href=/bye>Log out</a>")
+    assert (await site.world(processors=[trail]).run()).urls[3:] == [site.urls[0], f"{SITE}/in"]
+
+
+async def test_a_processor_can_say_that_a_page_was_refused():
+    @on_response
+    def wall(page):
+        return Outcome("login_needed") if "Login required" in page.text else None
+
+    site = Members(refusal=page("/login", head="Login required"), ends_after=[1])
+    site.web[site.urls[3]] = site.refusal
+    world = await site.world(processors=[wall]).run()
+    assert (endings(world, site), site.served) == ([OK, OK, OK, REFUSED], site.urls[:3])
 
 
 async def test_a_cancelled_crawl_ends_in_the_middle_of_its_login():

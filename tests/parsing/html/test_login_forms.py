@@ -1,4 +1,5 @@
 import pytest
+import webencodings
 
 from crawlpipe.model.encodings import encode_form
 from crawlpipe.parsing.html.login_forms import find_login_form
@@ -39,3 +40,14 @@ def test_a_form_is_sent_in_its_page_s_encoding_unless_it_names_another():
         "p=%E4%26%26%23937%3B",
         "p=%C3%A4%26%CE%A9",
     ]
+
+
+def test_a_form_can_be_sent_in_every_encoding():
+    for name in set(webencodings.LABELS.values()):
+        assert encode_form([("u", "a b"), ("p", "ä\U0001f600")], name).startswith("u=a+b&p=")
+
+
+@pytest.mark.parametrize(("wanted", "button"), [(["u", "p"], "in"), (["u", "p", "help"], "help")])
+def test_the_button_is_the_one_named_or_else_the_first_after_the_password(wanted, button):
+    markup = f"<form><input type=submit name=search>{FIELDS}<button name=in></button><button name=help></button>"
+    assert find_login_form(markup, URL, "utf-8", wanted).defaults[3:] == [(button, "")]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from crawlpipe.agents.classify.link_filter import LinkFilter, SentLinks
 from crawlpipe.agents.classify.on_response import ON_RESPONSE
+from crawlpipe.agents.classify.refusals import with_own_refusal
 from crawlpipe.agents.disposition.build import Disposition, build_disposition, error_disposition
 from crawlpipe.agents.disposition.decision import decide
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings, content_fields
@@ -43,7 +44,8 @@ class Draft(NamedTuple):
         """Runs the rest of the chain, unless parsing has ended it."""
         if self.context is None or self.stop:
             return self
-        return self._replace(stop=await ON_RESPONSE[self.response.order.purpose].run_rest(self.context, processors))
+        stop = await ON_RESPONSE[self.response.order.purpose].run_rest(self.context, processors)
+        return self._replace(stop=with_own_refusal(self.context, stop))
 
     def too_complex(self, why: str) -> "Draft":
         return self._replace(context=None, stop=ChainOutcome(Outcome("too_complex", detail=why), "parsing"))

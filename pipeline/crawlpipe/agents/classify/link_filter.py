@@ -72,16 +72,16 @@ class LinkFilter:
         if context.sitemap:
             self._follow_sitemap(context.sitemap)
             return
-        plain, added = context.links, context.added_links
-        if added:
-            plain = [link for link in plain if (link.url, None) not in added]
-        for link in added.values():
+        plain, added, logouts = context.links, context.added_links, self._logouts(context)
+        if logouts:
+            self.dropped[LOGOUT] += len(logouts)
+        if added or logouts:
+            plain = [link for link in plain if (link.url, None) not in added and link.url not in logouts]
+        for link in (each for each in added.values() if each.url not in logouts):
             self._follow_added(link, context)
         self._follow_plain(plain, context)
 
     def _follow_plain(self, links: Sequence[Link], context: ResponseContext, same_depth: bool = False) -> None:
-        if context.login:
-            links = self._without_logouts(links)
         pages = [link.url for link in links if link.kind == "page"]
         if not self._order.follows_links:
             self.links_unfollowed |= bool(pages)
@@ -92,17 +92,11 @@ class LinkFilter:
         if self._scope.assets and self._leads_to_assets(context):
             self._follow_nested([link.url for link in links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
 
-    def _without_logouts(self, links: Sequence[Link]) -> Sequence[Link]:
-        """Drops those that would end the login. An asset, such as the button's icon, would not."""
+    def _logouts(self, context: ResponseContext) -> set[str]:
+        """Returns the URLs that would end the login. An asset, such as the button's icon, would not."""
         site = f"{origin_of(self._order.url)}/"
-        kept = [
-            each
-            for each in links
-            if not (each.kind == "page" and each.url.startswith(site) and is_logout(each.url, each.text))
-        ]
-        if len(kept) < len(links):
-            self.dropped[LOGOUT] += len(links) - len(kept)
-        return kept
+        pages = (link for link in (context.links if context.login else ()) if link.kind == "page")
+        return {link.url for link in pages if link.url.startswith(site) and is_logout(link.url, link.text)}
 
     def _follow_added(self, link: AddedLink, context: ResponseContext) -> None:
         """Follows a link with options. It is sent even if its URL has been, since the frontier has yet to see those."""

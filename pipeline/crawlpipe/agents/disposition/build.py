@@ -75,7 +75,8 @@ def _verdict(
     response: Response, decision: Decision, findings: Findings, label: str | None, settings: CrawlSettings
 ) -> Verdict:
     turn, exchange, order = response.turn, response.exchange, response.order
-    has_links = findings.revisit or (decision.succeeded and findings.content["links"] and not findings.is_sitemap)
+    found = findings.content["links"] or findings.links or findings.links_unfollowed  # A result lists no POST.
+    has_links = findings.revisit or (decision.succeeded and found and not findings.is_sitemap)
     has_links = has_links or skips_unfollowed_links(response, decision)
     return Verdict(
         turn.order.host,
@@ -99,7 +100,9 @@ def _verdict(
         cuts=cuts_of(response, decision, findings, settings) if decision.group.final else {},
         clock_offset=response.clock_offset,
         had_context=turn.order.context is not None,
-        session=session_change(response, decision.group, decision.reason, decision.detail, decision.prerequisite),
+        session=session_change(
+            response, decision.group, decision.reason, decision.detail, decision.prerequisite, decision.hold_until
+        ),
     )
 
 

@@ -37,7 +37,7 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
     until = response.at + hold if hold else 0.0
     if stop.processor == LOGIN_PROCESSOR and outcome.group:
         decision = Decision(outcome.reason, outcome.group, outcome.detail, stop.processor, "table", until)
-        return _for_login(decision, response)
+        return _for_login(decision, response, outcome)
     group, rule = _group_of(outcome, response.order, settings)
     decision = Decision(outcome.reason, group, outcome.detail, stop.processor, rule, until)
     if outcome.reason == MISSING_REASON:  # No setting regroups or ends it, since the page has not been judged.
@@ -56,10 +56,11 @@ def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> D
     return _retry(decision, response, outcome, settings)
 
 
-def _for_login(decision: Decision, response: Response) -> Decision:
+def _for_login(decision: Decision, response: Response, outcome: Outcome) -> Decision:
     """Makes a login's steps free, and the wait for it. They have limits of their own, and no setting regroups them."""
-    waits = decision.group is Group.RETRY_AFTER_PREREQUISITE
-    return decision._replace(free=not decision.group.final, prerequisite=login_order(response) if waits else None)
+    prerequisite = login_order(response) if decision.group is Group.RETRY_AFTER_PREREQUISITE else None
+    retry_at = response.at + outcome.retry_after if outcome.retry_after else 0.0
+    return decision._replace(free=not decision.group.final, prerequisite=prerequisite, retry_at=retry_at)
 
 
 def _may_pass(response: Response, decision: Decision) -> bool:

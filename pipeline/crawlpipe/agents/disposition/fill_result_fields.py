@@ -42,7 +42,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "crawl": order.crawl,
         "url": order.url,
         "method": order.method,
-        "request_digest": order.post.digest if order.post else None,
+        "request_digest": order.request_digest,
         "purpose": Purpose.SITEMAP if findings.is_sitemap else order.purpose,
         "group": decision.group,
         "reason": decision.reason,

@@ -22,7 +22,7 @@ def login_order(response: Response) -> Order:
 
 
 def session_change(
-    response: Response, group: Group, reason: str, detail: str | None, prerequisite: Order | None
+    response: Response, group: Group, reason: str, detail: str | None, prerequisite: Order | None, hold_until: float
 ) -> SessionChange | None:
     """Returns the response's own change, with what its group means for the login."""
     session, change, order = response.turn.session, response.session, response.order
@@ -30,7 +30,7 @@ def session_change(
         return change
     if order.purpose is Purpose.LOGIN:
         assert change and change.login
-        at = response.at - response.clock_offset
+        at = max(response.at, hold_until) - response.clock_offset  # No waiter has a turn before then.
         return replace(change, login=_ended(change.login, reason, detail, at)) if group.final else change
     base = change or SessionChange(session.origin, login.number)
     if response.requested and prerequisite and prerequisite.purpose is Purpose.LOGIN:

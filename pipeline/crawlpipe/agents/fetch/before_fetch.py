@@ -12,6 +12,7 @@ from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group
 from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.seen_keys import without_session_ids
+from crawlpipe.model.sessions import LoginFailure
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.turns import SkipCause
 from crawlpipe.model.urls import normalize, origin_of
@@ -112,9 +113,7 @@ def login(context: RequestContext) -> Outcome | None:
         return Outcome(LOGOUT, Group.DISREGARD, "The URL would end the login.")
     if state.active:
         return None
-    if (failure := state.failure) and (
-        failure.reason == "login_refused" or context.now < failure.at + FAILED_LOGIN_SECONDS
-    ):
+    if (failure := state.failure) and _still_applies(failure, context):
         return Outcome(failure.reason, detail=failure.detail)
     return Outcome("login_needed", Group.RETRY_AFTER_PREREQUISITE, prerequisite=state.url)
 
@@ -169,6 +168,13 @@ def _referer(order: Order) -> str | None:
     if origin_of(order.url) != origin or any(origin_of(hop.url) != origin for hop in order.chain):
         return None
     return order.via if len(order.via) <= MAX_REFERER_LENGTH else f"{origin}/"
+
+
+def _still_applies(failure: LoginFailure, context: RequestContext) -> bool:
+    """An order that has waited takes the failure however old it is, or it could ask for new logins for ever."""
+    turn = context.turn
+    is_recent = context.now < failure.at + turn.delay + FAILED_LOGIN_SECONDS
+    return failure.reason == "login_refused" or is_recent or bool(turn.free_attempts or turn.free_deferrals)
 
 
 def _post_headers(order: Order) -> dict[str, str]:

@@ -1,15 +1,17 @@
 """Which session a turn has, and which cookies it sends and keeps."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
 
+from crawlpipe.agents.fetch.login_memory import LoginMemory
 from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.orders import Purpose
-from crawlpipe.model.sessions import WHOLE_HOST, Login, LoginFailure, Session, SessionChange
+from crawlpipe.model.sessions import WHOLE_HOST, Login, Session, SessionChange
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.worker_settings import Credentials, LoginSettings
@@ -21,7 +23,7 @@ class Sessions:
 
     def __init__(self, credentials: Mapping[str, Credentials]) -> None:
         self.logins = {origin: own.login for origin, own in credentials.items() if own.login}
-        self.refusals: dict[str, LoginFailure] = {}  # So that no other crawl tries the password either.
+        self.memories: defaultdict[str, LoginMemory] = defaultdict(LoginMemory)
         self._fingerprints = {origin: _fingerprint(origin, login) for origin, login in self.logins.items()}
 
     def of(self, turn: Turn, settings: CrawlSettings) -> Session | None:
@@ -44,7 +46,7 @@ class Sessions:
         if login.fingerprint != fingerprint:
             public = tuple(given.fields), given.expect, fingerprint
             login = Login(given.url, *public, number=login.number, active=login.active)
-        return login if login.active else replace(login, failure=self.refusals.get(origin, login.failure))
+        return login if login.active else replace(login, failure=self.memories[origin].refusal or login.failure)
 
 
 def cookies_to_send(turn: Turn) -> tuple[Cookie, ...]:

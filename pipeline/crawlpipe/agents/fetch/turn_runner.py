@@ -80,12 +80,10 @@ class TurnRunner:
         return response if settings.politeness.robots else replace(response, ignores_robots=True), body
 
     async def _log_in(self, turn: Turn, settings: CrawlSettings, slot: HostSlot) -> Response:
-        login = LoginTurn(turn, self._sessions)
-        if stop := login.obstacle():
+        login = LoginTurn(turn, self._sessions, self._clock())
+        if stop := login.begin():
             return login.conclude(Response(turn, self._clock(), stop=stop), b"", settings)
-        response, body = await self._request(
-            replace(turn, order=login.order), settings, None, slot, login.steps.content
-        )
+        response, body = await self._request(login.turn, settings, None, slot, login.steps.content)
         return login.conclude(response, body, settings)
 
     async def _visit(
@@ -130,6 +128,8 @@ class TurnRunner:
         """Returns the next order, if `redirect.mode` is `internal` and it stays on the origin and is no login."""
         order, exchange = response.order, response.exchange
         if settings.redirect.mode != "internal" or order.purpose is not Purpose.PAGE or exchange is None:
+            return None
+        if order.context is not None:  # Only the frontier knows whether the target has one.
             return None
         if exchange.status not in REDIRECT_STATUSES or exchange.values("retry-after"):
             return None

@@ -117,7 +117,7 @@ def _clone(context: RedirectContext, target: str) -> Order:
         cookies=update_jar(order.cookies, exchange.values("set-cookie"), order.url, exchange.ended),
         not_before=0.0,
         post=None if turns_into_get else order.post,
-        refetch=order.refetch or turns_into_get,  # Its target may now show what the POST asked for.
+        posted=order.request_digest if turns_into_get else order.posted,
     )
 
 

@@ -93,7 +93,7 @@ async def _requeue(runner: OrderRunner, job: _Requeue) -> None:
 
 def _not_open(matches: Iterator[Entry], entries: FrontierEntries, job: _Requeue) -> Iterator[Entry]:
     for entry in matches:
-        if entries.is_open(entry.order.url, entry.order.post):
+        if entries.is_open(entry.order.url, entry.order.request_digest):
             job.still_open += 1
         else:
             job.requeued += 1

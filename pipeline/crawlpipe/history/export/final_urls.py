@@ -14,10 +14,8 @@ from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontie
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.exchanges import METHOD_KEEPING_STATUSES
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders import Purpose
-from crawlpipe.model.posts import Post
 
 MAX_HOPS = 32
 
@@ -52,24 +50,23 @@ class FinalUrlIndex:
         row = self._database.execute("SELECT links FROM results WHERE id = ?", (id,)).fetchone()
         return bytes(row[0] if row else _NO_LINKS)
 
-    def for_url(self, url: str, post: Post | None = None) -> FinalUrl | None:
+    def for_url(self, url: str, request_digest: str | None = None) -> FinalUrl | None:
         """Follows a request's redirects. Returns None if it has not ended. A loop ends at the hop that turns back."""
         final, visited = None, set[str]()
-        while len(visited) < MAX_HOPS and (entry := self.entries.latest_visit(url, post)):
+        while len(visited) < MAX_HOPS and (entry := self.entries.latest_visit(url, request_digest)):
             if entry.order.id in visited or (result := self.result(entry.order.id)) is None:
                 break
             visited.add(result.id)
             final = FinalUrl(result, (final.hops + 1 if final else 0) + len(result.chain) - len(entry.order.chain))
             if result.reason != "redirected" or result.location is None:
                 break
-            keeps_body = result.request_digest and result.status in METHOD_KEEPING_STATUSES
-            url, post = result.location, post if keeps_body else None
+            url = result.location
         return final
 
     def for_seed(self, answer: ResultHead) -> FinalUrl:
         """Returns the result that answered the seed, unless that is a duplicate or its URL was fetched again."""
         if own := self.entries.by_id(answer.id):
-            request = own.order.url, own.order.post
+            request = own.order.url, own.order.request_digest
             latest = self.entries.latest_visit(*request)
             refetched = latest and latest.order.refetch and latest.arrival > own.arrival
             if (refetched or answer.reason in DUPLICATE_REASONS) and (final := self.for_url(*request)):

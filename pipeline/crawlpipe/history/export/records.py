@@ -23,13 +23,17 @@ from crawlpipe.model.seen_keys import seen_key
 from crawlpipe.model.urls import host_of
 
 _SCHEMA = """
-CREATE TABLE visits (request TEXT PRIMARY KEY, time TEXT, part INTEGER, at INTEGER, url TEXT, records BLOB);
+CREATE TABLE visits (
+    request TEXT PRIMARY KEY, time TEXT, part INTEGER, at INTEGER, plain INTEGER, url TEXT, records BLOB
+);
 CREATE INDEX by_time ON visits (time);
 """
 # Of two responses on one partition of `fetched`, the offset tells the later, whatever the workers' clocks say.
+# A visit with no context, as an internal redirect can make, never replaces one with a context.
 _KEEP_LATEST = """
-INSERT OR REPLACE INTO visits SELECT :request, :time, :part, :at, :url, :records WHERE NOT EXISTS (
-    SELECT 1 FROM visits WHERE request = :request AND CASE WHEN part = :part THEN at > :at ELSE time > :time END
+INSERT OR REPLACE INTO visits SELECT :request, :time, :part, :at, :plain, :url, :records WHERE NOT EXISTS (
+    SELECT 1 FROM visits WHERE request = :request
+    AND CASE WHEN plain != :plain THEN :plain WHEN part = :part THEN at > :at ELSE time > :time END
 )
 """
 
@@ -42,6 +46,7 @@ class _Visit(msgspec.Struct):
     fetched_at: str | None
     source: SourceFields
     request_digest: str | None = None
+    context: Any = None
     records: msgspec.Raw = msgspec.Raw(b"null")
 
 
@@ -77,10 +82,11 @@ class RecordRows:
                 continue
             matches = self._wanted.matches(Group.SUCCESSFUL, visit.reason, host_of(visit.url))
             row = {
-                "request": f"{seen_key(visit.url, self._crawl.settings.scope)} {visit.request_digest or ''}",
+                "request": seen_key(visit.url, self._crawl.settings.scope, visit.request_digest),
                 "time": visit.fetched_at or "",
                 "part": visit.source["partition"],
                 "at": visit.source["offset"],
+                "plain": visit.context is None,
                 "url": visit.url,
                 "records": bytes(visit.records) if matches else b"null",
             }

@@ -45,7 +45,7 @@ class _SeedKey(NamedTuple):
 
 
 def _seed_key(order: Order) -> _SeedKey:
-    return _SeedKey(order.lineage.seed_id, order.lineage.seed, order.post.digest if order.post else None)
+    return _SeedKey(order.lineage.seed_id, order.lineage.seed, order.request_digest)
 
 
 class SeedRows:

@@ -54,4 +54,4 @@ def _found_keys(record: Record, crawl: Crawl, seeds_topic: SeedsTopic) -> list[s
 
 
 def _url_key(order: Order, crawl: Crawl) -> str:
-    return url_key(order.crawl_id, seen_key(order.url, crawl.settings.scope, order.post))
+    return url_key(order.crawl_id, seen_key(order.url, crawl.settings.scope, order.request_digest))

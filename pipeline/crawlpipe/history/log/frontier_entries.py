@@ -14,7 +14,6 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders import Purpose
-from crawlpipe.model.posts import Post
 from crawlpipe.model.seen_keys import seen_key
 
 _SCHEMA = """
@@ -47,17 +46,17 @@ class FrontierEntries:
     def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")
 
-    def seen_key(self, url: str, post: Post | None = None) -> str:
-        return seen_key(url, self.crawl.settings.scope, post)
+    def seen_key(self, url: str, request_digest: str | None = None) -> str:
+        return seen_key(url, self.crawl.settings.scope, request_digest)
 
     def for_url(self, url: str) -> Iterator[KeyedEntry]:
         """Yields the URL's orders, POSTs among them, the oldest first."""
         seen = self.seen_key(url)  # A POST's key adds a space and more, and `!` is the character after the space.
         return self._select("WHERE seen >= ? AND seen < ? ORDER BY arrival", seen, f"{seen}!")
 
-    def latest_visit(self, url: str, post: Post | None = None) -> Entry | None:
+    def latest_visit(self, url: str, request_digest: str | None = None) -> Entry | None:
         """Returns the request's last ended order, preferring one that made a request and was no duplicate."""
-        return self._latest_visit(self.seen_key(url, post))
+        return self._latest_visit(self.seen_key(url, request_digest))
 
     def _latest_visit(self, seen: str) -> Entry | None:
         clause = f"WHERE seen = ? AND weight > {_OPEN} ORDER BY weight DESC, arrival DESC LIMIT 1"
@@ -67,13 +66,13 @@ class FrontierEntries:
         keys = self._database.execute("SELECT DISTINCT seen FROM entries")
         return filter(None, (self._latest_visit(seen) for (seen,) in keys))
 
-    def is_open(self, url: str, post: Post | None = None) -> bool:
+    def is_open(self, url: str, request_digest: str | None = None) -> bool:
         query = f"SELECT 1 FROM entries WHERE seen = ? AND weight = {_OPEN}"
-        return self._database.execute(query, (self.seen_key(url, post),)).fetchone() is not None
+        return self._database.execute(query, (self.seen_key(url, request_digest),)).fetchone() is not None
 
-    def knows(self, url: str, post: Post | None = None) -> bool:
+    def knows(self, url: str, request_digest: str | None = None) -> bool:
         query = "SELECT 1 FROM entries WHERE seen = ?"
-        return self._database.execute(query, (self.seen_key(url, post),)).fetchone() is not None
+        return self._database.execute(query, (self.seen_key(url, request_digest),)).fetchone() is not None
 
     def by_id(self, id: str) -> Entry | None:
         """Returns the entry of the order that has this id, or had it before it was reopened."""
@@ -104,7 +103,7 @@ class FrontierEntries:
         row = (
             key,
             entry.order.id,
-            self.seen_key(entry.order.url, entry.order.post),
+            self.seen_key(entry.order.url, entry.order.request_digest),
             _weight(entry),
             entry.arrival,
             value,

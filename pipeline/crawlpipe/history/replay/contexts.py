@@ -27,7 +27,7 @@ CREATE INDEX waiting_put_off ON waiting (at) WHERE state = 'put off';
 
 
 class ReplayContexts:
-    """Requests go by their keys in the seen-set."""
+    """Requests go by their keys in the seen-set, or by their orders' ids."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._run = database.execute

@@ -90,7 +90,7 @@ class FetchedReplay:
         for (id,) in self._database.execute("SELECT id FROM changes"):
             entry = self._entries.by_id(id)
             assert entry is not None
-            request = entry.order.url, entry.order.post
+            request = entry.order.url, entry.order.request_digest
             if (
                 entry.order.host
                 and self._entries.latest_visit(*request) == entry
@@ -131,7 +131,7 @@ class FetchedReplay:
         """Classifies the responses that had no context. The others wait until their links have been found again."""
         for each in responses:
             if each.context is not None:
-                self._contexts.put_off(each.record.place, self._seen(each.response.turn.order), each.response.at)
+                self._contexts.put_off(each.record.place, self._context_key(each), each.response.at)
         await self._reclassify([each for each in responses if each.context is None], new, processors)
 
     async def _later_passes(self, new: Crawl, processors: Processors) -> None:
@@ -142,11 +142,17 @@ class FetchedReplay:
             await self._reclassify([self._with_new_context(each, is_whole) for each in responses], new, processors)
 
     def _with_new_context(self, stored: _Stored, is_whole: bool) -> _Stored:
-        context = self._contexts.of(self._seen(stored.response.turn.order))
+        context = self._contexts.of(self._context_key(stored))
         return stored if context is None and not is_whole else stored._replace(context=context)
 
+    def _context_key(self, stored: _Stored) -> str:
+        """Returns its request's key, or the id of a revisit that only passed through: that has its series' context."""
+        order, final = stored.entry.order, stored.entry.final_verdict
+        passed_through = order.chain and final and final.label == "redirected"
+        return (stored.entry.first_id or order.id) if passed_through else self._seen(order)
+
     def _seen(self, order: Order) -> str:
-        return self._entries.seen_key(order.url, order.post)
+        return self._entries.seen_key(order.url, order.request_digest)
 
     async def _reclassify(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
         producer, chain = self._reader.pipeline.producer, [*processors.on_response, *processors.on_redirect]
@@ -160,10 +166,13 @@ class FetchedReplay:
     def _note_contexts(self, stored: _Stored, children: list[Links | Order]) -> None:
         place, at = stored.record.place, stored.response.at
         offering = [child for child in children if (order := order_of(child)) and order.context is not None]
-        self._contexts.offer(place, at, ((self._seen(o), o.context) for child in offering for o in orders_in(child)))
+        offers = [(self._seen(order), order.context) for child in offering for order in orders_in(child)]
+        revisits = (child for child in offering if isinstance(child, Order))
+        offers += [(derive_id(stored.entry.order.id, "revisit", each.url), each.context) for each in revisits]
+        self._contexts.offer(place, at, offers)
         if stored.context is None:
             passes_on = bool(offering) or any(isinstance(child, Order) for child in children)
-            self._contexts.classified_without(place, self._seen(stored.response.turn.order), at, passes_on)
+            self._contexts.classified_without(place, self._context_key(stored), at, passes_on)
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
         """Stores what came of a response, in place of what an earlier pass has made of it."""
@@ -183,10 +192,12 @@ class FetchedReplay:
         """Stores one order for each URL that is new to the old crawl: one with a context, and the shallowest."""
         knows = self._entries.knows
         if isinstance(child, Links):
-            orders = [replace(child.template, url=url) for url in child.urls if not knows(url, child.template.post)]
+            orders = [
+                replace(child.template, url=url) for url in child.urls if not knows(url, child.template.request_digest)
+            ]
         else:
             revisit = replace(child, id=derive_id(parent.id, "revisit", child.url))
-            orders = [] if knows(child.url, child.post) else [revisit]
+            orders = [] if knows(child.url, child.request_digest) else [revisit]
         self._database.executemany(
             "INSERT INTO new_orders VALUES (?, ?, ?, ?) ON CONFLICT (seen) DO UPDATE "
             "SET plain = excluded.plain, depth = excluded.depth, value = excluded.value "

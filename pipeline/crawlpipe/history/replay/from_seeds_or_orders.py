@@ -101,7 +101,7 @@ async def spool_orders(reader: LogReader, crawl: Crawl, span: Span, spool: Repla
     def copy(record: Record) -> None:
         for order in orders_in(frontier_message_in(record)):
             if order.crawl_id == crawl.id and order.host and order.purpose is not Purpose.LOGIN:
-                spool.add(key := seen_key(order.url, crawl.settings.scope, order.post), record.time, order)
+                spool.add(key := seen_key(order.url, crawl.settings.scope, order.request_digest), record.time, order)
                 if order.context is not None:
                     spool.add_context(key, order)
 
@@ -112,7 +112,7 @@ def orders_for(new: Crawl, spool: ReplaySpool) -> Iterator[Order]:
     """Yields orders that follow no link or redirect. Each id derives from the URL, so a second replay adds nothing."""
     for value in spool:
         old = msgspec.json.decode(value, type=Order)
-        id = derive_id(new.id, "alone", seen_key(old.url, new.settings.scope, old.post))
+        id = derive_id(new.id, "alone", seen_key(old.url, new.settings.scope, old.request_digest))
         child = old.child(id, old.url, old.host, Role.ALONE, old.priority, old.depth)
-        alone = replace(child, post=old.post, context=old.context)
+        alone = replace(child, post=old.post, posted=old.posted, context=old.context)
         yield replace(alone, crawl=new.name, incarnation=new.incarnation, revision=new.revision, via=old.via)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import chain
 from typing import NamedTuple
 
 from turbohtml import Document, Element
@@ -12,6 +13,7 @@ from crawlpipe.parsing.html.tree import build_tree
 
 _MAY_HAVE_PASSWORD = re.compile(r"""=\s*+["']?password""", re.IGNORECASE)
 _CONTROLS = "input, select, textarea, button"
+_PASSWORD = "input[type=password i]"
 _SUBMIT = "input[type=submit i], button:not([type=button i], [type=reset i])"
 
 
@@ -20,7 +22,7 @@ class LoginForm(NamedTuple):
     encoding: str
     names: list[str]  # Of all its fields.
     passwords: list[str]
-    defaults: list[tuple[str, str]]  # What is sent if nothing is typed: hidden fields, and the first submit button.
+    defaults: list[tuple[str, str]]  # What is sent if nothing is typed: hidden fields, and a submit button.
 
 
 def find_login_form(markup: str, url: str, encoding: str, wanted: Collection[str]) -> LoginForm | None:
@@ -32,18 +34,18 @@ def find_login_form(markup: str, url: str, encoding: str, wanted: Collection[str
         return None
     _adopt_stray_controls(tree)
     base = next((normalize(each.attr("href") or "", url) for each in tree.select("base[href]")), None) or url
-    forms = [_read(form, url, base, encoding) for form in tree.select("form") if _password_fields(form)]
+    forms = [_read(form, url, base, encoding, wanted) for form in tree.select("form") if _password_fields(form)]
     return min(
         forms, key=lambda form: (len({*wanted} - {*form.names}), len(form.passwords), len(form.names)), default=None
     )
 
 
 def _password_fields(form: Element) -> list[Element]:
-    return form.select("input[type=password i]")
+    return form.select(_PASSWORD)
 
 
-def _read(form: Element, url: str, base: str, encoding: str) -> LoginForm:
-    button, defaults = form.select_one(_SUBMIT), form.form_data()
+def _read(form: Element, url: str, base: str, encoding: str, wanted: Collection[str]) -> LoginForm:
+    button, defaults = _button(form, wanted), form.form_data()
     if button is not None and (name := button.attr("name")):
         defaults.append((name, button.attr("value") or ""))
     action = (form.attr("action") or "").strip()
@@ -51,6 +53,13 @@ def _read(form: Element, url: str, base: str, encoding: str) -> LoginForm:
     names, passwords = _names(form.select(_CONTROLS)), _names(_password_fields(form))
     target = normalize(action, base, encoding) if action else url
     return LoginForm(target, next(accepted, encoding), names, passwords, defaults)
+
+
+def _button(form: Element, wanted: Collection[str]) -> Element | None:
+    """Returns the one that is named, or else the first after the password: ASP.NET has one form for the whole page."""
+    buttons, in_order = form.select(_SUBMIT), form.select(f"{_SUBMIT}, {_PASSWORD}")
+    after = (each for each in in_order[in_order.index(_password_fields(form)[0]) :] if each.matches(_SUBMIT))
+    return next(chain((each for each in buttons if each.attr("name") in wanted), after, buttons), None)
 
 
 def _names(controls: list[Element]) -> list[str]:
