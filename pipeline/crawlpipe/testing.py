@@ -56,6 +56,8 @@ def try_processors(
     attempt: int = 1,
     meta: Any = None,
     context: Any = None,
+    form: Mapping[str, Any] | None = None,
+    json: Any = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Trial:
     """Visits `url`, as if robots.txt allowed it and the server gave this answer.
@@ -66,7 +68,9 @@ def try_processors(
     config = parse_config(None, settings)
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     require_processors(chains, crawl.use)
-    order = seed_order(next(parse_seeds({"url": url, "meta": meta})), _NOWHERE, Crawl("default"), 0)
+    order = seed_order(
+        next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json})), _NOWHERE, Crawl("default"), 0
+    )
     order = replace(order, context=plain_json("context", context))
     if depth:
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)

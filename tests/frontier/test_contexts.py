@@ -96,6 +96,7 @@ async def test_the_next_page_of_a_list_costs_no_depth_though_the_page_links_to_i
     added = {f"/{n}": [(f"/{n + 1}", {"same_depth": True})] for n in range(4)}
     world = await World(web, "scope.max_depth=1", processors=adding(added)).seed(f"{A}/0").run()
     assert [world.final(f"{A}/{name}")["depth"] for name in ("4", "item4")] == [0, 1]
+    assert world.urls.index(f"{A}/item0") < world.urls.index(f"{A}/2")
 
 
 @pytest.mark.parametrize(

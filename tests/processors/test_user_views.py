@@ -315,3 +315,13 @@ def test_a_trial_takes_a_context_and_shows_the_links_that_have_options():
         {"url": "https://a.example/detail", "method": "GET", "body": None, "context": {"n": 2, "shop": "a"}},
         {"url": "https://a.example/search", "method": "POST", "body": "q=a+b", "context": None},
     ]
+
+
+def test_a_trial_can_be_of_a_post_and_a_processor_that_yields_is_told_of_emit():
+    @on_response
+    def spider(page):
+        yield {"method": page.method}
+
+    result = try_processors(spider, form={"q": 1}).result
+    assert (result.method, result.reason) == ("POST", "processor_error")
+    assert result.detail.endswith("not generator: give a record to page.emit")

@@ -161,4 +161,9 @@ def test_a_wrong_password_is_sent_once(installation, software, name):
         results = map(json.loads, (installation.folder / f"{name}.jsonl").read_text().splitlines())
         reasons = [each["reason"] for each in results if each["group"] == "failure"]
         assert (set(reasons), site.login_posts) == ({"login_refused"}, 1) and len(reasons) >= len(site.secrets)
-    assert "The site refused the password" in ended.stderr
+        assert "The site refused the password" in ended.stderr
+        if software is DjangoShop:
+            installation.env["PASSWORD"] = site.password
+            advised = re.search(r"`crawlpipe (requeue .*) FILE`", ended.stderr)[1]
+            installation.run(*advised.split(), f"{name}.yaml")
+            assert sum(each.action == "private" for each in site.requests) == len(site.secrets)

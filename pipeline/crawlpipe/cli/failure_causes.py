@@ -1,4 +1,4 @@
-"""Tells the user why a crawl has no successful page, with examples from its latest results."""
+"""Tells the user why a crawl has no successful page or could not log in, with examples from its latest results."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from crawlpipe.kafka.consume.topic_reader import open_reader, read_range
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record, rfc3339
+from crawlpipe.model.sessions import LOGIN_FAILURES
 from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.runtime.logs import tell_user
 
@@ -42,15 +43,20 @@ async def report_retry_causes(pipeline: Pipeline, name: str) -> None:
 
 
 async def report_failure_causes(pipeline: Pipeline, status: CrawlStatus) -> None:
-    """If no page succeeded, reports an example of each of the commonest reasons."""
-    if status.totals[Group.SUCCESSFUL] or not status.done:
+    """Reports examples of the commonest reasons if no page succeeded, and of failed logins in any case."""
+    counts, any_page = status.totals[Group.FAILURE] | status.totals[Group.DISREGARD], status.totals[Group.SUCCESSFUL]
+    logins = [reason for reason in LOGIN_FAILURES if reason in counts]
+    if (any_page and not logins) or not status.done:
         return
-    counts = status.totals[Group.FAILURE] | status.totals[Group.DISREGARD]
     examples = await _examples(pipeline, status.name)
     reasons = sorted(counts.keys() & examples.keys() - {"redirected"}, key=lambda reason: (-counts[reason], reason))
-    tell_user(f"No page was successful. `crawlpipe explain URL --name {status.name}` says more of any one.")
-    for reason in reasons[:MAX_CAUSES]:
+    if not any_page:
+        tell_user(f"No page was successful. `crawlpipe explain URL --name {status.name}` says more of any one.")
+    for reason in [each for each in reasons if each in logins or not any_page][:MAX_CAUSES]:
         tell_user(f"  {examples[reason]}")
+    if logins:
+        command = f"crawlpipe requeue {status.name} --group failure --config FILE"
+        tell_user(f"A rerun does not try those pages again. With the right login in FILE, `{command}` does.")
 
 
 async def _examples(pipeline: Pipeline, name: str) -> dict[str, _Cause]:

@@ -17,7 +17,7 @@ from crawlpipe.inputs.seeds.url_text import host_doubt, why_unusable
 from crawlpipe.inputs.text_encodings import parse_encoding
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import check_crawl_name
-from crawlpipe.model.urls import origin_of, parse_host
+from crawlpipe.model.urls import host_of, origin_of, parse_host
 from crawlpipe.monitoring.dashboard.addresses import parse_address
 from crawlpipe.runtime.logs import LOG_FORMATS, tell_user, use_log_format
 from crawlpipe.runtime.target import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
@@ -162,6 +162,15 @@ def read_url_arguments(arguments: Sequence[str]) -> list[str]:
         if re.match(r"[^/]*//[^/?#]*@", argument):
             tell_user(f"The user and password in the URL are dropped: give them in credentials[{origin_of(url)}].")
     return [url for url in urls if url]
+
+
+def warn_of_unmatched_logins(common: Common, urls: Sequence[str]) -> None:
+    """Warns of a login that is for a URL's host but not for its origin, as when a port was left out."""
+    logins = [origin for origin, own in common.target.settings.credentials.items() if own.login]
+    for url in (each for each in urls if origin_of(each) not in logins):
+        if near := next((origin for origin in logins if host_of(f"{origin}/") == host_of(url)), None):
+            tell_user(f"The login in credentials[{near}] does not apply to {origin_of(url)}, which is another origin.")
+            return
 
 
 def warn_of_crawl_settings(common: Common) -> None:

@@ -14,6 +14,7 @@ from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.urls import origin_of
 
 LOGIN_PROCESSOR = "login"  # The name of the built-in ones. A user's has its module in it.
+LOGIN_FAILURES = ("login_refused", "login_failed")
 WHOLE_HOST = ""  # In place of an origin, for the session that `fetch.cookies` keeps.
 
 _RETURN_ADDRESS = re.compile(

@@ -5,7 +5,7 @@ import inspect
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar, cast
 
@@ -175,4 +175,5 @@ async def _as_outcome(returned: object, seconds: float | None) -> Outcome | None
         return returned
     if isinstance(returned, Outcome):  # A subclass may have fields that no message can carry.
         return Outcome(*(getattr(returned, name) for name in Outcome.__struct_fields__))
-    raise TypeError(f"a processor returns an Outcome or None, not {type(returned).__name__}")
+    advice = ": give a record to page.emit" if isinstance(returned, Iterator | AsyncIterator | dict) else ""
+    raise TypeError(f"a processor returns an Outcome or None, not {type(returned).__name__}{advice}")

@@ -202,6 +202,9 @@ async def test_a_successor_with_no_password_inherits_the_session_and_says_what_i
     await world.run()
     assert endings(world, site) == [OK, OK, OK, FAILED]
     assert "lacks credentials[http://a.example].login" in world.final(site.urls[3])["detail"]
+    await restart(world, *credentials())
+    await world.seed(site.urls[3], refetch=True).run(10)
+    assert site.served == site.urls
 
 
 @pytest.mark.parametrize("cause", ["crash", "pause"])

@@ -5,9 +5,7 @@ from msgspec.structs import replace
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Lineage, Order, Purpose, Role, derive_id
 from crawlpipe.model.responses import Response
-from crawlpipe.model.sessions import Login, LoginFailure, SessionChange
-
-_OWN_FAILURES = ("login_refused", "login_failed")
+from crawlpipe.model.sessions import LOGIN_FAILURES, Login, LoginFailure, SessionChange
 
 
 def login_order(response: Response) -> Order:
@@ -44,7 +42,7 @@ def _ended(login: Login, reason: str, detail: str | None, at: float) -> Login:
     """Counts the login, however it has ended. Its waiters would otherwise ask for the same one for ever."""
     if reason == "logged_in":
         failure = None
-    elif reason in _OWN_FAILURES:
+    elif reason in LOGIN_FAILURES:
         failure = LoginFailure(reason, detail or "", at)
     else:
         failure = LoginFailure("login_failed", f"The login ended as {reason}. {detail or ''}".strip(), at)

@@ -137,7 +137,7 @@ def _failed(detail: str) -> Outcome:
 
 
 def _refused(detail: str) -> Outcome:
-    return Outcome("login_refused", detail=f"{detail} It is not tried again.")
+    return Outcome("login_refused", detail=f"{detail} That password is not sent again.")
 
 
 def _quoted(names: list[str]) -> str:

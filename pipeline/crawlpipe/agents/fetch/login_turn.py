@@ -45,7 +45,8 @@ class LoginTurn:
     def begin(self) -> ChainOutcome | None:
         """Returns why this worker must not make the request now."""
         id, memory = self._turn.order.id, self._memory
-        if self._settings is None:
+        if self._settings is None:  # A worker that has them need not wait before it tries.
+            self.steps.login = replace(self.steps.login, fingerprint="")
             return _stop(
                 "login_failed", f"The worker that has the host lacks credentials[{self._stored.origin}].login."
             )

@@ -35,6 +35,9 @@ class Sessions:
         own = stored if stored and stored.origin == origin else None
         if origin in self.logins:
             return replace(own or Session(origin), login=self._as_configured(origin, own.login if own else None))
+        if own and own.login and own.login.failure and own.login.fingerprint:
+            detail = f"{own.login.failure.detail} The worker that has the host now lacks credentials[{origin}].login."
+            return replace(own, login=replace(own.login, failure=replace(own.login.failure, detail=detail)))
         if own is None and order.purpose is Purpose.LOGIN:
             return Session(origin, login=Login(order.url))
         return own or ((stored or Session(WHOLE_HOST)) if settings.fetch.cookies == "crawl" else None)

@@ -62,6 +62,7 @@ def crawl(
     The same command again resumes.
     """
     seed_urls = options.read_url_arguments(urls)
+    options.warn_of_unmatched_logins(common, seed_urls)
     if (view or raw_cells) and out is None:
         raise UsageError(f"{'--view' if view else '--raw-cells'} chooses what --out writes: give --out FILE too.")
     plan = None if out is None else plan_export(out, view or "pages", raw_cells=raw_cells)

@@ -40,6 +40,8 @@ def seed(
 ) -> None:
     """Submit seeds to running workers."""
     seed_urls = options.read_url_arguments(urls)
+    if any(own.login for own in common.target.settings.credentials.values()):
+        tell_user("A login is a worker's setting, and `seed` does not pass it on: start the workers with it.")
     with SeedSpool(read_seed_arguments(seed_urls, seeds_file, url_column, sheet, encoding)) as seeds:
         if not seeds.count:
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")

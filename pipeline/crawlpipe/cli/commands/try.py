@@ -38,6 +38,7 @@ def try_(common: options.Common, url: str, selector: str | None, as_json: bool) 
     It obeys robots.txt and follows redirects, but no links. Exits 3 if the page is not successful.
     """
     url, settings = _read_url(url), apply_changes(CrawlSettings(), common.changes)
+    options.warn_of_unmatched_logins(common, [url])
     worker = allow_seed_hosts(common.target, [url]).settings
     sys.dont_write_bytecode = True  # Or the processors' folder gets a __pycache__.
     with redirect_stdout(sys.stderr):  # For what processors print.

@@ -10,6 +10,7 @@ from msgspec import NODEFAULT, inspect
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.worker_settings import WorkerSettings
 
+LOGIN_FIELD = "credentials[ORIGIN].login.fields.NAME"
 PLACEHOLDERS = {"groups": "REASON", "hosts": "HOST", "credentials": "ORIGIN", "topics": "TOPIC"}
 
 

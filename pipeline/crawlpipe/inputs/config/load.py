@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from crawlpipe.inputs.config.assignments import Assignment, file_assignments, flag_assignments
-from crawlpipe.inputs.config.keys import CRAWL_KEYS, Key, key_label
+from crawlpipe.inputs.config.keys import CRAWL_KEYS, LOGIN_FIELD, Key, key_label
 from crawlpipe.inputs.config.validators import sasl_problem, wrong_value
 from crawlpipe.inputs.config.values import parse_value
 from crawlpipe.model.errors import UsageError
@@ -36,6 +36,8 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
     given = _assignments_in_force(path, assignments)
     tree: dict[str, Any] = {}
     for assignment in given:
+        if assignment.key.name == LOGIN_FIELD and assignment.file and assignment.value == "":
+            raise _without_field_name(assignment).error("a field has no value; quote a value that holds a comma")
         try:
             value = parse_value(assignment)
             _validate(assignment, value)
@@ -45,7 +47,8 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
     crawl = {name: tree.pop(name) for name in CRAWL_KEYS.fields if name in tree}
     worker = msgspec.convert(_overlay({}, tree), WorkerSettings, dec_hook=_as_secret)
     for conflict, problem in _conflicts(worker):
-        raise next(each for each in reversed(given) if each.path[: len(conflict)] == conflict).error(problem)
+        last = next(each for each in reversed(given) if each.path[: len(conflict)] == conflict)
+        raise _without_field_name(last).error(problem)
     _warn_of_browser_name(crawl.get("fetch", {}).get("user_agent") or "")
     return Config(crawl, worker, frozenset(each.label for each in given))
 
@@ -99,6 +102,11 @@ def _assignments_in_force(path: Path | None, flags: Iterable[str]) -> list[Assig
             assignment = replace(assignment, value=earlier.items + assignment.items)
         by_label[assignment.label.lower()] = assignment
     return list(by_label.values())
+
+
+def _without_field_name(assignment: Assignment) -> Assignment:
+    """Keeps a login field's name out of an error: after a slip in the YAML, it may be part of the password."""
+    return replace(assignment, path=assignment.path[:-1]) if assignment.key.name == LOGIN_FIELD else assignment
 
 
 def _validate(assignment: Assignment, value: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import inspect
 
 from crawlpipe.inputs.config.assignments import Assignment
-from crawlpipe.inputs.config.keys import Key
+from crawlpipe.inputs.config.keys import LOGIN_FIELD, Key
 from crawlpipe.inputs.config.validators import PATH_RULES, VALUE_RULES, existing_file, safe_repr, wrong_value
 from crawlpipe.inputs.text_files import read_lines
 from crawlpipe.model.errors import UsageError
@@ -81,6 +81,8 @@ def _scalar(key: Key, kind: inspect.Type | None, text: str, folder: Path) -> Any
         case inspect.EnumType(members):
             return _choice({member.value: member.value for member in members}, text)
         case inspect.CustomType():
+            if key.name == LOGIN_FIELD and text.startswith("$") and text[1:] in os.environ:
+                raise ValueError("write an environment variable with braces, as ${NAME}")
             text = _secret(text, folder)
     return _text(key, text, folder)
 

@@ -30,6 +30,7 @@ class OldOutput(NamedTuple):
             "and a rerun does not judge fetched pages again.",
             f"To judge them again without fetching, {first}:",
             *(f"  {shlex.join(['crawlpipe', *command, *self.where])}" for command in commands),
+            "That covers the pages that were fetched. If the processors now lead to others, crawl with --fresh.",
         ]
 
 
