@@ -172,3 +172,9 @@ def test_links_with_a_context_or_a_body_are_listed_first_and_in_brief():
     count, hat, search, first, *_, rest = link_lines([plain, *added], {}, visited={"/"})
     assert (count, search, first, rest) == ("22 links would be queued:", "  /  POST q=a+b", "  /0", "  and 2 more")
     assert hat.startswith('  /hat  context {"note": "xxx') and hat.endswith("x...") and len(hat) < 250
+
+
+def test_a_login_for_another_port_of_the_host_is_pointed_out(user, web):
+    site = web.site({"/": page()})
+    login = f"credentials[http://{site.address}].login={{url: '{site.url()}', fields: {{p: x}}}}"
+    assert f"does not apply to {site.url()[:-1]}," in user.run("try", site.url(), "--set", login, *NO_DELAY).stderr

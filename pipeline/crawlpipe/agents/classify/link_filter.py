@@ -121,7 +121,7 @@ class LinkFilter:
     def _follow_pages(self, urls: list[str], depth: int) -> None:
         inside, outside = self._split(urls, depth)
         if depth <= max_depth_of(self._order.lineage, self._scope):
-            # With `same_depth` it keeps the priority of the page's other links, or a list would go before all its items.
+            # `same_depth` leaves the priority as it is, or a list's pages would all go before its items.
             self._add(inside, replace(self._template(Role.LINK, self._order.depth + 1), depth=depth))
         elif inside:
             self.links_unfollowed |= any(map(self._may_be_new, inside))
