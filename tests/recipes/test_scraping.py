@@ -166,4 +166,4 @@ def test_a_wrong_password_is_sent_once(installation, software, name):
             installation.env["PASSWORD"] = site.password
             advised = re.search(r"`crawlpipe (requeue .*) FILE`", ended.stderr)[1]
             installation.run(*advised.split(), f"{name}.yaml")
-            assert sum(each.action == "private" for each in site.requests) == len(site.secrets)
+            assert {each.path for each in site.requests if each.action == "private"} == site.secrets.keys()

@@ -27,10 +27,9 @@ class OldOutput(NamedTuple):
         first = "put the processors in a file, here FILE.py, and run" if self.needs_file else "run"
         return [
             f"The output is old: the processors have changed since this crawl began ({'; '.join(self.changes)}), "
-            "and a rerun does not judge fetched pages again.",
+            "and a rerun does not judge fetched pages again. If they now lead to other pages, crawl with --fresh.",
             f"To judge them again without fetching, {first}:",
             *(f"  {shlex.join(['crawlpipe', *command, *self.where])}" for command in commands),
-            "That covers the pages that were fetched. If the processors now lead to others, crawl with --fresh.",
         ]
 
 
