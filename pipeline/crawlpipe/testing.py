@@ -20,7 +20,7 @@ from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.exchanges import Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
-from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.messages import NOWHERE
 from crawlpipe.model.orders import Order, Role
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
@@ -31,7 +31,6 @@ from crawlpipe.processors.selection import require_processors
 __all__ = ["Trial", "try_processors"]
 
 MAX_MESSAGE_BYTES = 16_000_000
-_NOWHERE = PartitionOffset(0, 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +68,7 @@ def try_processors(
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     require_processors(chains, crawl.use)
     order = seed_order(
-        next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json})), _NOWHERE, Crawl("default"), 0
+        next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json})), NOWHERE, Crawl("default"), 0
     )
     order = replace(order, context=plain_json("context", context))
     if depth:
@@ -105,7 +104,7 @@ async def _try(turn: Turn, settings: CrawlSettings, processors: Processors, serv
     allow_all = RobotsResult(turn.order.host, "", 1, math.inf)
     response, body = await TurnRunner(server, processors, time.time)(turn, settings, allow_all, server)
     classifier = Classifier(processors, MAX_MESSAGE_BYTES)
-    disposition, outgoing = await classifier.with_redirect(response, body, _NOWHERE, settings)
+    disposition, outgoing = await classifier.with_redirect(response, body, NOWHERE, settings)
     return Trial(
         result=Result.parse(outgoing.messages[0].value or b""),
         request_headers=server.request_headers,

@@ -19,14 +19,12 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.frontier_messages import FrontierMessage
 from crawlpipe.model.groups import Group
-from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.messages import NOWHERE
 from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processors
-
-_NOWHERE = PartitionOffset(0, 0)
 
 
 class Step(NamedTuple):
@@ -39,7 +37,7 @@ class Step(NamedTuple):
     def markup(self, settings: CrawlSettings) -> str:
         """Returns the text that `page.css` searches, even if the result has no body. robots.txt has none."""
         response = self.disposition.response
-        context = Draft.of(response, self.body, _NOWHERE, settings).parse().context
+        context = Draft.of(response, self.body, NOWHERE, settings).parse().context
         return context.markup if context and response.order.is_page else ""
 
 
@@ -56,7 +54,7 @@ class SingleUrl:
         """Returns each turn, up to the one that answers the seed or is to be retried later."""
         with closing(frontier_in_memory()) as frontier:
             frontier.configure(self.crawl)
-            _apply(frontier, seed_order(seed, _NOWHERE, self.crawl, self.crawl.revision))
+            _apply(frontier, seed_order(seed, NOWHERE, self.crawl, self.crawl.revision))
             steps: list[Step] = []
             while not (steps and _is_last(steps[-1].result)):
                 steps.append(await self._take(frontier, await self._next_turn(frontier)))
@@ -73,10 +71,9 @@ class SingleUrl:
         settings, robots = self.crawl.settings, frontier.prerequisite_result(turn.order)
         response, body = await self.run_turn(turn, settings, robots, _Slot(self, frontier, turn))
         frontier.request_ended(turn.dispatch_id, response.at)
-        classifier = Classifier(
-            self.processors, self.message_limit
-        )  # A used one leaves out the links that it has seen.
-        disposition, outgoing = await classifier.with_redirect(response, body, _NOWHERE, settings)
+        # A new one for each turn, since a used one leaves out the links that it has seen.
+        classifier = Classifier(self.processors, self.message_limit)
+        disposition, outgoing = await classifier.with_redirect(response, body, NOWHERE, settings)
         _apply(frontier, disposition.follow_up, outgoing.verdict)
         return Step(msgspec.json.decode(outgoing.messages[0].value or b""), disposition, body)
 

@@ -6,7 +6,7 @@ from crawlpipe.model.orders import Order, Purpose, Repeat
 
 
 def key_for(store: Store, order: Order, first_key: str) -> str:
-    if order.shared or order.purpose in (Purpose.LINKS, Purpose.LOGIN):
+    if order.shared or not order.is_visit:
         return order_key(order)
     first = store.entry(first_key)
     if first is None:  # A guess, or where a missing sitemap redirects, may be a page, and must not count as seen.

@@ -22,6 +22,9 @@ class PartitionOffset(NamedTuple):
     offset: int
 
 
+NOWHERE = PartitionOffset(0, 0)  # The place of what is handled without Kafka.
+
+
 class Message(NamedTuple):
     """A message to write. The `route` is a partition, or a name that is hashed to one."""
 

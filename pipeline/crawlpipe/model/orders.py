@@ -145,6 +145,11 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         return self.purpose is Purpose.PAGE or self.purpose is Purpose.LINKS
 
     @property
+    def is_visit(self) -> bool:
+        """Whether its end counts as a visit to its URL. A login's does not, nor that of an order only for links."""
+        return self.purpose is not Purpose.LINKS and self.purpose is not Purpose.LOGIN
+
+    @property
     def follows_links(self) -> bool:
         return self.role in (Role.LINK, Role.SEED)
 
@@ -154,6 +159,10 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         if self.purpose is Purpose.SITEMAP or (self.role is Role.LINK and self.nesting):
             return True
         return self.role is Role.SEED and is_named_like_sitemap(self.url)
+
+    def revisit_id(self, target: str) -> str:
+        """Returns the id of the order that its redirect to that URL makes."""
+        return derive_id(self.id, "revisit", target)
 
     def child(self, id: str, url: str, host: str, role: Role, priority: float, depth: int) -> "Order":
         """Returns a new order that this one led to, with its crawl and lineage but no redirect state."""

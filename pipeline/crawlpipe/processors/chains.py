@@ -7,12 +7,12 @@ import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Generic, NamedTuple, TypeVar, cast
+from typing import Generic, NamedTuple, TypeVar
 
 from crawlpipe.model.groups import Group
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome
-from crawlpipe.processors.contexts import Context, ExchangeContext, RequestContext
+from crawlpipe.processors.contexts import Context
 from crawlpipe.processors.selection import PointProcessors, Use, processor_name, select
 from crawlpipe.processors.selection import Processor as Processor
 from crawlpipe.processors.selection import Processors as Processors
@@ -49,16 +49,12 @@ class Chain(NamedTuple, Generic[_C]):
 
 
 async def _run_users(processors: Sequence[Processor], view: Callable[[_C], object], context: _C) -> ChainOutcome | None:
-    use = _use_of(context)
+    use = context.settings.use
     if (stop := _stop_if_missing(processors, use)) or not select(processors, use):
         return stop
     if isinstance(processors, PointProcessors) and processors.run:
         return await processors.run(view, context)
     return await call_processors(processors, view, context, seconds=MAX_PROCESSOR_SECONDS)
-
-
-def _use_of(context: Context) -> Use:
-    return cast(RequestContext | ExchangeContext, context).settings.use
 
 
 def _stop_if_missing(processors: Sequence[Processor], use: Use) -> ChainOutcome | None:
@@ -132,7 +128,7 @@ async def call_processors(
     seconds: float | None = None,
 ) -> ChainOutcome | None:
     """Returns the first outcome of those that the crawl uses, and seals the context. `seconds` limits an async one."""
-    use = _use_of(context)
+    use = context.settings.use
     if stop := _stop_if_missing(processors, use):  # A child process loads the files anew, and they may have changed.
         return stop
     stop = await _first_outcome(select(processors, use), view(context), on_call, seconds)

@@ -25,6 +25,7 @@ class Context:
 
     OUTPUT: ClassVar[str]  # What takes the blame when `seal` fails, since any processor may be the cause.
     order: Order
+    settings: CrawlSettings
     seconds_spent = 0.0  # Of `classify.timeout`.
 
     def copy(self) -> Self:

@@ -94,8 +94,9 @@ class LinkFilter:
 
     def _logouts(self, context: ResponseContext) -> set[str]:
         """Returns the URLs that would end the login. An asset, such as the button's icon, would not."""
-        site = f"{origin_of(self._order.url)}/"
-        pages = (link for link in (context.links if context.login else ()) if link.kind == "page")
+        if context.login is None:
+            return set()
+        site, pages = f"{origin_of(self._order.url)}/", (link for link in context.links if link.kind == "page")
         return {link.url for link in pages if link.url.startswith(site) and is_logout(link.url, link.text)}
 
     def _follow_added(self, link: AddedLink, context: ResponseContext) -> None:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
-from crawlpipe.agents.disposition.logins import session_change
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
 from crawlpipe.agents.disposition.prerequisites import robots_result
 from crawlpipe.agents.disposition.seed_advice import with_seed_advice
+from crawlpipe.agents.disposition.session_changes import session_change
 from crawlpipe.model.frontier_messages import LastVisit, RobotsResult, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset
@@ -100,18 +100,14 @@ def _verdict(
         cuts=cuts_of(response, decision, findings, settings) if decision.group.final else {},
         clock_offset=response.clock_offset,
         had_context=turn.order.context is not None,
-        session=session_change(
-            response, decision.group, decision.reason, decision.detail, decision.prerequisite, decision.hold_until
-        ),
+        session=session_change(response, decision),
     )
 
 
 def _last_visit(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
     """Returns what the frontier is to remember of this visit, or None to keep the earlier one."""
     exchange, earlier = response.exchange, response.turn.earlier
-    if response.order.purpose in (Purpose.LINKS, Purpose.LOGIN) or (
-        earlier and not (response.requested or response.turn.last_miss)
-    ):
+    if not response.order.is_visit or (earlier and not (response.requested or response.turn.last_miss)):
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)

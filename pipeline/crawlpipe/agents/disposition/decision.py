@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from crawlpipe.agents.disposition import outages
-from crawlpipe.agents.disposition.logins import login_order
-from crawlpipe.agents.disposition.prerequisites import WAITS_FOR_ROBOTS, prerequisite_of
+from crawlpipe.agents.disposition.prerequisites import WAITS_FOR_ROBOTS, login_order, prerequisite_of
 from crawlpipe.agents.disposition.retry_delay import backoff_seconds, host_hold_seconds
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose

@@ -39,6 +39,17 @@ def prerequisite_of(response: Response, outcome: Outcome) -> Order:
     return order.child(id, url, order.host, Role.PREREQUISITE, order.priority, order.depth)
 
 
+def login_order(response: Response) -> Order:
+    """Returns the login after the one that the turn had. If that is over already, the page need not wait."""
+    waiter, session = response.order, response.turn.session
+    assert session and session.login
+    id = derive_id(waiter.crawl_id, "login", session.origin, session.login.number + 1)
+    order = waiter.child(id, session.login.url, waiter.host, Role.PREREQUISITE, waiter.priority, 0)
+    return replace(
+        order, lineage=Lineage(waiter.lineage.seed), purpose=Purpose.LOGIN, via=None, login_origin=session.origin
+    )
+
+
 def _first_generation(now: float) -> int:
     """Returns where an origin's generations begin: above any of a robots.txt that has since been deleted."""
     return int(now // RULES_SECONDS * RULES_SECONDS)

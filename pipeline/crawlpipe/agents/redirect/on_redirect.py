@@ -108,7 +108,7 @@ def _clone(context: RedirectContext, target: str) -> Order:
     turns_into_get = order.post is not None and exchange.status not in METHOD_KEEPING_STATUSES
     return replace(
         order,
-        id=derive_id(order.id, "revisit", target),
+        id=order.revisit_id(target),
         url=target,
         host=host_of(target),
         lineage=after_redirect(order.lineage, target) if order.role is Role.SEED else order.lineage,

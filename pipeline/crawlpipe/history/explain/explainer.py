@@ -18,7 +18,6 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import Record
-from crawlpipe.model.orders import Purpose
 from crawlpipe.model.seen_keys import SAME_SESSION, differ_in_session, seen_key
 from crawlpipe.model.urls import host_of, normalize
 
@@ -106,7 +105,7 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
         latest.append(stored)
         count += 1
         verdict = stored.entry.final_verdict
-        is_visit = stored.entry.order.purpose not in (Purpose.LINKS, Purpose.LOGIN)
+        is_visit = stored.entry.order.is_visit
         if is_visit and not (verdict and verdict.label in DUPLICATE_REASONS) and main.entry.state is OrderState.DONE:
             main = stored
     return main.entry, list(latest) if main in latest else [main, *latest], count

@@ -13,7 +13,6 @@ from crawlpipe.history.log.state_records import decode_state
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import Record
-from crawlpipe.model.orders import Purpose
 from crawlpipe.model.seen_keys import seen_key
 
 _SCHEMA = """
@@ -120,7 +119,7 @@ def open_frontier_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierE
 
 
 def _weight(entry: Entry) -> int:
-    if entry.order.purpose in (Purpose.LINKS, Purpose.LOGIN):
+    if not entry.order.is_visit:
         return _NO_VISIT
     if entry.final_verdict is None:
         return _OPEN

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -21,7 +22,7 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, PartitionOffset, Record
-from crawlpipe.model.orders import Links, Order, derive_id
+from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import order_of, orders_message
 from crawlpipe.model.responses import Response
 from crawlpipe.processors.chains import Processors, handle_batch
@@ -136,14 +137,18 @@ class FetchedReplay:
 
     async def _later_passes(self, new: Crawl, processors: Processors) -> None:
         """Classifies with the new contexts. A replay of a part keeps an old one, whose link may lie outside it."""
-        is_whole = self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
         while places := self._contexts.take_next():
             responses = filter(None, map(self._stored, (await self._reader.read_at("fetched", places)).values()))
-            await self._reclassify([self._with_new_context(each, is_whole) for each in responses], new, processors)
+            await self._reclassify([self._with_new_context(each) for each in responses], new, processors)
 
-    def _with_new_context(self, stored: _Stored, is_whole: bool) -> _Stored:
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whether the first pass has met every order that has ended. It reads them all, so only contexts ask."""
+        return self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
+
+    def _with_new_context(self, stored: _Stored) -> _Stored:
         context = self._contexts.of(self._context_key(stored))
-        return stored if context is None and not is_whole else stored._replace(context=context)
+        return stored if context is None and not self._is_whole else stored._replace(context=context)
 
     def _context_key(self, stored: _Stored) -> str:
         """Returns its request's key, or the id of a revisit that only passed through: that has its series' context."""
@@ -168,7 +173,7 @@ class FetchedReplay:
         offering = [child for child in children if (order := order_of(child)) and order.context is not None]
         offers = [(self._seen(order), order.context) for child in offering for order in orders_in(child)]
         revisits = (child for child in offering if isinstance(child, Order))
-        offers += [(derive_id(stored.entry.order.id, "revisit", each.url), each.context) for each in revisits]
+        offers += [(stored.entry.order.revisit_id(each.url), each.context) for each in revisits]
         self._contexts.offer(place, at, offers)
         if stored.context is None:
             passes_on = bool(offering) or any(isinstance(child, Order) for child in children)
@@ -196,7 +201,7 @@ class FetchedReplay:
                 replace(child.template, url=url) for url in child.urls if not knows(url, child.template.request_digest)
             ]
         else:
-            revisit = replace(child, id=derive_id(parent.id, "revisit", child.url))
+            revisit = replace(child, id=parent.revisit_id(child.url))
             orders = [] if knows(child.url, child.request_digest) else [revisit]
         self._database.executemany(
             "INSERT INTO new_orders VALUES (?, ?, ?, ?) ON CONFLICT (seen) DO UPDATE "

@@ -166,7 +166,7 @@ async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob
         services.share_broker()
     elif job.workers is not None:
         services.start_workers(job.workers)
-    elif services.target.broker and not await live_workers(pipeline.cluster, STAGES):
+    elif await _needs_worker(services, pipeline):
         services.start_workers(1)
     elif services.target.settings.processors or services.target.settings.credentials:
         say("Workers are already running, and keep their own processors and credentials.")

@@ -1,35 +1,24 @@
-"""The order that logs in, and what a verdict changes in its session."""
+"""What a verdict changes in its turn's session."""
 
 from msgspec.structs import replace
 
+from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.model.groups import Group
-from crawlpipe.model.orders import Lineage, Order, Purpose, Role, derive_id
+from crawlpipe.model.orders import Purpose
 from crawlpipe.model.responses import Response
 from crawlpipe.model.sessions import LOGIN_FAILURES, Login, LoginFailure, SessionChange
 
 
-def login_order(response: Response) -> Order:
-    """Returns the login after the one that the turn had. If that is over already, the page need not wait."""
-    waiter, session = response.order, response.turn.session
-    assert session and session.login
-    id = derive_id(waiter.crawl_id, "login", session.origin, session.login.number + 1)
-    order = waiter.child(id, session.login.url, waiter.host, Role.PREREQUISITE, waiter.priority, 0)
-    return replace(
-        order, lineage=Lineage(waiter.lineage.seed), purpose=Purpose.LOGIN, via=None, login_origin=session.origin
-    )
-
-
-def session_change(
-    response: Response, group: Group, reason: str, detail: str | None, prerequisite: Order | None, hold_until: float
-) -> SessionChange | None:
+def session_change(response: Response, decision: Decision) -> SessionChange | None:
     """Returns the response's own change, with what its group means for the login."""
     session, change, order = response.turn.session, response.session, response.order
     if session is None or (login := session.login) is None:
         return change
+    group, reason, prerequisite = decision.group, decision.reason, decision.prerequisite
     if order.purpose is Purpose.LOGIN:
         assert change and change.login
-        at = max(response.at, hold_until) - response.clock_offset  # No waiter has a turn before then.
-        return replace(change, login=_ended(change.login, reason, detail, at)) if group.final else change
+        at = max(response.at, decision.hold_until) - response.clock_offset  # No waiter has a turn before then.
+        return replace(change, login=_ended(change.login, reason, decision.detail, at)) if group.final else change
     base = change or SessionChange(session.origin, login.number)
     if response.requested and prerequisite and prerequisite.purpose is Purpose.LOGIN:
         return replace(base, refused=order.id)
