@@ -9,7 +9,7 @@ import msgspec
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.result_fields import EarlierFields, ResultFields, SourceFields
+from crawlpipe.model.result_fields import EarlierFields, MetadataFields, ResultFields, SourceFields
 from crawlpipe.parsing.link_resolver import Link
 
 
@@ -73,6 +73,9 @@ class Result:
     title: str | None = None
     canonical: str | None = None
     noindex: bool | None = None
+    main_text: str | None = None
+    text_digest: str | None = None
+    metadata: MetadataFields | None = None
     data: dict[str, Any] | None = None
     records: list[dict[str, Any]] | None = None
     links: list[Link] | None = None

@@ -34,6 +34,16 @@ class ForgottenSeeds(Struct, frozen=True, omit_defaults=True):
         return in_range and (self.latest is None or time <= self.latest)
 
 
+class Pass(Struct, frozen=True, omit_defaults=True):
+    """One visit to each of a crawl's pages. The crawl itself is pass 0, and each refresh adds one."""
+
+    number: int = 0
+    began: float = 0.0
+    last_whole: int = 0  # The latest earlier pass in which no page ended in a 304, so that every link was seen.
+    allow_removals: bool = False
+    documents_from: tuple[int, ...] = ()  # The end offsets of `documents` when it began.
+
+
 class Crawl(Struct, frozen=True, omit_defaults=True):
     name: str
     incarnation: int = 0  # Forgetting a crawl raises it, so that no earlier id or seen URL counts.
@@ -43,6 +53,7 @@ class Crawl(Struct, frozen=True, omit_defaults=True):
     replay_of: tuple[str, str] | None = None  # The crawl id and the topic that `replay` made it from.
     forgotten_seeds: ForgottenSeeds | None = None  # Those of earlier incarnations. Format 1 does not record them.
     paused_for_disk: bool = False  # Whether the disk guard paused it, and so may resume it.
+    latest_pass: Pass = Pass()
 
     @property
     def is_fetched_replay(self) -> bool:

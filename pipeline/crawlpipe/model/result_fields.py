@@ -32,6 +32,16 @@ class SourceFields(TypedDict):
     offset: int
 
 
+class MetadataFields(TypedDict):
+    description: str | None
+    language: str | None
+    author: str | None
+    published: str | None
+    modified: str | None
+    opengraph: dict[str, str]
+    json_ld: list[Any]
+
+
 class ContentFields(TypedDict):
     """What was read from the body."""
 
@@ -44,6 +54,12 @@ class ContentFields(TypedDict):
     title: Annotated[str | None, about("The page's title.")]
     canonical: Annotated[str | None, about("The URL that the page names as canonical.")]
     noindex: Annotated[bool | None, about("A meta tag or `X-Robots-Tag` asks that it not be indexed.")]
+    main_text: Annotated[str | None, about("The main content, in the form that `output.main_text` names.")]
+    text_digest: Annotated[str | None, about("`sha256:` and the hash of `main_text`.")]
+    metadata: Annotated[
+        MetadataFields | None,
+        about("`description`, `language`, `author`, `published`, `modified`, `opengraph` and `json_ld`."),
+    ]
     data: Annotated[dict[str, Any] | None, about("What processors extracted.")]
     records: Annotated[list[dict[str, Any]] | None, about("What processors emitted.")]
     links: Annotated[list[LinkFields] | None, about("Each distinct http(s) link, in scope or not.")]

@@ -8,6 +8,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.version import VERSION
 
 ScopeMode = Literal["site", "domain", "prefix", "any"]
+TextForm = Literal["none", "text", "markdown"]
 Seconds = Annotated[float, Meta(ge=0, le=31_536_000)]
 Count = Annotated[int, Meta(ge=1, le=10**15)]
 Depth = Annotated[int, Meta(ge=0, le=1_000_000)]
@@ -36,6 +37,11 @@ class ScopeSettings(Section, frozen=True):
     check_outlinks: Annotated[bool, about("Fetch each out-of-scope link, and follow no link from it.")] = False
     sitemaps: Annotated[bool, about("Also queue what the sitemaps in robots.txt list, or else `/sitemap.xml`.")] = False
     traps: Annotated[bool, about("Drop traps, and ignore session ids. Fixed once the crawl has begun.")] = True
+    ignore_parameters: Annotated[
+        tuple[str, ...],
+        about("Query parameters that make no new page; `tracking` names the usual ones. Fixed once it has begun."),
+    ] = ()
+    skip_nofollow: Annotated[bool, about("Drop links that are marked `rel=nofollow`.")] = False
 
 
 class PolitenessSettings(Section, frozen=True):
@@ -65,6 +71,9 @@ class FetchSettings(Section, frozen=True):
     timeout: Annotated[float, Meta(gt=0, le=3600), about("Seconds for a whole response.")] = 30
     max_bytes: Annotated[int, Meta(ge=1, le=2**30), about("The largest body, compressed or not.")] = 5 * 2**20
     body: Annotated[Literal["all", "html", "none"], about("`html` or `none` leaves other bodies unread.")] = "all"
+    types: Annotated[
+        tuple[str, ...] | None, about("Media types to read, or `html`, `pdf`, `text`. Others end as `unwanted_type`.")
+    ] = None
     user_agent: Annotated[str, about("The `User-Agent`. Its first word is the name that robots.txt sees.")] = (
         f"crawlpipe/{VERSION}"
     )
@@ -79,6 +88,20 @@ class FetchSettings(Section, frozen=True):
 class OutputSettings(Section, frozen=True):
     body: Annotated[bool, about("Put the body in each result.")] = True
     link_text: Annotated[bool, about("Add `text` and `rel` to each link.")] = False
+    main_text: Annotated[
+        TextForm, about("Add the main content of HTML, PDF and plain text, as `text` or `markdown`, and metadata.")
+    ] = "none"
+    documents: Annotated[bool, about("Keep the topic `documents` in step with the site. It implies main text.")] = False
+
+    @property
+    def text_form(self) -> TextForm:
+        return "text" if self.documents and self.main_text == "none" else self.main_text
+
+
+class RefreshSettings(Section, frozen=True):
+    every: Annotated[
+        Annotated[float, Meta(ge=1, le=31_536_000)] | None, about("Begin another pass this long after the last ended.")
+    ] = None
 
 
 class HostSettings(Section, frozen=True):
@@ -94,6 +117,7 @@ class CrawlSettings(Section, frozen=True):
     redirect: RedirectSettings = field(default_factory=RedirectSettings)
     fetch: FetchSettings = field(default_factory=FetchSettings)
     output: OutputSettings = field(default_factory=OutputSettings)
+    refresh: RefreshSettings = field(default_factory=RefreshSettings)
     groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = {}
     hosts: dict[str, HostSettings] = {}
     use: Annotated[

@@ -9,6 +9,7 @@ from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.orders import Order
 from crawlpipe.model.posts import Post
 from crawlpipe.model.responses import Response
+from crawlpipe.model.result_fields import MetadataFields
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import hostname_of, normalize
@@ -87,6 +88,10 @@ class ResponseContext(ExchangeContext):
         self.title: str | None = None
         self.canonical: str | None = None
         self.noindex = self.nofollow = False
+        self.main_text: str | None = (
+            None  # Empty if it is known to have none, and None if it was not or cannot be read.
+        )
+        self.metadata: MetadataFields | None = None
         self.links: list[Link] = []
         self.added_links: dict[tuple[str, Post | None], AddedLink] = {}  # A POST is only here, and a GET in both.
         self.added_bytes = 0

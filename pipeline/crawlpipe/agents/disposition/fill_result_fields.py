@@ -86,16 +86,23 @@ def content_fields(context: ResponseContext) -> ContentFields:
         "content_type": context.content_type,
         "charset": context.charset if read else None,
         "truncated": context.truncated,
-        "digest": f"sha256:{sha256(context.body).hexdigest()}" if read and _body_is_known(context) else None,
+        "digest": _digest(context.body) if read and _body_is_known(context) else None,
         "title": context.title,
         "canonical": context.canonical,
         "noindex": None if context.exchange.fault else context.noindex,
+        "main_text": context.main_text,
+        "text_digest": _digest(context.main_text.encode()) if context.main_text else None,
+        "metadata": context.metadata,
         "data": context.data or None,
         "records": context.records or None,
         "links": _links(context) if read else None,
         "body": context.text if shown and textual else None,
         "body_base64": b64encode(context.body).decode() if shown and not textual else None,
     }
+
+
+def _digest(content: bytes) -> str:
+    return f"sha256:{sha256(content).hexdigest()}"
 
 
 def _body_is_known(context: ResponseContext) -> bool:

@@ -27,6 +27,7 @@ DURATIONS = (
     "retry.outage",
     "classify.timeout",
     "fetch.timeout",
+    "refresh.every",
     "hosts[HOST].delay",
 )
 SIZES = ("fetch.max_bytes", "kafka.max_message_bytes", "network.max_bytes_in_flight")
