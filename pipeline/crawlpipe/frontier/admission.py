@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from crawlpipe.frontier.contexts import offer_context
 from crawlpipe.frontier.keys import is_later_round, key_for
+from crawlpipe.frontier.passes import note_link
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import offer_path
 from crawlpipe.frontier.state import FrontierState
@@ -18,7 +19,8 @@ def admit_order(state: FrontierState, order: Order) -> None:
     known = state.store.entry(key)
     if known and not is_later_round(order, known.order):
         return
-    first = None if key == first_key else state.store.entry(first_key)
+    if first := None if key == first_key else state.store.entry(first_key):
+        first = note_link(state, KeyedEntry(first_key, first))
     entry = new_entry(*state.without_meta(order), first_key if first and _must_wait(state, order, first) else None)
     if known:  # Its turns go on from the earlier round's, so that a repeated verdict on that round is ignored.
         entry = replace(entry, turn=known.turn, first_turn=known.turn, free_deferrals=known.turn)
@@ -33,7 +35,7 @@ def _must_wait(state: FrontierState, order: Order, first: Entry) -> bool:
 
 
 def admit_links(state: FrontierState, links: Links) -> None:
-    template, meta_key = state.without_meta(links.template)
+    (template, meta_key), number = state.without_meta(links.template), state.pass_number(links.template.crawl_id)
     for url in links.urls:
         key = state.first_key(template, url)
         known = state.store.entry(key)
@@ -41,8 +43,11 @@ def admit_links(state: FrontierState, links: Links) -> None:
             admit_order(state, replace(links.template, id=derive_id(key, "as a sitemap"), url=url, refetch=True))
             continue
         if known is None:
-            state.add(key, new_entry(replace(template, id=derive_id(key), url=url), meta_key))
+            id = derive_id(key, number) if number else derive_id(key)  # A pass may have deleted an order for this URL.
+            state.add(key, new_entry(replace(template, id=id, url=url), meta_key))
             continue
+        if number:
+            known = note_link(state, KeyedEntry(key, known))
         if differ_in_session(url, known.order.url):
             dropped = state.change_counts(template.crawl_id).dropped
             dropped[SAME_SESSION] = dropped.get(SAME_SESSION, 0) + 1

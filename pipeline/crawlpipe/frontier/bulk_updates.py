@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from crawlpipe.frontier import lists
 from crawlpipe.frontier.limits import undo_cuts, visit_for_links
+from crawlpipe.frontier.passes import take_into_pass
 from crawlpipe.frontier.records import KeyedEntry
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.crawls import is_forgotten
@@ -17,7 +18,7 @@ def run_bulk_updates(state: FrontierState, limit: int) -> None:
         update = next(iter(updates))
         del updates[update]
         done = _STEPS[update.kind](state, update, limit)
-        if done == limit and update.kind is not BulkUpdateKind.REOPEN:
+        if done == limit and update.kind not in (BulkUpdateKind.REOPEN, BulkUpdateKind.REFRESH):
             updates[update] = None
         limit -= done or 1
 
@@ -69,9 +70,27 @@ def _reopen(state: FrontierState, update: BulkUpdate, limit: int) -> int:
         undo_cuts(state, each)
     if len(entries) == limit:
         state.bulk_updates[replace(update, after=entries[-1].entry.arrival)] = None
-    elif not any((each.kind, each.subject) == (update.kind, crawl_id) for each in state.bulk_updates):
+    elif _is_last(state, update):
         state.change_counts(crawl_id).reopening = False
     return len(entries)
+
+
+def _refresh(state: FrontierState, update: BulkUpdate, limit: int) -> int:
+    if is_forgotten(state.crawls, crawl_id := update.subject):
+        return 0
+    counts, entries = state.change_counts(crawl_id), state.store.in_crawl(crawl_id, limit, update.after_key)
+    counts.pass_began = counts.pass_began or state.now
+    for each in entries:
+        take_into_pass(state, each)
+    if len(entries) == limit:
+        state.bulk_updates[replace(update, after_key=entries[-1].key)] = None
+    elif _is_last(state, update):
+        counts.refreshing = False
+    return len(entries)
+
+
+def _is_last(state: FrontierState, ended: BulkUpdate) -> bool:
+    return not any((each.kind, each.subject) == (ended.kind, ended.subject) for each in state.bulk_updates)
 
 
 def _revisit(state: FrontierState, update: BulkUpdate, limit: int) -> int:
@@ -89,4 +108,5 @@ _STEPS = {
     BulkUpdateKind.PURGE: _purge,
     BulkUpdateKind.REOPEN: _reopen,
     BulkUpdateKind.REVISIT: _revisit,
+    BulkUpdateKind.REFRESH: _refresh,
 }

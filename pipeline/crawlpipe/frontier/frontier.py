@@ -11,6 +11,7 @@ from crawlpipe.frontier.expiry import delete_expired
 from crawlpipe.frontier.group_actions import apply_replayed, apply_verdict
 from crawlpipe.frontier.in_flight import InFlight
 from crawlpipe.frontier.limits import budget_left, is_cut_by_depth
+from crawlpipe.frontier.passes import begin_pass
 from crawlpipe.frontier.records import OrderState
 from crawlpipe.frontier.scheduler import Scheduler
 from crawlpipe.frontier.state import CountsElsewhere, FrontierState
@@ -156,7 +157,10 @@ class Frontier:
             state.change_counts(crawl_id)
         if is_forgotten(state.crawls, crawl_id):
             state.add_bulk_update(BulkUpdateKind.PURGE, crawl_id)
-        elif crawl.state == "cancelled":
+            return
+        if counts.pass_number < crawl.latest_pass.number:
+            begin_pass(state, crawl_id)
+        if crawl.state == "cancelled":
             if counts.open:
                 state.add_bulk_update(BulkUpdateKind.CANCEL_CRAWL, crawl_id)
         elif is_new and self._store.first(lists.cut(crawl_id)):
@@ -227,6 +231,7 @@ class Frontier:
     def turns(self, now: float, room: int) -> list[Turn]:
         """Returns up to `room` turns that may start now."""
         state = self._state
+        state.now = now
         while self._abandoned:
             if turn := self._in_flight.remove(self._abandoned.pop()):
                 self._store.unmark_dispatched(turn.key)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from crawlpipe.frontier.admission import admit_order
 from crawlpipe.frontier.contexts import note_context, offer_context, visit_with_context
 from crawlpipe.frontier.keys import key_for
-from crawlpipe.frontier.limits import OTHER_LABELS, depth_left_of, is_charged, undo_cuts
+from crawlpipe.frontier.limits import depth_left_of, is_charged, undo_cuts
 from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_followed
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
@@ -15,6 +15,7 @@ from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.limits import MAX_BYTES
 from crawlpipe.model.orders import Purpose
+from crawlpipe.model.progress import OTHER_LABELS
 
 MAX_LABELS = 250  # In one group's totals on one partition. They must fit in a message.
 
@@ -30,8 +31,10 @@ def _finish(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
         final_verdict=FinalVerdict(verdict.group, verdict.label, verdict.result),
         last_visit=verdict.last_visit if is_first else None,
         last_miss=None,
-        cuts=verdict.cuts,
-        leaf=verdict.depth_left is None,
+        cuts=entry.cuts if verdict.unchanged else verdict.cuts,
+        leaf=entry.leaf if verdict.unchanged else verdict.depth_left is None,
+        pass_number=0 if order.shared else state.pass_number(order.crawl_id),
+        last_success=None if verdict.group is Group.SUCCESSFUL else entry.last_success,
     )
 
 

@@ -8,14 +8,13 @@ from crawlpipe.frontier.records import Entry, KeyedEntry, new_entry, order_key
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.limits import MAX_BYTES, MAX_DEPTH, MAX_PAGES, MAX_PAGES_PER_HOST
 from crawlpipe.model.orders import Order, Purpose, derive_id
+from crawlpipe.model.progress import OTHER_LABELS
 from crawlpipe.model.scope import depth_left
-
-OTHER_LABELS = "other_reasons"  # What the totals count a result under, once they hold too many labels.
 
 
 def is_charged(entry: Entry) -> bool:
     """Whether its next request counts against the page budgets. A retry or a revisit has been counted already."""
-    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE and not entry.order.chain
+    return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE and not (entry.order.chain or entry.paid)
 
 
 def budget_left(state: FrontierState, crawl_id: str) -> float:
@@ -75,11 +74,12 @@ def reopen(state: FrontierState, finished: KeyedEntry) -> Entry:
     again = replace(new_entry(order, entry.meta_key), turn=entry.turn, attempts=entry.attempts)
     free = {"free_attempts": entry.attempts, "free_deferrals": entry.turn - entry.attempts}
     kept = {"first_id": entry.first_id or entry.order.id, "first_turn": entry.first_turn}
+    again = replace(again, linked_in=entry.linked_in, paid=entry.paid, last_success=entry.last_success)
     return state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
 
 
 def _uncount_result(state: FrontierState, entry: Entry) -> None:
-    if (final := entry.final_verdict) and final.label:
+    if (final := entry.final_verdict) and final.label and entry.pass_number == state.pass_number(entry.order.crawl_id):
         labels = state.change_counts(entry.order.crawl_id).totals[final.group]
         label = final.label if final.label in labels else OTHER_LABELS
         labels[label] -= 1

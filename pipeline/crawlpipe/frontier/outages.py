@@ -48,7 +48,8 @@ def _is_given_up(state: FrontierState, outage: Outage, order: Order) -> bool:
 
 def _may_try_again(outage: Outage, entry: Entry, now: float) -> bool:
     """Whether time has passed since the latest miss, or the user has since asked for this page again."""
-    return now >= outage.at + UNREACHABLE_SECONDS or (entry.order.refetch and entry.arrival > outage.arrivals)
+    is_asked_again = entry.order.refetch or entry.pass_turn > 0
+    return now >= outage.at + UNREACHABLE_SECONDS or (is_asked_again and entry.arrival > outage.arrivals)
 
 
 def forget_if_given_up(state: FrontierState, entry: Entry, now: float) -> None:

@@ -51,6 +51,11 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     cuts: dict[str, int] = field(default_factory=dict)  # Of its final verdict, until they are undone.
     leaf: bool = False  # It ended with no link to follow.
     shortened: bool = False  # Its links were followed along a longer path than the order now has.
+    pass_number: int = 0  # The pass in which it last finished, and whose totals count it.
+    pass_turn: int = 0  # Earlier turns were an earlier pass's.
+    linked_in: int = 0  # The last pass in which something named its URL.
+    paid: bool = False  # It costs no budget, since an earlier pass was charged for it.
+    last_success: FinalVerdict | None = None  # That of an earlier pass, until a later visit succeeds.
 
 
 def new_entry(order: Order, meta_key: str | None = None, awaits: str | None = None) -> Entry:

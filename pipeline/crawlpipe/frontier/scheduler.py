@@ -203,6 +203,7 @@ class Scheduler:
         first_key = state.first_key(order)
         first = None if key == first_key else self._store.entry(first_key)
         shared, queue = state.prerequisites.result_for(order), state.queue(order)
+        counts, refreshes = state.counts.get(order.crawl_id), key == first_key and entry.pass_turn > 0
         return Turn(
             with_first_context(state.order_of(entry), first) if first else state.order_of(entry),
             key,
@@ -210,7 +211,7 @@ class Scheduler:
             entry.turn,
             entry.attempts,
             generation=shared.generation if shared else 0,
-            earlier=first.last_visit if first else None,
+            earlier=first.last_visit if first else entry.last_visit if refreshes else None,
             skip_cause=upcoming.skip_cause,
             delay=upcoming.limit.delay,
             connections=upcoming.limit.connections,
@@ -220,4 +221,8 @@ class Scheduler:
             free_attempts=entry.free_attempts,
             free_deferrals=entry.free_deferrals,
             session=queue.sessions.get(order.login_origin or origin) or queue.sessions.get(WHOLE_HOST),
+            pass_number=counts.pass_number if counts else 0,
+            pass_began=counts.pass_began if counts else 0.0,
+            pass_turn=entry.pass_turn,
+            refreshes=refreshes,
         )

@@ -56,9 +56,13 @@ class FrontierState:
         self.just_changed_crawls: set[str] = set()  # The frontier empties it when it has looked at them.
         self.hosts_to_schedule: set[str] = set()  # Their place in the schedule may be out of date.
         self.next_due = 0.0  # No `later` order is due before this.
+        self.now = now  # As of the frontier's last call for turns.
 
     def crawl(self, crawl_id: str) -> Crawl:
         return crawl_named(self.crawls, crawl_name_of(crawl_id))
+
+    def pass_number(self, crawl_id: str) -> int:
+        return self.crawl(crawl_id).latest_pass.number
 
     def first_key(self, order: Order, url: str | None = None) -> str:
         """Returns the key of the first order, in this order's crawl, for its URL or for the one given."""
@@ -102,7 +106,9 @@ class FrontierState:
             return CrawlCounts(crawl_id)
         self.changed_crawls.add(crawl_id)
         self.just_changed_crawls.add(crawl_id)
-        return self.counts.get(crawl_id) or self.counts.setdefault(crawl_id, CrawlCounts(crawl_id))
+        if crawl_id not in self.counts:
+            self.counts[crawl_id] = CrawlCounts(crawl_id, pass_number=self.pass_number(crawl_id))
+        return self.counts[crawl_id]
 
     def change_queue(self, order: Order) -> HostQueue:
         self.changed_queues.add((order.host, order.crawl_id))
@@ -136,7 +142,8 @@ class FrontierState:
             state, rank = OrderState.LATER, order.not_before
         else:
             state, rank = OrderState.QUEUED, rank_of(order)
-        entry = replace(new, state=state, arrival=self.position.arrivals, rank=rank)
+        linked_in = new.linked_in if old else counts.pass_number
+        entry = replace(new, state=state, arrival=self.position.arrivals, rank=rank, linked_in=linked_in)
         self.save(key, old, entry)
         return entry
 

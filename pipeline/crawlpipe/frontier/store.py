@@ -123,9 +123,9 @@ class Store:
         query = "SELECT key, value FROM entries WHERE line = ? AND rank = 0 AND arrival > ? ORDER BY arrival LIMIT ?"
         return self._select(query, list_name, arrival, count)
 
-    def in_crawl(self, crawl_id: str, count: int) -> list[KeyedEntry]:
-        query = "SELECT key, value FROM entries WHERE key > ? AND key < ? LIMIT ?"
-        return self._select(query, f"{crawl_id} ", f"{crawl_id}!", count)
+    def in_crawl(self, crawl_id: str, count: int, after_key: str = "") -> list[KeyedEntry]:
+        query = "SELECT key, value FROM entries WHERE key > ? AND key < ? ORDER BY key LIMIT ?"
+        return self._select(query, after_key or f"{crawl_id} ", f"{crawl_id}!", count)
 
     def waiting_in_crawl(self, crawl_id: str, count: int) -> list[KeyedEntry]:
         return self._select(f"{_WAITING} AND key > ? AND key < ? LIMIT ?", f"{crawl_id} ", f"{crawl_id}!", count)

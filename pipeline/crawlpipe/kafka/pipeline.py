@@ -52,12 +52,14 @@ class Pipeline:
         last, summary = self.progress.last_events.get(crawl.id), self.progress.summary(crawl.id)
         if last is None or last.event != "finished" or last.admitted != summary.admitted or summary.open:
             return False
-        return not self.may_reopen(crawl)
+        return last.pass_number == crawl.latest_pass.number and not self.may_reopen(crawl)
 
     def may_reopen(self, crawl: Crawl) -> bool:
-        """Whether a limit has cut the crawl, and some partition has yet to apply its latest settings."""
-        is_cut = self.progress.summary(crawl.id).is_cut
-        return is_cut and crawl.state == "running" and not self.has_applied(crawl.revision)
+        """Whether some partition has yet to begin the crawl's pass, or to apply settings that may lift a limit."""
+        summary = self.progress.summary(crawl.id)
+        if summary.counts and summary.pass_number < crawl.latest_pass.number:
+            return True
+        return summary.is_cut and crawl.state == "running" and not self.has_applied(crawl.revision)
 
     def has_applied(self, revision: int) -> bool:
         """Whether every partition that holds orders has applied `crawls` up to that revision."""

@@ -49,6 +49,11 @@ class CrawlSummary:
         return any(counts.repeats for counts in self.counts)
 
     @property
+    def pass_number(self) -> int:
+        """The pass that all partitions have begun."""
+        return min((counts.pass_number for counts in self.counts), default=0)
+
+    @property
     def is_cut(self) -> bool:
         """Whether a higher limit could make it go on. Format 1 counted no cuts."""
         return bool(self.cuts) or "too_deep" in self.dropped or "over_budget" in self.reasons(Group.DISREGARD)
@@ -71,7 +76,7 @@ class CrawlSummary:
 def summarize(crawl_id: str, by_partition: Iterable[CrawlCounts]) -> CrawlSummary:
     parts = tuple(by_partition)
     admitted, seeds_seen, open = (sum(getattr(c, name) for c in parts) for name in ("admitted", "seeds_seen", "open"))
-    open += sum(counts.reopening for counts in parts)
+    open += sum(counts.reopening + counts.refreshing for counts in parts)
     if any(MAX_DEPTH in counts.cuts for counts in parts):  # Each partition revisits these once it learns of the cut.
         open += sum(counts.shortened for counts in parts)
     return CrawlSummary(crawl_id, parts, admitted, seeds_seen, open)

@@ -25,6 +25,8 @@ class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
     follows_links: bool = True  # By its role. If so, its own order keeps track of the limit that cut it.
     etag: str | None = None
     last_modified: str | None = None
+    read_with: str = ""  # The `reading_digest` of the settings, if it has one of those two.
+    expendable: bool = False  # Later passes need not visit the URL, unless something links to it.
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
@@ -53,6 +55,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     clock_offset: float = 0.0  # As in its response.
     had_context: bool = False  # The order had one when it was dispatched.
     session: SessionChange | None = None
+    unchanged: bool = False  # The page is as the last pass found it.
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):
@@ -66,13 +69,14 @@ class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robot
     delay: float = 0.0
     failure: str | None = None  # The reason that the origin's pages end with.
     detail: str | None = None
+    at: float = 0.0  # When the series ended.
 
     def after(self, known: "RobotsResult | None") -> "RobotsResult":
         """Returns what applies now. While robots.txt is unreachable, the last good one does (RFC 9309, section 2.4)."""
         if self.failure is None or known is None or known.failure:
             return self
         expires = max(known.expires, self.expires + STALE_ROBOTS_SECONDS)
-        return replace(known, generation=self.generation, expires=expires)
+        return replace(known, generation=self.generation, expires=expires, at=self.at)
 
 
 PrerequisiteResult = RobotsResult  # What the frontier calls it. robots.txt is the only shared prerequisite.

@@ -10,6 +10,8 @@ from crawlpipe.model.groups import Group
 
 RATE_SECONDS = 5.0  # The time constant of a crawl's rate.
 
+OTHER_LABELS = "other_reasons"  # What the totals count a result under, once they hold too many labels.
+
 DelaySource = Literal["crawl", "robots.txt", "operator", "setbacks"]
 
 
@@ -48,6 +50,9 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     shortened: int = 0  # Finished pages to which a shorter path was found later.
     reopening: bool = False  # Its cut orders are being checked against new settings.
     repeats: bool = False  # It has an `every` seed.
+    pass_number: int = 0  # `totals` and `dropped` are this pass's.
+    pass_began: float = 0.0
+    refreshing: bool = False  # Its finished orders are being queued for that pass.
     missing_processors: list[str] = field(default_factory=list)  # Names in `use` that the partition's owner lacks.
     processor_hold: float = 0.0  # Until when it is held, since another stage's worker lacked one.
 
@@ -67,6 +72,7 @@ class BulkUpdateKind(StrEnum):
     PURGE = "purge"  # Delete a forgotten crawl's orders.
     REOPEN = "reopen"  # Go on with a crawl's orders that a limit cut short, where its settings now allow.
     REVISIT = "revisit"  # Follow the links of a crawl's pages to which a shorter path was found.
+    REFRESH = "refresh"  # Queue a crawl's finished orders for a new pass.
 
 
 class BulkUpdate(Struct, frozen=True, gc=False):
@@ -75,6 +81,7 @@ class BulkUpdate(Struct, frozen=True, gc=False):
     kind: BulkUpdateKind
     subject: str
     after: int = 0  # The last arrival that it has passed, if it leaves entries in their list.
+    after_key: str = ""  # Or the last key, if it goes through all of a crawl's.
 
 
 class FrontierPosition(Struct, omit_defaults=True, tag="position"):
@@ -100,9 +107,31 @@ class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announce
     at: float
     covers: dict[str, list[int]] = field(default_factory=dict)  # The end offsets of `seeds` and `orders`.
     started_at: float = 0.0  # Of the crawl's first `started` event.
+    pass_number: int = 0
 
 
-ProgressRecord = FrontierPosition | CrawlCounts | LastEvent
+class DocumentCounts(Struct, omit_defaults=True, tag="documents"):
+    """A crawl's documents, and what its latest pass has done to them. They outlive its incarnations."""
+
+    crawl: str
+    incarnation: int = 0
+    pass_number: int = 0
+    total: int = 0
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+    withheld: int = 0  # Those that it would have removed, were they not so many.
+    answered: str = ""  # The id of the last `EndOfPass` that was handled.
+    settled: bool = False  # Nothing has happened since, and that sent no orders.
+
+    @property
+    def figures(self) -> dict[str, int]:
+        unchanged = self.total - self.added - self.changed - self.withheld
+        changes = {"added": self.added, "changed": self.changed, "removed": self.removed}
+        return {**changes, "unchanged": max(0, unchanged), "withheld": self.withheld}
+
+
+ProgressRecord = FrontierPosition | CrawlCounts | LastEvent | DocumentCounts
 decode_progress = msgspec.json.Decoder(ProgressRecord).decode
 
 

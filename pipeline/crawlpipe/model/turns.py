@@ -39,6 +39,10 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     free_attempts: int = 0  # Of `attempts`, those that count against no limit, as in an outage.
     free_deferrals: int = 0  # Likewise, of the turns that made no request.
     session: Session | None = None  # In a response, it has no cookies.
+    pass_number: int = 0
+    pass_began: float = 0.0
+    pass_turn: int = 0  # Earlier turns were an earlier pass's.
+    refreshes: bool = False  # It is a pass's visit to a known URL, and `earlier` is the one before.
 
     @property
     def login(self) -> Login | None:
@@ -47,4 +51,4 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     @property
     def deferrals(self) -> int:
         """Earlier turns that made no request, and count."""
-        return self.number - self.attempts - self.free_deferrals
+        return self.number - self.pass_turn - self.attempts - self.free_deferrals

@@ -9,14 +9,17 @@ from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
+from crawlpipe.agents.disposition.page_updates import has_no_document, is_gone, page_updates
 from crawlpipe.agents.disposition.prerequisites import robots_result
 from crawlpipe.agents.disposition.seed_advice import with_seed_advice
 from crawlpipe.agents.disposition.session_changes import session_change
+from crawlpipe.model.document_updates import PageUpdate
 from crawlpipe.model.frontier_messages import LastVisit, RobotsResult, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Links, Order, Purpose, Repeat, Role, derive_id
 from crawlpipe.model.outages import Miss
+from crawlpipe.model.passes import reading_digest
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.scope import depth_left
@@ -38,6 +41,7 @@ class Disposition(NamedTuple):
     links: Sequence[Links]
     follow_up: Order | RobotsResult | None  # A revisit, a repeating seed's next round, or how robots.txt ended.
     verdict: Verdict
+    page_updates: Sequence[PageUpdate] = ()
 
 
 def build_disposition(
@@ -52,7 +56,8 @@ def build_disposition(
             follow_up = _next_round(order, order.repeat, response.at)
     label = decision.reason if result["purpose"] is Purpose.PAGE or decision.reason == MISSING_REASON else None
     verdict = _verdict(response, decision, findings, label, settings)
-    return Disposition(response, source, result, findings.links, follow_up, verdict)
+    updates = list(page_updates(response, decision, findings, settings)) if settings.output.documents else ()
+    return Disposition(response, source, result, findings.links, follow_up, verdict, updates)
 
 
 def error_disposition(
@@ -91,7 +96,7 @@ def _verdict(
         hold_until=decision.hold_until,
         asked_delay=response.asked_delay,
         prerequisite=decision.prerequisite,
-        last_visit=_last_visit(response, decision, findings) if decision.group.final else None,
+        last_visit=_last_visit(response, decision, findings, settings) if decision.group.final else None,
         dropped=findings.dropped or {},
         miss=Miss(decision.reason, exchange.status, decision.detail) if exchange and is_miss(response) else None,
         free=decision.free,
@@ -101,32 +106,46 @@ def _verdict(
         clock_offset=response.clock_offset,
         had_context=turn.order.context is not None,
         session=session_change(response, decision),
+        unchanged=turn.refreshes and decision.reason == "not_modified",
     )
 
 
-def _last_visit(response: Response, decision: Decision, findings: Findings) -> LastVisit | None:
+def _last_visit(
+    response: Response, decision: Decision, findings: Findings, settings: CrawlSettings
+) -> LastVisit | None:
     """Returns what the frontier is to remember of this visit, or None to keep the earlier one."""
-    exchange, earlier = response.exchange, response.turn.earlier
-    if not response.order.is_visit or (earlier and not (response.requested or response.turn.last_miss)):
+    exchange, turn, earlier = response.exchange, response.turn, response.turn.earlier
+    if not response.order.is_visit or (earlier and not (response.requested or turn.last_miss or turn.refreshes)):
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
     # A 304 would never bring the rest of a body that was cut.
     cut, follows_links = findings.content["truncated"] and not findings.is_sitemap, response.order.follows_links
     revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not (response.hops or cut)
+    etag, last_modified = (_validator(response, name) if revalidatable else None for name in ("etag", "last-modified"))
     return LastVisit(
         response.order.id,
         decision.group,
         decision.reason,
         status=exchange.status if exchange else None,
         digest=findings.content["digest"],
-        requested=response.requested or response.turn.last_miss is not None,
+        requested=response.requested or turn.last_miss is not None,
         redirected=bool(findings.location or response.hops),
         links_unfollowed=findings.links_unfollowed or (cut and not follows_links),
         follows_links=follows_links,
-        etag=_validator(response, "etag") if revalidatable else None,
-        last_modified=_validator(response, "last-modified") if revalidatable else None,
+        etag=etag,
+        last_modified=last_modified,
+        read_with=reading_digest(settings) if etag or last_modified else "",
+        expendable=_is_expendable(response, decision, findings, settings),
     )
+
+
+def _is_expendable(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> bool:
+    """Whether the URL has no page that the crawl wants. A failure that may pass leaves that as it was."""
+    if decision.group is Group.SUCCESSFUL:
+        return settings.output.documents and has_no_document(decision, findings)
+    earlier = response.turn.earlier
+    return earlier is None or earlier.expendable or is_gone(response, decision, findings, settings)
 
 
 def _validator(response: Response, header: str) -> str | None:

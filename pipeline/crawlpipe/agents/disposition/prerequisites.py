@@ -82,9 +82,10 @@ def robots_result(
     if reason in _UNAVAILABLE:
         delay = RobotsTxt(rules).crawl_delay(settings.fetch.user_agent)
         applied = delay if delay <= settings.politeness.max_hold else 0.0  # Or its pages would wait that long to fail.
-        return RobotsResult(*identity, response.at + RULES_SECONDS, rules, applied)
+        return RobotsResult(*identity, response.at + RULES_SECONDS, rules, applied, at=response.at)
     if reason in _NO_SERVER and origin_of(order.url) == robots_target.origin:
         expires = response.at + (REFUSAL_SECONDS if reason in _REFUSALS else FAILURE_SECONDS)
-        return RobotsResult(*identity, expires, failure=reason, detail=detail)
+        return RobotsResult(*identity, expires, failure=reason, detail=detail, at=response.at)
     detail = f"{order.url} ended as {reason}, so nothing on the site may be fetched."
-    return RobotsResult(*identity, response.at + FAILURE_SECONDS, failure="robots_unreachable", detail=detail)
+    expires = response.at + FAILURE_SECONDS
+    return RobotsResult(*identity, expires, failure="robots_unreachable", detail=detail, at=response.at)

@@ -8,6 +8,7 @@ import orjson
 from msgspec.structs import replace
 
 from crawlpipe.agents.disposition.build import Disposition, error_disposition
+from crawlpipe.model.document_updates import update_message
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.limits import MAX_BYTES, MAX_MESSAGE_BYTES
 from crawlpipe.model.messages import Message, Producer, version_headers
@@ -15,7 +16,8 @@ from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
 
-_CUT_TO_FIT = ("body", "body_base64", "links", "headers")  # In this order, when a result is too large for a message.
+# In this order, when a result is too large for a message.
+_CUT_TO_FIT = ("body", "body_base64", "links", "headers", "main_text")
 # A seed may hold integers that are too large for orjson, and msgspec escapes markup in under half of its time.
 _BY_MSGSPEC = ("seed_id", "meta", "body")
 _T = TypeVar("_T", bound=Disposition | PendingRedirect)
@@ -69,7 +71,9 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
         others = {setting: value for setting, value in verdict.cuts.items() if setting != MAX_BYTES}
         verdict = replace(verdict, cuts={**others, MAX_MESSAGE_BYTES: limit})
     follow_up = [orders_message(classified.follow_up)] if classified.follow_up else []
-    return Outgoing([message, *map(orders_message, classified.links), *follow_up], verdict)
+    # An update holds less than its result, so one that does not fit belongs to a result that is marked as cut.
+    updates = (each for each in map(update_message, classified.page_updates) if len(each.value or b"") <= limit)
+    return Outgoing([message, *map(orders_message, classified.links), *follow_up, *updates], verdict)
 
 
 def _fit(result: dict[str, Any], limit: int) -> bytes:

@@ -5,10 +5,12 @@ from functools import lru_cache
 
 from crawlpipe.agents.disposition.outages import probe_delay
 from crawlpipe.agents.fetch.sessions import cookies_to_send
+from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.groups import Group
 from crawlpipe.model.logout_links import LOGOUT, is_logout
 from crawlpipe.model.orders import Order, Purpose, Role
 from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.passes import WHOLE_PASS_INTERVAL, reading_digest
 from crawlpipe.model.reasons import default_group
 from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.seen_keys import without_session_ids
@@ -64,7 +66,7 @@ def scope(context: RequestContext) -> Outcome | None:
 def known_url(context: RequestContext) -> Outcome | None:
     """Stops a URL that is done. One that redirected is fetched again, so that each series reaches its true end."""
     earlier = context.turn.earlier
-    if earlier is None or context.order.refetch or context.turn.attempts:
+    if earlier is None or context.order.refetch or context.turn.attempts or context.turn.refreshes:
         return None
     if earlier.redirected or not earlier.requested or _follows_more_links(context):
         return None
@@ -91,7 +93,7 @@ def robots(context: RequestContext) -> Outcome | None:
     wants_sitemaps = settings.scope.sitemaps and _is_seed_or_home_page(context.order)
     if not (settings.politeness.robots or wants_sitemaps):
         return None
-    if known is None or (known.expires <= context.now and not (known.failure and context.turn.deferrals)):
+    if known is None or _is_outdated(known, context):
         return Outcome("robots_needed", prerequisite=f"{origin_of(context.order.url)}/robots.txt")
     rules = (_small_rules if len(known.rules) <= MAX_SMALL_ROBOTS else _large_rules)(known.rules)
     if wants_sitemaps:
@@ -132,7 +134,8 @@ def headers(context: RequestContext) -> None:
 def conditions(context: RequestContext) -> None:
     """Makes a refetch conditional, unless it is to follow links that the earlier visit could not: a 304 has none."""
     earlier, order = context.turn.earlier, context.order
-    if earlier and order.conditional and not order.post and not _follows_more_links(context):
+    wanted = _pass_may_ask_conditionally(context) if context.turn.refreshes else order.conditional
+    if earlier and wanted and not order.post and not _follows_more_links(context):
         validators = {"If-None-Match": earlier.etag, "If-Modified-Since": earlier.last_modified}
         context.headers.update({name: value for name, value in validators.items() if value})
 
@@ -145,6 +148,21 @@ BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
     Purpose.ROBOTS: Chain([bar, headers]),
     Purpose.LOGIN: Chain([bar, outage, headers]),
 }
+
+
+def _is_outdated(known: RobotsResult, context: RequestContext) -> bool:
+    """Whether robots.txt has expired, or is older than the pass, which is to see the site as it is now."""
+    has_waited = context.turn.deferrals > 0
+    if known.expires <= context.now:
+        return not (known.failure and has_waited)
+    return known.at < context.turn.pass_began and not has_waited
+
+
+def _pass_may_ask_conditionally(context: RequestContext) -> bool:
+    """A sitemap is always read, since no count of pages would show that its links went unseen."""
+    turn = context.turn
+    is_read_alike = turn.earlier is not None and turn.earlier.read_with == reading_digest(context.settings)
+    return is_read_alike and turn.pass_number % WHOLE_PASS_INTERVAL > 0 and not context.order.expects_sitemap
 
 
 def _apply_rules(context: RequestContext, rules: RobotsTxt) -> Outcome | None:

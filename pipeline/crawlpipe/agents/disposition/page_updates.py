@@ -1,0 +1,95 @@
+"""Works out what a visit shows of its page: that it has text, is gone, or is unchanged, or else nothing for certain."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from crawlpipe.agents.disposition.decision import Decision
+from crawlpipe.agents.disposition.fill_result_fields import Findings
+from crawlpipe.model.document_updates import PageState, PageText, PageUpdate
+from crawlpipe.model.groups import Group
+from crawlpipe.model.messages import rfc3339
+from crawlpipe.model.orders import Purpose, Role
+from crawlpipe.model.responses import Response
+from crawlpipe.model.seen_keys import seen_key
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.urls import origin_of
+
+_GONE = {"http_404", "http_410", "robots_disallowed", "unwanted_type"}
+_PERMANENT = (301, 308)
+_LOGIN_URL = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z-])", re.IGNORECASE)
+
+
+def is_gone(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> bool:
+    """Whether the site, or the crawl's own scope, says that there is no such page."""
+    if decision.reason in _GONE or (decision.reason == "out_of_scope" and not response.requested):
+        return True
+    if not (findings.location and response.exchange and decision.reason in ("redirected", "out_of_scope")):
+        return False
+    return _is_move(response.order.url, response.exchange.status, findings.location, settings)
+
+
+def has_no_document(decision: Decision, findings: Findings) -> bool:
+    """Whether a page was read whole, and is not to be indexed or has no text."""
+    content = findings.content
+    is_whole = decision.group is Group.SUCCESSFUL and not content["truncated"]
+    return is_whole and bool(content["noindex"] or content["main_text"] == "")
+
+
+def page_updates(
+    response: Response, decision: Decision, findings: Findings, settings: CrawlSettings
+) -> Iterator[PageUpdate]:
+    """Yields the updates for the documents agent: one at most, and one for each internal hop that has moved."""
+    order = response.order
+    is_own_page = order.purpose is Purpose.PAGE and order.role not in (Role.ASSET, Role.OUTLINK)
+    if not (is_own_page and decision.group.final) or order.request_digest:
+        return
+    update = partial(_update, response, findings, settings)
+    if response.hops:
+        targets = [*(hop.url for hop in response.hops[1:]), order.url]
+        moves = (
+            hop for hop, to in zip(response.hops, targets, strict=True) if _is_move(hop.url, hop.status, to, settings)
+        )
+        yield from (update(hop.url, "gone") for hop in moves)
+    if is_gone(response, decision, findings, settings) or has_no_document(decision, findings):
+        yield update(order.url, "gone")
+    elif decision.reason == "not_modified":
+        yield update(order.url, "unchanged")
+    elif decision.group is Group.SUCCESSFUL and (text := _text(response, findings, settings)):
+        yield update(order.url, "read", text)
+
+
+def _is_move(url: str, status: int | None, target: str, settings: CrawlSettings) -> bool:
+    """Whether a redirect is permanent, as an immediate refresh is too, and leads to another page that is no login."""
+    is_permanent = status in _PERMANENT or (status or 0) < 300
+    is_login = _LOGIN_URL.search(target, len(origin_of(target))) and not _LOGIN_URL.search(url, len(origin_of(url)))
+    return is_permanent and not is_login and seen_key(url, settings.scope) != seen_key(target, settings.scope)
+
+
+def _text(response: Response, findings: Findings, settings: CrawlSettings) -> PageText | None:
+    content = findings.content
+    if content["truncated"] or not (content["main_text"] and content["text_digest"] and response.exchange):
+        return None
+    return PageText(
+        content["main_text"],
+        content["text_digest"],
+        content["title"],
+        content["canonical"] and seen_key(content["canonical"], settings.scope),
+        content["metadata"],
+        content["content_type"],
+        rfc3339(response.exchange.began),
+    )
+
+
+def _update(
+    response: Response,
+    findings: Findings,
+    settings: CrawlSettings,
+    url: str,
+    state: PageState,
+    text: PageText | None = None,
+) -> PageUpdate:
+    order, lineage = response.order, response.order.lineage
+    names = order.crawl, seen_key(url, settings.scope), url, order.host
+    when = (order.incarnation, response.turn.pass_number), response.at
+    return PageUpdate(*names, *when, state, lineage.seed, lineage.meta, text, findings.looks_like_login)

@@ -1,0 +1,87 @@
+"""Begins a new pass: queues each of a crawl's finished orders again, under the key that it has.
+
+So a pass adds no state, and needs no links to reach a page that is known.
+"""
+
+from msgspec.structs import replace
+
+from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
+from crawlpipe.frontier.state import FrontierState
+from crawlpipe.model.groups import Group
+from crawlpipe.model.orders import Order, Purpose, derive_id
+from crawlpipe.model.progress import BulkUpdateKind
+
+
+def begin_pass(state: FrontierState, crawl_id: str) -> None:
+    counts = state.change_counts(crawl_id)
+    counts.pass_number, counts.pass_began, counts.refreshing = state.crawl(crawl_id).latest_pass.number, 0.0, True
+    counts.totals, counts.dropped = {}, {}
+    state.add_bulk_update(BulkUpdateKind.REFRESH, crawl_id)
+
+
+def note_link(state: FrontierState, known: KeyedEntry) -> Entry:
+    """Notes that something has named the order's URL in this pass. Returns its entry."""
+    key, entry = known
+    if entry.linked_in < (number := state.pass_number(entry.order.crawl_id)):
+        state.store.amend(key, entry := replace(entry, linked_in=number))
+    return entry
+
+
+def take_into_pass(state: FrontierState, known: KeyedEntry) -> None:
+    """Queues an order that finished in an earlier pass, or deletes it if it is of no more use."""
+    key, entry = known
+    order = entry.order
+    if entry.state is not OrderState.DONE or entry.pass_number >= state.pass_number(order.crawl_id) or order.repeat:
+        return
+    is_first = key == state.first_key(order)
+    # A redirect series makes its later orders anew, and so do a login and a shorter path.
+    if _is_abandoned(state, entry) or not (is_first or (order.is_visit and not order.chain)):
+        state.save(key, entry, None)
+    else:
+        state.add(key, _next_entry(entry, _next_order(state, order, is_first), is_first), entry)
+
+
+def _is_abandoned(state: FrontierState, entry: Entry) -> bool:
+    """Whether it is no seed and led to nothing worth a visit, and no page had a link to it when all were read."""
+    is_seed, visit = entry.order.answers_seed and not entry.order.chain, entry.last_visit
+    unlinked = entry.linked_in < state.crawl(entry.order.crawl).latest_pass.last_whole
+    return unlinked and not is_seed and visit is not None and visit.expendable
+
+
+def _next_order(state: FrontierState, order: Order, is_first: bool) -> Order:
+    """Returns the order with a new id, and apart from the redirects that once led to it."""
+    crawl = state.crawl(order.crawl)
+    return replace(
+        order,
+        id=derive_id(order.id, "pass", crawl.latest_pass.number),
+        revision=crawl.revision,
+        chain=(),
+        cookies=(),
+        answers_seed=order.answers_seed and not order.chain,
+        refetch=not is_first and _reads_more_than_first(state, order),
+        conditional=False,
+        not_before=0.0,
+    )
+
+
+def _reads_more_than_first(state: FrontierState, later: Order) -> bool:
+    """Whether a later order for a URL needs a request of its own: as a sitemap, or for links."""
+    first = state.store.entry(state.first_key(later))
+    return first is None or later.purpose is Purpose.SITEMAP or later.follows_links > first.order.follows_links
+
+
+def _next_entry(entry: Entry, order: Order, is_first: bool) -> Entry:
+    """Its turns go on from the last pass's, so that a repeated verdict of that pass is ignored."""
+    succeeded = entry.final_verdict and entry.final_verdict.group is Group.SUCCESSFUL
+    return replace(
+        new_entry(order, entry.meta_key),
+        turn=entry.turn,
+        pass_turn=entry.turn,
+        first_id=entry.first_id or entry.order.id,
+        last_visit=entry.last_visit,
+        last_success=entry.final_verdict if succeeded else entry.last_success,
+        linked_in=entry.linked_in,
+        paid=entry.paid or entry.attempts > 0 or not is_first,
+        cuts=entry.cuts,
+        leaf=entry.leaf,
+    )
