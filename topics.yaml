@@ -2,9 +2,12 @@
 #
 # partitions  On a cluster. `kafka.partitions` replaces each count above one.
 # local       On the local broker, where fewer partitions mean larger batches and a quicker start.
+# feature     The topic is needed only once a crawl asks for this feature, and is created then.
 # aligned     Partition N of each aligned topic belongs to one worker, so their counts must agree and never change.
+#             A feature's topics are aligned only with each other.
 # single      The topic needs a total ordering of its records, and so exactly one partition.
 # config      Kafka's own settings, over the defaults.
+# essential   Those of `config` that are no mere tuning, so that the topic is never created without them.
 
 defaults:
   cleanup.policy: delete
@@ -50,3 +53,19 @@ topics:
     local: 1
     single: true
     config: { cleanup.policy: compact }
+
+  # Only for crawls with `output.documents`. Users consume the first.
+  documents:
+    feature: documents
+    partitions: 12
+    local: 1
+    # A removal is a tombstone, which a consumer has 30 days to read.
+    config: { cleanup.policy: compact, segment.bytes: 67108864, delete.retention.ms: 2592000000 }
+    essential: [delete.retention.ms]
+  document-updates: { feature: documents, partitions: 12, local: 1, aligned: true }
+  document-state:
+    feature: documents
+    partitions: 12
+    local: 1
+    aligned: true
+    config: { cleanup.policy: compact, segment.bytes: 67108864 }

@@ -153,9 +153,9 @@ def test_the_sensor_shows_the_queue_of_a_busy_agent_and_then_its_batch_time(run_
     assert done.batch_seconds > 0
 
 
-def test_metrics_have_each_agents_batch_time_and_queue_depth(installation, web, tmp_path):
+def test_metrics_have_each_agents_figures_and_a_features_once_it_is_asked_for(installation, web, tmp_path):
     site, log = web.site({"/": redirect(302, "/a"), "/a": page()}), tmp_path / "log"
-    agents = {(stage.name, "0") for stage in topology.STAGES}
+    agents = {(stage.name, "0") for stage in topology.CORE_STAGES}
 
     def positive(name):
         return {labels for labels, value in samples(request(port, "/metrics").text, name).items() if value > 0}
@@ -166,3 +166,13 @@ def test_metrics_have_each_agents_batch_time_and_queue_depth(installation, web, 
         eventually(lambda: positive("crawlpipe_agent_batch_seconds_count") == agents)
         assert positive("crawlpipe_agent_batch_seconds_sum") == agents
         assert samples(request(port, "/metrics").text, "crawlpipe_agent_queue_depth").keys() == agents
+        assert request(port, "/healthz").status == 200
+        assert not installation.using(lambda pipeline: pipeline.has_topics("documents"))
+
+        installation.run("set", "news", "output.documents=true")
+        with_documents = {*agents, ("documents", "0")}
+        eventually(
+            lambda: samples(request(port, "/metrics").text, "crawlpipe_agent_queue_depth").keys() == with_documents
+        )
+        eventually(lambda: installation.json("status")["agents"][-1]["unowned"] == [])
+        assert installation.json("status")["agents"][-1]["stage"] == "documents"

@@ -8,6 +8,7 @@ seeds ─▶ admit ─▶ orders ─▶ fetch ─▶ fetched ─▶ classify ─
                    └─────── revisit order, verdict ─────────────────────┘
 
 To add an agent, add a block like admit's. Its consumer group, `--stages` name, ACLs, lag and metrics follow from it.
+A stage with a `feature` is declared only once a crawl asks for that feature, and its topics are in the layout by then.
 The agents are declared in functions because most commands need only the stages, and Faust is slow to import.
 """
 
@@ -62,7 +63,11 @@ def declare_admit(app: App, worker: WorkerContext) -> None:
             batch.ack()
 
 
-FETCH = Stage("fetch", reads="orders", writes=("fetched", "frontier", "hosts", "progress", "events", "rejected"))
+FETCH = Stage(
+    "fetch",
+    reads="orders",
+    writes=("fetched", "frontier", "hosts", "progress", "events", "rejected", "crawls", "document-updates"),
+)
 
 
 class _Fetcher(MarksCrashes, FetchAgent):
@@ -89,7 +94,9 @@ def declare_fetch(app: App, worker: WorkerContext) -> None:
         await fetcher.reissue_overdue_turns()
 
 
-CLASSIFY = Stage("classify", reads="fetched", writes=(*GROUP_TOPICS, "orders", "redirects", "rejected"))
+CLASSIFY = Stage(
+    "classify", reads="fetched", writes=(*GROUP_TOPICS, "orders", "redirects", "rejected", "document-updates")
+)
 
 
 @declares(CLASSIFY)
@@ -105,7 +112,7 @@ def declare_classify(app: App, worker: WorkerContext) -> None:
             await consumer.start_each(batch, handler)
 
 
-REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected"))
+REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected", "document-updates"))
 
 
 @declares(REDIRECT)
@@ -118,6 +125,26 @@ def declare_redirect(app: App, worker: WorkerContext) -> None:
         """Queues each redirect's target as a revisit order, with a higher priority."""
         async for batch in batches:
             await consumer.start_each(batch, handler)
+
+
+DOCUMENTS = Stage(
+    "documents",
+    reads="document-updates",
+    writes=("documents", "document-state", "orders", "progress", "rejected"),
+    feature="documents",
+)
+
+
+@declares(DOCUMENTS)
+def declare_documents(app: App, worker: WorkerContext) -> None:
+    @app.agent(app.consume(DOCUMENTS))
+    async def documents(batches: StreamT[Batch]) -> None:
+        """Acks each batch of updates."""
+        async for batch in batches:
+            batch.ack()
+
+
+CORE_STAGES = tuple(stage for stage in STAGES if not stage.feature)  # Those that every crawl needs.
 
 
 def _record_by_record(stage: Stage, worker: WorkerContext) -> tuple[PerRecordConsumer, ResultBatcher]:

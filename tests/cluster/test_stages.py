@@ -1,5 +1,5 @@
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES
 from tests.support.processes import eventually
 from tests.support.web import page, redirect
 
@@ -8,7 +8,7 @@ def test_the_stages_can_run_in_workers_of_their_own(installation, web):
     site = web.site({"/": page("a"), "/a": redirect(302, "/b"), "/b": page()})
 
     def stages():
-        workers = installation.using(lambda pipeline: live_workers(pipeline.cluster, STAGES))
+        workers = installation.using(lambda pipeline: live_workers(pipeline.cluster, CORE_STAGES))
         return sorted(sorted(each) for each in workers.values())
 
     with (

@@ -16,7 +16,7 @@ from crawlpipe.kafka.admin.topic_configs import parse_config
 from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.aiokafka_patches import PatchedAdminClient
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import topics_of
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.worker_settings import KafkaSettings
 from tests.support.commands import Installation
@@ -79,7 +79,7 @@ class Provider:
         return 0, None
 
     def sizes(self):
-        assert len(self.created) == len(declared_topics())
+        assert len(self.created) == len(topics_of(None))
         return {each.topic_configs.get("max.message.bytes") for each in self.created.values()}
 
 
@@ -87,7 +87,7 @@ async def test_a_provider_that_refuses_tuning_gets_topics_without_it():
     provider = Provider("segment.ms")
     await create_missing(Cluster("kafka:9092"), provider, {})
     progress = provider.created["crawl.progress"]
-    assert len(provider.created) == len(declared_topics())
+    assert len(provider.created) == len(topics_of(None))
     assert (progress.replication_factor, progress.topic_configs["min.insync.replicas"]) == (3, "2")
     assert progress.topic_configs["cleanup.policy"] == "compact"
     assert "segment.bytes" in provider.created["crawl.frontier"].topic_configs
@@ -141,6 +141,14 @@ async def test_workers_that_start_together_settle_for_the_same_cap(lead):
 async def test_a_refused_config_that_is_needed_is_named():
     with pytest.raises(CrawlpipeError, match=r"crawl\.seeds \(cleanup\.policy may not be set\): create it as"):
         await create_missing(Cluster("kafka:9092"), Provider("cleanup.policy"), {})
+
+
+async def test_the_tombstone_time_of_documents_is_no_tuning():
+    provider = Provider("segment.bytes")
+    await create_missing(Cluster("kafka:9092"), provider, {}, "documents")
+    assert provider.created["crawl.documents"].topic_configs["delete.retention.ms"] == str(30 * 86_400_000)
+    with pytest.raises(CrawlpipeError, match=r"crawl\.documents \(delete\.retention\.ms may not be set\)"):
+        await create_missing(Cluster("kafka:9092"), Provider("delete.retention.ms"), {}, "documents")
 
 
 def test_apply_says_when_messages_are_smaller_than_declared(broker, prefix, tmp_path):

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import crawlpipe
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import topics_of
 from crawlpipe.testing import try_processors
 from tests.support.api import briskly
 
@@ -56,7 +56,7 @@ def test_each_worker_logs_in_once_and_no_secret_reaches_kafka(members, installat
         results = list(crawlpipe.crawl(seeds, name="club", processors=login_of_a_new_worker(), **briskly(installation)))
     assert sorted(each.reason for each in results) == [*["http_200"] * 3, "logged_in", "logged_in"]
     assert members.logins == 2
-    written = b"".join(each.value or b"" for topic in declared_topics() for each in installation.records(topic))
+    written = b"".join(each.value or b"" for topic in topics_of(None) for each in installation.records(topic))
     assert (b"login_needed" in written, PASSWORD.encode() in written, TOKEN.encode() in written) == (True, False, False)
 
 

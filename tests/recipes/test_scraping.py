@@ -14,7 +14,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from crawlpipe.kafka.produce.record_batches import partition_of
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import topics_of
 from crawlpipe.model.groups import Group
 from crawlpipe.model.urls import host_of
 from tests.docs.reading import code_blocks, invocations
@@ -143,7 +143,7 @@ def test_every_private_page_is_fetched_though_the_session_ends_and_no_secret_get
         assert audit["requests"] == len(site.requests)
         keys = [key.encode() for key in site.session_keys]
 
-    topics = {topic: b"".join(each.value or b"" for each in installation.records(topic)) for topic in declared_topics()}
+    topics = {topic: b"".join(each.value or b"" for each in installation.records(topic)) for topic in topics_of(None)}
     archive = gzip.decompress((installation.folder / "all.warc.gz").read_bytes())
     public = [topics[topic] for topic in ("events", "rejected", *(group.topic for group in Group))]
     shown = b"".join([archive, (ended.stdout + ended.stderr + pages).encode(), *public])

@@ -8,7 +8,7 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.control import wait
 from crawlpipe.runtime.control.update_crawl import store_crawl
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES
 from tests.support.processes import eventually
 
 
@@ -22,7 +22,7 @@ def test_a_change_that_a_listed_worker_has_not_applied_is_not_called_confirmed(i
         return members
 
     def fetching():
-        workers = installation.using(lambda pipeline: live_workers(pipeline.cluster, STAGES))
+        workers = installation.using(lambda pipeline: live_workers(pipeline.cluster, CORE_STAGES))
         return any("fetch" in stages for stages in workers.values()) and workers
 
     with installation.started("worker") as worker:

@@ -18,6 +18,7 @@ from crawlpipe.kafka.consume.progress_table import ProgressTable
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.features import FEATURES
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
 from crawlpipe.model.orders_topic import orders_message
@@ -74,7 +75,7 @@ class World:
     def __init__(self, web, *settings, processors=(), partitions=2, limit=950_000):
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
         self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(self)
-        self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, _Progress(None, None))
+        self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, _Progress(None, None), set(FEATURES))
         self.processors = load_processors((), processors)
         self.credentials = load_config(None, settings).worker.credentials
         self.partitions = [Partition(self, number, _Http(self)) for number in range(partitions)]

@@ -26,7 +26,7 @@ from crawlpipe.runtime.local.processor_code import code_of_function
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.runtime.worker import check_settings, local_worker
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES, STAGES
 
 POLL_SECONDS = 0.1
 
@@ -66,7 +66,7 @@ def _run_crawl(target: ClusterTarget, job: CrawlJob, processors: Processors | No
 
 
 async def _crawl(services: Services, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
-    if processors and not services.broker and await live_workers(services.cluster, STAGES):
+    if processors and not services.broker and await live_workers(services.cluster, CORE_STAGES):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."

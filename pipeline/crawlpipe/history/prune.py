@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,9 +11,11 @@ from aiokafka.admin import RecordsToDelete
 from crawlpipe.history.log.decode import frontier_message_in
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
+from crawlpipe.kafka.admin.feature_topics import FeatureUnavailable
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.model.features import FEATURES
 from crawlpipe.model.frontier_messages import ReplayedOrder
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders_topic import order_of
@@ -41,7 +44,7 @@ async def plan_prune(reader: LogReader, before: LogPosition, unfinished: Callabl
     `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
     """
     offsets = reader.pipeline.offsets
-    names = [name for name, topic in declared_topics().items() if topic.config["cleanup.policy"] == "delete"]
+    names = await _prunable_topics(reader.pipeline)
     requested = [Span(name, await offsets.starts(name), await before.resolve(offsets, name, "start")) for name in names]
     consumed = await _consumed_offsets(reader.pipeline)
     began, first_orders = await _crawl_starts(reader, unfinished())
@@ -66,9 +69,21 @@ async def delete_records(pipeline: Pipeline, spans: Collection[Span]) -> None:
         await admin.delete_records(deletions)
 
 
+async def _prunable_topics(pipeline: Pipeline) -> list[str]:
+    """Returns the topics that are not compacted. A feature's are among them if they exist, in use or not."""
+    for feature in FEATURES:
+        with suppress(FeatureUnavailable):
+            await pipeline.has_topics(feature)
+    return [name for name in pipeline.layout.partitions if declared_topics()[name].config["cleanup.policy"] == "delete"]
+
+
 async def _consumed_offsets(pipeline: Pipeline) -> dict[Stage, ByPartition]:
     """Returns where each agent would restart. For fetch that is its checkpoints, whatever it has committed."""
-    consumed = {stage: await pipeline.offsets.committed(stage) for stage in STAGES if stage != FETCH}
+    consumed: dict[Stage, ByPartition] = {}
+    for stage in STAGES:
+        if stage != FETCH and stage.reads in pipeline.layout.partitions:
+            is_unused = stage.feature and not any((await pipeline.offsets.ends(stage.reads)).values())
+            consumed[stage] = {} if is_unused else await pipeline.offsets.committed(stage)  # Its group may be denied.
     await pipeline.crawls.refresh()
     await pipeline.progress.refresh()
     return {**consumed, FETCH: pipeline.progress.checkpointed}

@@ -15,9 +15,9 @@ from crawlpipe.model.stages import Stage
 class AgentSensor(faust.Sensor):
     logger = get_logger("faust.sensor")  # Its service's start and stop are logged as Faust's, and not as ours.
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, feature: str) -> None:
         super().__init__()
-        self._folder = folder
+        self._folder, self._feature = folder, feature
         self._stats: dict[Any, AgentStats] = {}  # By the agent's stream.
         self._saved: list[AgentStats] = []
 
@@ -36,5 +36,5 @@ class AgentSensor(faust.Sensor):
         """Writes the figures if they have changed."""
         stats = [replace(each, queue_depth=stream.channel.queue.qsize()) for stream, each in self._stats.items()]
         if stats != self._saved:
-            write_agent_stats(self._folder, stats)
+            write_agent_stats(self._folder, stats, self._feature)
             self._saved = stats

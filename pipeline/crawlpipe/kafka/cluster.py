@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaConnectionError
 from crawlpipe.kafka.aiokafka_patches import PatchedAdminClient, PatchedConsumer, PatchedProducer
 from crawlpipe.kafka.errors import BrokerUnreachable, connection_error, requires_acl
 from crawlpipe.kafka.sasl.token_source import TokenError, token_source
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import declared_topics, topics_of
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.worker_settings import KafkaSettings
 
@@ -37,7 +37,8 @@ class Cluster:
         if unknown := [short for short in self.settings.topics if short not in declared_topics()]:
             known = ", ".join(declared_topics())
             raise UsageError(f"kafka.topics.{unknown[0]} is no topic of crawlpipe's: use {known}.")
-        names = [self.topic(short) for short in declared_topics()]
+        # A feature's default names are checked once it is used.
+        names = [self.topic(short) for short in dict.fromkeys([*topics_of(None), *self.settings.topics])]
         if duplicates := [name for name in names if names.count(name) > 1]:
             raise UsageError(f"kafka.topics gives the name {duplicates[0]} to two topics.")
 
@@ -51,8 +52,9 @@ class Cluster:
     def group(self, name: str) -> str:
         return (self.prefix if self.settings.group_prefix is None else self.settings.group_prefix) + name
 
-    def transactional_id(self, partition: int) -> str:
-        return self.group(f"checkpoint-{partition}")
+    def transactional_id(self, partition: int, feature: str | None = None) -> str:
+        """Returns the id of a partition's checkpoints: the fetch stage's, or those of a feature's stage."""
+        return self.group(f"{feature or 'checkpoint'}-{partition}")
 
     def admin(self) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
         return self._connected(PatchedAdminClient(**self._options))

@@ -35,14 +35,14 @@ class _WithoutKafka(BootStrategy):
 
 
 class App(faust.App):
-    """An error in an agent or a timer fails `tasks`, and so ends the worker."""
+    """An error in an agent or a timer fails `tasks`, and so ends the worker. A feature's stage has its own app."""
 
     BootStrategy = _WithoutKafka
     logger = get_logger("faust.app")
 
-    def __init__(self, cluster: Cluster, tasks: TaskGroup, folder: Path) -> None:
+    def __init__(self, cluster: Cluster, tasks: TaskGroup, folder: Path, feature: str = "") -> None:
         super().__init__("crawlpipe", web_enabled=False, datadir=folder, loop=asyncio.get_running_loop())
-        self._cluster, self._worker_tasks, self._sensor = cluster, tasks, AgentSensor(folder)
+        self._cluster, self._worker_tasks, self._sensor = cluster, tasks, AgentSensor(folder, feature)
         self._consumers: dict[faust.ChannelT[Any], GroupConsumer] = {}
         self.sensors.add(self._sensor)
         self.timer(STATS_SECONDS)(self._sensor.save)

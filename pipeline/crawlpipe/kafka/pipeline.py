@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from crawlpipe.kafka.admin.feature_topics import find_feature, provide_feature
 from crawlpipe.kafka.admin.offsets import Offsets
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
@@ -24,6 +25,23 @@ class Pipeline:
     offsets: Offsets
     crawls: CrawlTable
     progress: ProgressTable
+    required: set[str] = field(default_factory=set)  # The features that `require` has passed.
+
+    async def require(self, feature: str) -> None:
+        """Makes a feature's topics usable, and creates any that is missing. Raises FeatureUnavailable."""
+        if feature not in self.required:
+            await provide_feature(self.cluster, self.layout, feature)
+            self.required.add(feature)
+
+    async def has_topics(self, feature: str) -> bool:
+        """Whether all of a feature's topics exist, and so can be read from now on. It creates none."""
+        if not self.layout.has(feature):
+            await find_feature(self.cluster, self.layout, feature)
+        return self.layout.has(feature)
+
+    def uses(self, feature: str) -> bool:
+        """Whether some crawl asks for the feature, or its stage still holds the state of one that did."""
+        return bool(self.crawls.asking_for[feature] or (feature == "documents" and self.progress.documents))
 
     async def refresh_tables(self) -> None:
         await self.crawls.refresh()

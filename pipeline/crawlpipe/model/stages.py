@@ -9,3 +9,4 @@ class Stage(NamedTuple):
     name: str
     reads: str
     writes: tuple[str, ...]
+    feature: str | None = None  # With one, a worker joins the group only once a crawl asks for that feature.

@@ -15,7 +15,7 @@ class SupervisedWorkers(NamedTuple):
 
     wanted: int = 0
     pids: Sequence[int] = ()  # Of those that are alive.
-    stages: Collection[str] = ()
+    stages: Collection[str] = ()  # Those that each must be in. A feature's may be idle, or wait for an ACL.
     broker_is_private: bool = False  # No worker can have reached the broker yet.
 
     @property

@@ -23,7 +23,6 @@ from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics
 from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, build_overview, snapshot_groups
 from crawlpipe.monitoring.recent_results import RecentResults
-from crawlpipe.topology import STAGES
 from crawlpipe.version import VERSION
 
 MAX_ANSWER_SECONDS = 5.0
@@ -118,7 +117,7 @@ class Monitor:
             return self._last
 
     async def _written(self, snapshot: GroupsSnapshot) -> dict[str, int]:
-        ends = {stage.reads: snapshot.offsets[stage.name].ends for stage in STAGES}
+        ends = {stage.reads: snapshot.offsets[stage.name].ends for stage in snapshot.stages}
         for topic in [*(group.topic for group in Group), "rejected"]:
             ends[topic] = await self._pipeline.offsets.ends(topic)
         return {topic: sum(offsets.values()) for topic, offsets in ends.items()}

@@ -1,11 +1,14 @@
 """The whole pipeline at one moment: its crawls, its workers, and how far behind each agent is."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition
+from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.kafka.stages_in_use import stages_in_use
 from crawlpipe.model.stages import Stage
 from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.monitoring.disk_usage import DiskUsage
@@ -29,6 +32,11 @@ class StageOffsets:
 class GroupsSnapshot:
     members: Members
     offsets: Mapping[str, StageOffsets]  # By stage.
+
+    @property
+    def stages(self) -> list[Stage]:
+        """Those that it covers. A feature's is among them only while it is in use."""
+        return [stage for stage in STAGES if stage.name in self.offsets]
 
 
 @dataclass(frozen=True)
@@ -55,15 +63,19 @@ class Overview:
 
 
 async def snapshot_groups(pipeline: Pipeline, broker_is_private: bool = False) -> GroupsSnapshot:
-    """Reads each stage's group members and offsets. The progress table must have been read."""
+    """Reads each stage's group members and offsets. The tables must have been read."""
+    offsets = {}
+    for stage in await stages_in_use(pipeline, STAGES):
+        with suppress(AclDenied) if stage.feature else nullcontext():
+            offsets[stage] = await _stage_offsets(pipeline, stage)
     # A broker that no worker can reach yet still lists those of its last run.
-    members = {} if broker_is_private else await live_workers(pipeline.cluster, STAGES)
-    return GroupsSnapshot(members, {stage.name: await _stage_offsets(pipeline, stage) for stage in STAGES})
+    members = {} if broker_is_private else await live_workers(pipeline.cluster, offsets)
+    return GroupsSnapshot(members, {stage.name: each for stage, each in offsets.items()})
 
 
 def build_overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
     workers = [WorkerStatus(name, dict(stages)) for name, stages in snapshot.members.items()]
-    return Overview(crawls, workers, [_agent_status(snapshot, stage) for stage in STAGES], disk)
+    return Overview(crawls, workers, [_agent_status(snapshot, stage) for stage in snapshot.stages], disk)
 
 
 async def _stage_offsets(pipeline: Pipeline, stage: Stage) -> StageOffsets:

@@ -27,7 +27,7 @@ from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
 from crawlpipe.runtime.target import ClusterTarget as ClusterTarget
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES
 
 MAX_WAIT_SECONDS = 60.0  # For another command to start its broker, or to end if it is a brief one.
 CHECK_SECONDS = 0.2
@@ -126,10 +126,11 @@ class Services:
 
     def _supervised_workers(self) -> SupervisedWorkers:
         if self.workers:
-            stages = [stage.name for stage in STAGES]
+            stages = [stage.name for stage in CORE_STAGES]
             return SupervisedWorkers(self.workers.count, self.workers.pids, stages, self.broker_is_private)
         if self.stages:
-            return SupervisedWorkers(1, [os.getpid()], self.stages)
+            stages = [stage.name for stage in CORE_STAGES if stage.name in self.stages]
+            return SupervisedWorkers(1, [os.getpid()], stages)
         return SupervisedWorkers(broker_is_private=self.broker_is_private)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:

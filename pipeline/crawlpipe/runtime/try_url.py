@@ -40,4 +40,4 @@ async def try_url(
 def _message_limit(worker: WorkerSettings) -> int:
     """Returns the largest result on topics that are as `topics.yaml` declares them."""
     declared = int(declared_topics()[Group.SUCCESSFUL.topic].config["max.message.bytes"])
-    return TopicLayout({}, min(declared, worker.kafka.max_message_bytes or declared), 0).limit
+    return TopicLayout({}, min(declared, worker.kafka.max_message_bytes or declared), {}).limit

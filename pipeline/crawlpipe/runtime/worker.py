@@ -15,6 +15,7 @@ from crawlpipe.model.stages import Stage
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.disk_guard import is_nearly_full
+from crawlpipe.runtime.feature_stage import running_features
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.tune_process import tune_process
@@ -77,8 +78,11 @@ async def running_agents(
         HttpClient(settings.network, settings.credentials, folder, broker_disk_is_full) as client,
     ):
         app = App(pipeline.cluster, tasks, folder)
+        worker = WorkerContext(pipeline, settings, chains, client, tasks, folder, probation)
         for stage in stages:
-            STAGES[stage](app, WorkerContext(pipeline, settings, chains, client, tasks, folder, probation))
+            if not stage.feature:
+                STAGES[stage](app, worker)
         await pipeline.follow_tables(tasks)
-        async with app.running():
+        async with running_features(stages, worker) as begin_handover, app.running():
             yield
+            begin_handover()

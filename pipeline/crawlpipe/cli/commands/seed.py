@@ -20,7 +20,7 @@ from crawlpipe.runtime.control.update_crawl import crawls_named, store_settings
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.shutdown import run_until_signal
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES
 
 
 @options.command(example="seed --seeds sites.csv --name survey --depth 0 --wait")
@@ -63,7 +63,7 @@ async def _seed(
         earlier = dict(pipeline.progress.last_events)
         named = (replace(seed, crawl=name or seed.crawl or seeds.name) for seed in seeds)
         ends = await tasks.watch(submit_seeds(pipeline, named, crawls))
-        if not await tasks.watch(live_workers(pipeline.cluster, STAGES)):
+        if not await tasks.watch(live_workers(pipeline.cluster, CORE_STAGES)):
             tell_user("No workers are running yet. The seeds wait for `crawlpipe up` or `crawlpipe worker`.")
         if not wait:
             return print_report({"crawls": list(ends), "seeds": seeds.count}, ends, as_json)

@@ -11,11 +11,11 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from crawlpipe.kafka.admin.topic_configs import MIN_MESSAGE_BYTES
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import declared_topics, topics_of
 from crawlpipe.model.errors import CrawlpipeError
 
 DEFAULT_REPLICAS = 3
-# All other configs only make compaction come sooner, and many providers refuse them.
+# Unless a topic says otherwise, all other configs only make compaction come sooner, and many providers refuse them.
 ESSENTIAL_CONFIGS = ("cleanup.policy", "max.message.bytes", "retention.ms", "min.insync.replicas")
 
 _CONFIG_ERRORS = (errors.InvalidConfigurationError, errors.PolicyViolationError, errors.InvalidRequestError)
@@ -25,8 +25,19 @@ _SIZE = "max.message.bytes"
 log = logging.getLogger(__name__)
 
 
+class _Topic(NamedTuple):
+    name: str
+    partitions: int
+    replicas: int
+    config: dict[str, str]
+    essential: tuple[str, ...]  # The names of the configs that it cannot do without.
+
+    def as_request(self) -> NewTopic:
+        return NewTopic(self.name, self.partitions, self.replicas, topic_configs=self.config)
+
+
 class _Refusal(NamedTuple):
-    topic: NewTopic
+    topic: _Topic
     error: type
     cause: str
 
@@ -43,11 +54,13 @@ def planned_topic(cluster: Cluster, name: str) -> tuple[int, dict[str, str]]:
     return (topic.partitions > 1 and settings.partitions) or count, {key: str(value) for key, value in config.items()}
 
 
-async def create_missing(cluster: Cluster, admin: AIOKafkaAdminClient, counts: Mapping[str, int]) -> None:
-    """Creates each declared topic that is not in `counts`, the partition counts of those that exist."""
+async def create_missing(
+    cluster: Cluster, admin: AIOKafkaAdminClient, counts: Mapping[str, int], feature: str | None = None
+) -> None:
+    """Creates each of `topics_of(feature)` that is not in `counts`, the partition counts of those that exist."""
     brokers = len((await with_retries(admin.describe_cluster, MAX_ADMIN_SECONDS))["brokers"])
     replicas = cluster.settings.replication or min(DEFAULT_REPLICAS, brokers)
-    topics = [_new_topic(cluster, name, replicas, counts) for name in declared_topics() if name not in counts]
+    topics = [_new_topic(cluster, name, replicas, counts) for name in topics_of(feature) if name not in counts]
     refusals = await _create(admin, topics)
     for retry in (_retry_within_cap, _retry_without_tuning):
         if refusals and all(each.error in _CONFIG_ERRORS for each in refusals):
@@ -56,13 +69,13 @@ async def create_missing(cluster: Cluster, admin: AIOKafkaAdminClient, counts: M
         raise CrawlpipeError(_refusal_message(refusal))
 
 
-def _new_topic(cluster: Cluster, name: str, replicas: int, counts: Mapping[str, int]) -> NewTopic:
+def _new_topic(cluster: Cluster, name: str, replicas: int, counts: Mapping[str, int]) -> _Topic:
     declared = declared_topics()
     count, config = planned_topic(cluster, name)
     if declared[name].aligned:
         count = next((existing for other, existing in counts.items() if declared[other].aligned), count)
     config |= {"min.insync.replicas": "2"} if replicas > 2 else {}
-    return NewTopic(cluster.topic(name), count, replicas, topic_configs=config)
+    return _Topic(cluster.topic(name), count, replicas, config, (*ESSENTIAL_CONFIGS, *declared[name].essential))
 
 
 async def _retry_within_cap(admin: AIOKafkaAdminClient, refusals: list[_Refusal]) -> list[_Refusal]:
@@ -72,16 +85,16 @@ async def _retry_within_cap(admin: AIOKafkaAdminClient, refusals: list[_Refusal]
             sample = _without_tuning(refusal.topic)
             if await _is_allowed(admin, sample) or not await _is_allowed(admin, _with_size(sample, None)):
                 return refusals
-            cap, wanted = await _find_cap(admin, sample), sample.topic_configs[_SIZE]
+            cap, wanted = await _find_cap(admin, sample), sample.config[_SIZE]
             outcome = f"its cap, {_SIZE}={cap}" if cap else f"its default {_SIZE}"
             log.warning("Kafka refuses messages of %s bytes (%s): settling for %s.", wanted, refusal.cause, outcome)
             return await _create(admin, [_with_size(each.topic, cap) for each in refusals])
     return []
 
 
-async def _find_cap(admin: AIOKafkaAdminClient, refused: NewTopic) -> int | None:
+async def _find_cap(admin: AIOKafkaAdminClient, refused: _Topic) -> int | None:
     """Returns the largest size allowed, or None if none will do. It bisects, since not every refusal names the cap."""
-    allowed, too_large = MIN_MESSAGE_BYTES, int(refused.topic_configs[_SIZE])
+    allowed, too_large = MIN_MESSAGE_BYTES, int(refused.config[_SIZE])
     if not await _is_allowed(admin, _with_size(refused, allowed)):
         return None
     while too_large - allowed > 1:
@@ -101,31 +114,30 @@ async def _retry_without_tuning(admin: AIOKafkaAdminClient, refusals: list[_Refu
     return remaining
 
 
-def _without_tuning(topic: NewTopic) -> NewTopic:
-    return _with_config(topic, {key: value for key, value in topic.topic_configs.items() if key in ESSENTIAL_CONFIGS})
+def _without_tuning(topic: _Topic) -> _Topic:
+    return topic._replace(config={key: value for key, value in topic.config.items() if key in topic.essential})
 
 
-def _with_size(topic: NewTopic, size: int | None) -> NewTopic:
-    others = {key: value for key, value in topic.topic_configs.items() if key != _SIZE}
-    return _with_config(topic, others | ({_SIZE: str(size)} if size else {}))
+def _with_size(topic: _Topic, size: int | None) -> _Topic:
+    others = {key: value for key, value in topic.config.items() if key != _SIZE}
+    return topic._replace(config=others | ({_SIZE: str(size)} if size else {}))
 
 
-def _with_config(topic: NewTopic, config: dict[str, str]) -> NewTopic:
-    return NewTopic(topic.name, topic.num_partitions, topic.replication_factor, topic_configs=config)
-
-
-async def _is_allowed(admin: AIOKafkaAdminClient, topic: NewTopic) -> bool:
+async def _is_allowed(admin: AIOKafkaAdminClient, topic: _Topic) -> bool:
     """Asks whether the topic could be created, and creates nothing."""
-    response = await with_retries(lambda: admin.create_topics([topic], validate_only=True), MAX_ADMIN_SECONDS)
+    wanted = [topic.as_request()]
+    response = await with_retries(lambda: admin.create_topics(wanted, validate_only=True), MAX_ADMIN_SECONDS)
     error = errors.for_code(response.topic_errors[0][1])
     if error is errors.TopicAlreadyExistsError:
         raise _CreatedMeanwhile
     return error is errors.NoError
 
 
-async def _create(admin: AIOKafkaAdminClient, topics: list[NewTopic]) -> list[_Refusal]:
+async def _create(admin: AIOKafkaAdminClient, topics: list[_Topic]) -> list[_Refusal]:
     """Returns the topics that are refused. One that another process has just created is no error."""
-    response = await with_retries(lambda: admin.create_topics(topics), MAX_ADMIN_SECONDS)
+    response = await with_retries(
+        lambda: admin.create_topics([each.as_request() for each in topics]), MAX_ADMIN_SECONDS
+    )
     by_name = {topic.name: topic for topic in topics}
     results = [(name, errors.for_code(code), why) for name, code, *why in response.topic_errors]
     return [

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crawlpipe.kafka.admin.create_topics import planned_topic
 from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.kafka.topic_catalog import declared_topics, topics_of
 from crawlpipe.model.stages import Stage
 
 
@@ -35,10 +35,10 @@ class Requirements:
 
 def requirements_of(cluster: Cluster, stages: Iterable[Stage]) -> Requirements:
     topics = []
-    for name, declared in declared_topics().items():
+    for name in topics_of(None):
         count, config = planned_topic(cluster, name)
-        topics.append(RequiredTopic(cluster.topic(name), count, declared.aligned, config))
-    groups = [cluster.group(stage.name) for stage in stages]
+        topics.append(RequiredTopic(cluster.topic(name), count, declared_topics()[name].aligned, config))
+    groups = [cluster.group(stage.name) for stage in stages if not stage.feature]
     ids = [cluster.transactional_id(partition) for partition in range(planned_topic(cluster, "orders")[0])]
     acls = [  # Read and Write each imply Describe.
         *(Acl("topic", topic.name, "literal", ("Read", "Write", "DescribeConfigs")) for topic in topics),

@@ -1,4 +1,4 @@
-"""A topic's id, which changes when it is deleted and created again. aiokafka's Metadata request is too old for it."""
+"""A topic's id, and what this user may do with the topic. aiokafka's Metadata request is too old for both."""
 
 from collections.abc import Awaitable, Callable
 from io import BytesIO
@@ -66,15 +66,15 @@ class _MetadataRequest(RequestStruct):  # type: ignore[misc]
 class _DescribeTopic(Request[_MetadataRequest]):  # type: ignore[misc]
     API_KEY = 3
 
-    def __init__(self, topic: str) -> None:
-        self._topic = topic
+    def __init__(self, topic: str, operations: bool = False) -> None:
+        self._topic, self._operations = topic, operations
 
     def build(self, request_struct_class: type[_MetadataRequest]) -> _MetadataRequest:
-        return request_struct_class([(_NO_ID, self._topic, {})], False, False, False, {})
+        return request_struct_class([(_NO_ID, self._topic, {})], False, False, self._operations, {})
 
 
 class TopicIdentity(NamedTuple):
-    id: str
+    id: str  # It changes when the topic is deleted and created again.
     partitions: int
 
 
@@ -87,3 +87,14 @@ async def topic_identity(send: Callable[[Any], Awaitable[Any]], topic: str) -> T
     if code:
         raise for_code(code)(topic)
     return None if id == _NO_ID else TopicIdentity(id.hex(), len(partitions))
+
+
+async def topic_operations(send: Callable[[Any], Awaitable[Any]], topic: str) -> int | None:
+    """Returns a bit for each operation that this user is allowed on the topic, or None if the broker does not say."""
+    try:
+        ((code, *_, operations, _),) = (await send(_DescribeTopic(topic, operations=True))).topics
+    except NotImplementedError:
+        return None
+    if code:
+        raise for_code(code)(topic)
+    return int(operations) if operations > 0 else None

@@ -1,7 +1,8 @@
 """Creates the declared topics, and verifies those that exist."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiokafka import errors
@@ -19,7 +20,7 @@ from crawlpipe.kafka.admin.topic_configs import (
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
-from crawlpipe.kafka.topic_catalog import DeclaredTopic, declared_topics
+from crawlpipe.kafka.topic_catalog import DeclaredTopic, declared_topics, topics_of
 from crawlpipe.model.errors import CrawlpipeError
 
 MAX_CREATE_SECONDS = 30.0
@@ -30,69 +31,107 @@ class TopicsMissing(CrawlpipeError):
     """A declared topic does not exist, or is hidden from this user."""
 
 
-class TopicLayout(NamedTuple):
-    """The topics as they are on the broker."""
+class DescribedTopics(NamedTuple):
+    counts: dict[str, int]  # Of partitions.
+    configs: dict[str, TopicConfig]
 
-    partitions: Mapping[str, int]
+
+@dataclass(frozen=True)
+class TopicLayout:
+    """The topics as they are on the broker. A process's clients share it, and so all know a feature's once added."""
+
+    partitions: dict[str, int]
     message_bytes: int  # The limit on a whole message.
-    tombstone_seconds: float  # How long compaction keeps the tombstone of an order or a host.
+    tombstones: dict[str, float]  # By topic, the seconds for which compaction keeps a tombstone.
+
+    @property
+    def tombstone_seconds(self) -> float:
+        """How long compaction keeps the tombstone of an order or a host."""
+        return min(self.tombstones["frontier"], self.tombstones["hosts"])
 
     @property
     def limit(self) -> int:
         """The most bytes that a value may have. It leaves room for zstd, which can grow what it cannot shrink."""
         return int(self.message_bytes * 0.995) - OVERHEAD_BYTES
 
+    def add(self, topics: DescribedTopics) -> None:
+        self.tombstones.update({name: config.tombstone_seconds for name, config in topics.configs.items()})
+        self.partitions.update(topics.counts)
+
+    def has(self, feature: str | None) -> bool:
+        return all(name in self.partitions for name in topics_of(feature))
+
 
 async def apply_topics(cluster: Cluster) -> tuple[TopicLayout, list[str]]:
-    """Creates missing topics and verifies all. Returns the layout, and the names of the topics that it created."""
+    """Creates and verifies the topics that every crawl needs. Returns the layout, and the names that it created."""
     async with cluster.admin() as admin:
-        counts = await _partition_counts(cluster, admin)
-        if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
-            await create_missing(cluster, admin, counts)
-        deadline = asyncio.get_running_loop().time() + MAX_CREATE_SECONDS
-        while True:
-            try:
-                return await _verify(cluster, admin), missing
-            except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
-                if asyncio.get_running_loop().time() > deadline:
-                    raise
-                await asyncio.sleep(0.02)
+        found, created = await create_and_describe(cluster, admin, None)
+    return _layout(cluster, found), created
 
 
 async def check_topics(cluster: Cluster) -> TopicLayout:
     async with cluster.admin() as admin:
-        return await _verify(cluster, admin)
+        return _layout(cluster, await _describe_all(cluster, admin, None))
 
 
-async def _partition_counts(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, int]:
+async def create_and_describe(
+    cluster: Cluster, admin: AIOKafkaAdminClient, feature: str | None
+) -> tuple[DescribedTopics, list[str]]:
+    """Creates what is missing of `topics_of(feature)`, and verifies all. Also returns the names that it created."""
+    counts = await partition_counts(cluster, admin, feature)
+    if missing := [cluster.topic(name) for name in topics_of(feature) if name not in counts]:
+        await create_missing(cluster, admin, counts, feature)
+    deadline = asyncio.get_running_loop().time() + MAX_CREATE_SECONDS
+    while True:
+        try:
+            return await _describe_all(cluster, admin, feature), missing
+        except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
+            if asyncio.get_running_loop().time() > deadline:
+                raise
+            await asyncio.sleep(0.02)
+
+
+async def partition_counts(cluster: Cluster, admin: AIOKafkaAdminClient, feature: str | None) -> dict[str, int]:
     """Returns the counts of the topics that exist. It lists all, since naming one makes some brokers create it."""
     described = await with_retries(admin.describe_topics, MAX_ADMIN_SECONDS)
     found = {topic["topic"]: len(topic["partitions"]) for topic in described}
-    return {name: count for name in declared_topics() if (count := found.get(cluster.topic(name)))}
+    return {name: count for name in topics_of(feature) if (count := found.get(cluster.topic(name)))}
 
 
-async def _verify(cluster: Cluster, admin: AIOKafkaAdminClient) -> TopicLayout:
-    counts = await _partition_counts(cluster, admin)
-    if missing := [cluster.topic(name) for name in declared_topics() if name not in counts]:
-        which = f"No topics start with {cluster.prefix}" if not counts else f"{', '.join(missing)} cannot be found"
-        hidden = ", and `topics print` lists the ACLs that show it" if cluster.settings.sasl.mechanism else ""
-        raise TopicsMissing(f"{which} on the broker: `crawlpipe topics apply` creates what is missing{hidden}.")
-    configs = await _configs(cluster, admin)
+async def describe(cluster: Cluster, admin: AIOKafkaAdminClient, counts: dict[str, int]) -> DescribedTopics:
+    """Reads the configs of topics that exist and are of one feature, or of none. Raises if any does not fit."""
+    configs, declared = await _configs(cluster, admin, counts) if counts else {}, declared_topics()
+    first, aligned = next(((name, count) for name, count in counts.items() if declared[name].aligned), ("", 0))
     problems = [
         f"{cluster.topic(name)} {problem}"
-        for name, topic in declared_topics().items()
-        for problem in _problems(topic, counts[name], configs[name], cluster.topic("orders"), counts["orders"])
+        for name, count in counts.items()
+        for problem in _problems(declared[name], count, configs[name], cluster.topic(first), aligned)
     ]
     if problems:
         raise CrawlpipeError(f"The topics do not fit: {'; '.join(problems)}.")
-    limits = [config.message_bytes for config in configs.values()]
-    size = int(min(*limits, cluster.settings.max_message_bytes or MAX_REQUEST_BYTES))
-    kept = min(configs[name].tombstone_seconds for name in ("frontier", "hosts"))
-    return TopicLayout(counts, size, kept)
+    return DescribedTopics(counts, configs)
 
 
-async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, TopicConfig]:
-    names = {cluster.topic(name): name for name in declared_topics()}
+async def _describe_all(cluster: Cluster, admin: AIOKafkaAdminClient, feature: str | None) -> DescribedTopics:
+    counts = await partition_counts(cluster, admin, feature)
+    if missing := [cluster.topic(name) for name in topics_of(feature) if name not in counts]:
+        which = (
+            f"{', '.join(missing)} cannot be found" if counts or feature else f"No topics start with {cluster.prefix}"
+        )
+        hidden = ", and `topics print` lists the ACLs that show it" if cluster.settings.sasl.mechanism else ""
+        raise TopicsMissing(f"{which} on the broker: `crawlpipe topics apply` creates what is missing{hidden}.")
+    return await describe(cluster, admin, counts)
+
+
+def _layout(cluster: Cluster, topics: DescribedTopics) -> TopicLayout:
+    limits = [config.message_bytes for config in topics.configs.values()]
+    layout = TopicLayout({}, int(min(*limits, cluster.settings.max_message_bytes or MAX_REQUEST_BYTES)), {})
+    layout.add(topics)
+    return layout
+
+
+async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient, topics: Iterable[str]) -> dict[str, TopicConfig]:
+    names = {cluster.topic(name): name for name in topics}
     wanted = dict.fromkeys(CONFIG_NAMES)
     resources = [ConfigResource(ConfigResourceType.TOPIC, name, wanted) for name in names]
     responses = await with_retries(lambda: admin.describe_configs(resources), MAX_ADMIN_SECONDS)
@@ -108,9 +147,9 @@ async def _configs(cluster: Cluster, admin: AIOKafkaAdminClient) -> dict[str, To
     return configs
 
 
-def _problems(topic: DeclaredTopic, count: int, config: TopicConfig, orders: str, aligned: int) -> Iterator[str]:
+def _problems(topic: DeclaredTopic, count: int, config: TopicConfig, first: str, aligned: int) -> Iterator[str]:
     if topic.aligned and count != aligned:
-        yield f"has {count} partitions, and needs as many as {orders}, which has {aligned}"
+        yield f"has {count} partitions, and needs as many as {first}, which has {aligned}"
     if topic.single and count != 1:
         yield f"has {count} partitions, and needs exactly one"
     policy = topic.config["cleanup.policy"]

@@ -15,6 +15,7 @@ from crawlpipe.kafka.admin.offsets import Offsets
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.compacted_table import CompactedTable
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds, SeedsTopic, crawl_named
+from crawlpipe.model.features import FEATURES
 from crawlpipe.model.messages import Message, Record
 
 DELETED_SECONDS = 600.0  # How long `changed_since` reports a deletion. Those who follow the table ask within a second.
@@ -29,6 +30,7 @@ class CrawlTable(CompactedTable):
     def __init__(self, cluster: Cluster, offsets: Offsets) -> None:
         super().__init__(cluster, offsets)
         self.crawls: dict[str, Crawl] = {}  # In the order of their revisions.
+        self.asking_for: dict[str, set[str]] = {feature: set() for feature in FEATURES}  # The crawls' names.
         self.ignored: set[int] = set()  # The offsets of records that were based on an outdated revision.
         self.to_rewrite: set[str] = set()  # The crawls whose last record is one of those.
         self.first_seeds_id: str | None = None  # The id of the `seeds` topic that the pipeline began with.
@@ -77,6 +79,8 @@ class CrawlTable(CompactedTable):
         self.to_rewrite.discard(name)
         self.crawls.pop(name, None)
         self._deleted.pop(name, None)
+        for feature, names in self.asking_for.items():
+            (names.add if crawl and FEATURES[feature].is_asked_for(crawl.settings) else names.discard)(name)
         now = time.monotonic()
         for expired in list(takewhile(lambda each: self._deleted[each][1] < now - DELETED_SECONDS, self._deleted)):
             del self._deleted[expired]

@@ -18,6 +18,7 @@ class ProgressTable(CompactedTable):
         self.positions: dict[int, FrontierPosition] = {}
         self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
         self.last_events: dict[str, LastEvent] = {}
+        self.documents: dict[str, object] = {}  # By crawl name.
         self.version = 0  # Counts the changes to `counts`.
         self._versions: dict[str, int] = {}  # Of each crawl id's latest change, oldest first.
 

@@ -17,6 +17,7 @@ from crawlpipe.model.messages import PartitionOffset, Record
 MAX_RECORDS = 2000
 MAX_LARGE_RECORDS = 64
 _LARGE_TOPICS = {"fetched", "successful", "failure", "disregard", "retry-immediately", "retry-later"}
+_LARGE_TOPICS |= {"documents", "document-updates"}
 
 
 class OffsetExpired(CrawlpipeError):

@@ -10,10 +10,12 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import InvalidTimestampError, KafkaError, KafkaTimeoutError, UnknownTopicOrPartitionError
 from aiokafka.structs import RecordMetadata
 
+from crawlpipe.kafka.admin.feature_topics import provide_feature
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import ClockRefused, requires_acl
 from crawlpipe.kafka.produce.record_batches import RecordBatch, group_into_batches
+from crawlpipe.kafka.topic_catalog import declared_topics
 from crawlpipe.model.messages import Message, PartitionOffset
 
 MAX_UNACKNOWLEDGED_BYTES = 16 * 2**20
@@ -28,7 +30,8 @@ class KafkaProducer:
     def __init__(
         self, cluster: Cluster, layout: TopicLayout, producer: AIOKafkaProducer, transactional: bool = False
     ) -> None:
-        self._cluster, self._partitions = cluster, layout.partitions
+        self._cluster, self._layout = cluster, layout
+        self._topics = frozenset(declared_topics())  # Those that it may write to.
         self._producer, self._transactional = producer, transactional
         self._window = _SendWindow()
         self.limit = layout.limit
@@ -36,17 +39,26 @@ class KafkaProducer:
     def limited_to(self, topics: Collection[str]) -> "KafkaProducer":
         """Returns a view of this producer that raises KeyError for any other topic."""
         limited = copy(self)
-        limited._partitions = {topic: self._partitions[topic] for topic in topics}
+        limited._topics = self._topics.intersection(topics)
         return limited
 
     async def publish(self, messages: Sequence[Message]) -> list[PartitionOffset]:
-        places, batches = [PartitionOffset(-1, -1)] * len(messages), group_into_batches(messages, self._partitions)
+        counts = {topic: await self._partition_count(topic) for topic in {message.topic for message in messages}}
+        places, batches = [PartitionOffset(-1, -1)] * len(messages), group_into_batches(messages, counts)
         with requires_acl("Write"), self._window.naming_clock_error(), self._warning_if_slow(batches):
             sent = [(batch, await self._send(batch, messages)) for batch in batches]
             for batch, delivery in sent:
                 for offset, index in enumerate(batch.indexes, (await delivery).offset):
                     places[index] = PartitionOffset(batch.partition, offset)
         return places
+
+    async def _partition_count(self, topic: str) -> int:
+        """Returns a topic's count of partitions. The first write to a feature's topic requires that feature."""
+        if topic not in self._topics:
+            raise KeyError(topic)
+        if topic not in self._layout.partitions and (feature := declared_topics()[topic].feature):
+            await provide_feature(self._cluster, self._layout, feature)
+        return self._layout.partitions[topic]
 
     async def _send(self, batch: RecordBatch, messages: Sequence[Message]) -> _Delivery:
         await self._window.reserve(batch.size)

@@ -30,7 +30,7 @@ from crawlpipe.runtime.control.worker_setup import WorkerSetup
 from crawlpipe.runtime.local.processor_code import ProcessorCode
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.target import ClusterTarget
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import CORE_STAGES
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ async def _require_use(services: Services, pipeline: Pipeline, job: CrawlJob) ->
 
 
 async def _needs_worker(services: Services, pipeline: Pipeline) -> bool:
-    return bool(services.broker or (services.target.broker and not await live_workers(pipeline.cluster, STAGES)))
+    return bool(services.broker or (services.target.broker and not await live_workers(pipeline.cluster, CORE_STAGES)))
 
 
 async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
