@@ -23,6 +23,7 @@ from crawlpipe.agents.admit import admit_seeds
 from crawlpipe.agents.classify.agent import ResponseHandler, max_record_bytes
 from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.context import WorkerContext
+from crawlpipe.agents.documents.agent import DocumentsAgent
 from crawlpipe.agents.fetch.agent import FetchAgent
 from crawlpipe.agents.redirect.agent import RedirectHandler
 from crawlpipe.agents.result_batcher import ResultBatcher
@@ -137,11 +138,13 @@ DOCUMENTS = Stage(
 
 @declares(DOCUMENTS)
 def declare_documents(app: App, worker: WorkerContext) -> None:
-    @app.agent(app.consume(DOCUMENTS))
+    keeper = DocumentsAgent(DOCUMENTS, worker)
+
+    @app.agent(app.consume_with(keeper))
     async def documents(batches: StreamT[Batch]) -> None:
-        """Acks each batch of updates."""
+        """Keeps one document for each text, and writes what has changed. Checkpoints hold its offsets."""
         async for batch in batches:
-            batch.ack()
+            await keeper.route_to_partitions(batch)
 
 
 CORE_STAGES = tuple(stage for stage in STAGES if not stage.feature)  # Those that every crawl needs.

@@ -49,6 +49,11 @@ class CrawlSummary:
         return any(counts.repeats for counts in self.counts)
 
     @property
+    def later(self) -> int:
+        """Open orders that wait for a time."""
+        return sum(counts.later for counts in self.counts)
+
+    @property
     def pass_number(self) -> int:
         """The pass that all partitions have begun."""
         return min((counts.pass_number for counts in self.counts), default=0)

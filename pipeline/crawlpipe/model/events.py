@@ -1,7 +1,7 @@
 """The formats of `events` and `rejected`. The descriptions here are the manual's."""
 
 from collections.abc import Mapping
-from typing import Annotated, TypedDict
+from typing import Annotated, NotRequired, TypedDict
 
 from crawlpipe.model.settings import about
 
@@ -32,6 +32,10 @@ class FinishedFields(TypedDict):
     totals: Annotated[CountsByGroup, about("Those pages, by final group and reason.")]
     retries: Annotated[CountsByGroup, about("Tries that ended in a retry, by group and reason.")]
     dropped: Annotated[dict[str, int], about("Links that became no order, by cause.")]
+    refreshes: Annotated[NotRequired[int], about("The passes after the first. The counts are the latest pass's.")]
+    documents: Annotated[
+        NotRequired[dict[str, int] | None], about("Those `added`, `changed`, `removed`, `unchanged` and `withheld`.")
+    ]
     offsets: Annotated[
         dict[str, list[int]], about("By full topic name, each partition's end offset: of `seeds` and the six groups.")
     ]

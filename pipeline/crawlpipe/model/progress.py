@@ -106,7 +106,7 @@ class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announce
     seeds_seen: int = field(name="seeds_heard")
     at: float
     covers: dict[str, list[int]] = field(default_factory=dict)  # The end offsets of `seeds` and `orders`.
-    started_at: float = 0.0  # Of the crawl's first `started` event.
+    started_at: float = 0.0  # Of the first `started` event of the crawl's latest pass.
     pass_number: int = 0
 
 
@@ -122,7 +122,7 @@ class DocumentCounts(Struct, omit_defaults=True, tag="documents"):
     removed: int = 0
     withheld: int = 0  # Those that it would have removed, were they not so many.
     answered: str = ""  # The id of the last `EndOfPass` that was handled.
-    settled: bool = False  # Nothing has happened since, and that sent no orders.
+    sent_orders: bool = False  # That one was answered with orders, and another must follow them.
 
     @property
     def figures(self) -> dict[str, int]:

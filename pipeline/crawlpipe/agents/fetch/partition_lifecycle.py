@@ -14,15 +14,12 @@ from crawlpipe.agents.fetch.lease import Lease
 from crawlpipe.agents.fetch.partition_loop import PartitionLoop
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.restore import restore_frontier, store_path
-from crawlpipe.frontier.restore import delete_store
+from crawlpipe.agents.local_stores import discard_damaged_store
 from crawlpipe.kafka.consume.group_consumer import GroupConsumer
 from crawlpipe.kafka.errors import BrokerUnreachable
 from crawlpipe.kafka.produce.checkpoint_writer import open_checkpoint_writer
-from crawlpipe.model.errors import CrawlpipeError
 
 RETRY_SECONDS = 0.5
-MAX_REBUILDS = 2
-_WRITE_ERRORS = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +54,8 @@ class PartitionLifecycle:
                 log.warning("Partition %d is reopened, after: %r", self._partition, error)
                 await asyncio.sleep(0 if self._leaving else RETRY_SECONDS)
             except (sqlite3.Error, msgspec.DecodeError) as error:
-                self._discard_store(error)
+                self._rebuilds += 1
+                discard_damaged_store(self._path, self._partition, error, self._rebuilds)
             self._assigned_at = time.time()
 
     async def _own(self) -> None:
@@ -72,15 +70,3 @@ class PartitionLifecycle:
                 finally:
                     self.loop = None
                     self._consumer.pause(partition)
-
-    def _discard_store(self, error: sqlite3.Error | msgspec.DecodeError) -> None:
-        """Deletes a damaged store. Raises for an error that a new store would meet as well."""
-        if getattr(error, "sqlite_errorname", "").startswith(_WRITE_ERRORS):
-            raise CrawlpipeError(f"The local store cannot be written: {error}.") from None
-        if isinstance(error, sqlite3.ProgrammingError | sqlite3.InterfaceError):
-            raise error
-        self._rebuilds += 1
-        if self._rebuilds > MAX_REBUILDS:
-            raise CrawlpipeError(f"Partition {self._partition} cannot be restored into {self._path}: {error}.")
-        log.warning("The store of partition %d is rebuilt, since it cannot be used: %s.", self._partition, error)
-        delete_store(self._path)

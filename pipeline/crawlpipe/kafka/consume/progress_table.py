@@ -7,7 +7,7 @@ from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.compacted_table import CompactedTable
 from crawlpipe.model.crawl_summary import CrawlSummary, summarize
 from crawlpipe.model.messages import Record
-from crawlpipe.model.progress import CrawlCounts, FrontierPosition, LastEvent, decode_progress
+from crawlpipe.model.progress import CrawlCounts, DocumentCounts, FrontierPosition, LastEvent, decode_progress
 
 
 class ProgressTable(CompactedTable):
@@ -18,7 +18,7 @@ class ProgressTable(CompactedTable):
         self.positions: dict[int, FrontierPosition] = {}
         self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
         self.last_events: dict[str, LastEvent] = {}
-        self.documents: dict[str, object] = {}  # By crawl name.
+        self.documents: dict[str, DocumentCounts] = {}  # By crawl name.
         self.version = 0  # Counts the changes to `counts`.
         self._versions: dict[str, int] = {}  # Of each crawl id's latest change, oldest first.
 
@@ -50,11 +50,15 @@ class ProgressTable(CompactedTable):
                 self._versions[counts.crawl_id] = self.version
             case LastEvent() as event:
                 self.last_events[event.crawl_id] = event
+            case DocumentCounts() as documents:
+                self.documents[documents.crawl] = documents
             case None:
                 self._apply_tombstone(partition, *key.split(" ", 2)[1:])
 
     def _apply_tombstone(self, partition: int, kind: str = "", crawl_id: str = "") -> None:
         if kind == "announced":
             self.last_events.pop(crawl_id, None)
+        elif kind == "documents":
+            self.documents.pop(crawl_id, None)
         elif self.counts.get(crawl_id, {}).pop(partition, None) and not self.counts[crawl_id]:
             del self.counts[crawl_id], self._versions[crawl_id]

@@ -23,16 +23,23 @@ class CheckpointWriter:
         """Writes a checkpoint, and returns each topic's end offset. After an error, the next producer aborts it."""
         headers = [VERSION_2_HEADER]  # A worker of format 1 would misread the state, and stops at this.
         messages = [Message(topic, key, value, self._partition, headers) for (topic, key), value in changes.items()]
+        async with self.transaction() as producer:
+            places = await producer.publish(messages)
+        return {message.topic: place.offset + 1 for message, place in zip(messages, places, strict=True)}
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[KafkaProducer]:
         with requires_acl("Write"), raising_transaction_error(self._producer):
             await self._producer.begin_transaction()
-            places = await self._writer.publish(messages)
+            yield self._writer
             await self._producer.commit_transaction()
-        return {message.topic: place.offset + 1 for message, place in zip(messages, places, strict=True)}
 
 
 @asynccontextmanager
-async def open_checkpoint_writer(pipeline: Pipeline, partition: int) -> AsyncIterator[CheckpointWriter]:
+async def open_checkpoint_writer(
+    pipeline: Pipeline, partition: int, feature: str | None = None
+) -> AsyncIterator[CheckpointWriter]:
     """Opens the writer, which fences every earlier owner and commits or aborts its last transaction."""
-    name = pipeline.cluster.transactional_id(partition)
+    name = pipeline.cluster.transactional_id(partition, feature)
     async with pipeline.cluster.producer(transactional_id=name, transaction_timeout_ms=TIMEOUT_MS) as producer:
         yield CheckpointWriter(pipeline, partition, producer)
