@@ -1,0 +1,16 @@
+"""Parses a page for its text and metadata. The caller limits time and memory, so a page may have any size."""
+
+from turbohtml import Document, parse
+
+from crawlpipe.model.encodings import well_formed
+from crawlpipe.model.urls import normalize
+
+
+def parse_page(markup: str) -> Document:
+    return parse(well_formed(markup), positions=False, allow_declarative_shadow_roots=False)
+
+
+def base_url(page: Document, url: str) -> str:
+    """Returns the URL that the page's references are relative to."""
+    base = page.select_one("base[href]:not(svg *, math *)")
+    return url if base is None else normalize(base.attr("href") or "", url) or url
