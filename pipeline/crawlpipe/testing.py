@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from crawlpipe.agents.admit import seed_order
 from crawlpipe.agents.classify.classifier import Classifier
+from crawlpipe.agents.classify.main_text import require_text_libraries
 from crawlpipe.agents.disposition.build import Disposition
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
 from crawlpipe.api.arguments import parse_config, parse_processors, parse_seeds
@@ -67,6 +68,7 @@ def try_processors(
     config = parse_config(None, settings)
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     require_processors(chains, crawl.use)
+    require_text_libraries(crawl)
     order = seed_order(
         next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json})), NOWHERE, Crawl("default"), 0
     )

@@ -11,6 +11,7 @@ from crawlpipe.model.posts import post_of
 from crawlpipe.model.result_fields import ResultFields
 from tests.support.commands import COMMAND, Installation
 from tests.support.operating import ACTIVE
+from tests.support.pdfs import pdf
 from tests.support.web import Reply, ca_file, gaps, html, page, redirect, status, text
 
 NO_DELAY = ("--set", "politeness.delay=0")
@@ -26,6 +27,14 @@ def products(page):
     page.data["first"] = page.css("h2")[0].text()
     for heading in page.css("h2"):
         page.emit({"name": heading.text()})
+"""
+LOADED = """
+import sys
+from crawlpipe import on_response
+
+@on_response
+def loaded(page):
+    page.data["loaded"] = [name for name in ("trafilatura", "pypdfium2") if name in sys.modules]
 """
 
 
@@ -178,3 +187,18 @@ def test_a_login_for_another_port_of_the_host_is_pointed_out(user, web):
     site = web.site({"/": page()})
     login = f"credentials[http://{site.address}].login={{url: '{site.url()}', fields: {{p: x}}}}"
     assert f"does not apply to {site.url()[:-1]}," in user.run("try", site.url(), "--set", login, *NO_DELAY).stderr
+
+
+def test_it_shows_main_text_which_only_a_child_process_reads(user, web):
+    site = web.site({"/": status(200, "Content-Type: application/pdf", body=pdf("Sales rose.", title="Report"))})
+    (user.folder / "loaded.py").write_text(LOADED)
+    ended = user.run("try", site.url(), "--set", "output.main_text=text", "--set", "processors=loaded.py", *NO_DELAY)
+    assert ended.stdout.splitlines()[-6:] == [
+        "title   Report",
+        'about   {"published": "2024-05-06T07:08:09Z"}',
+        'data    {"loaded": []}',
+        "",
+        "The main text has 2 words:",
+        "  Sales rose.",
+    ]
+    assert ended.stderr == ""

@@ -18,6 +18,8 @@ class NoChildren:
     async def call(self, work, spent=0.0):
         return work(), 0.0
 
+    call_for_text = call
+
 
 @asynccontextmanager
 async def parser_children(timeout=60):

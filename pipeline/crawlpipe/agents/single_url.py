@@ -10,6 +10,7 @@ import msgspec
 
 from crawlpipe.agents.admit import seed_order
 from crawlpipe.agents.classify.classifier import Classifier, Draft
+from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.disposition.build import Disposition
 from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
@@ -49,6 +50,7 @@ class SingleUrl:
     message_limit: int
     clock: PartitionClock
     on_wait: Callable[[float], None]  # Is told the seconds of each wait for a host.
+    parsers: ParserPool | None = None  # For main text.
 
     async def visit(self, seed: Seed) -> list[Step]:
         """Returns each turn, up to the one that answers the seed or is to be retried later."""
@@ -72,7 +74,7 @@ class SingleUrl:
         response, body = await self.run_turn(turn, settings, robots, _Slot(self, frontier, turn))
         frontier.request_ended(turn.dispatch_id, response.at)
         # A new one for each turn, since a used one leaves out the links that it has seen.
-        classifier = Classifier(self.processors, self.message_limit)
+        classifier = Classifier(self.processors, self.message_limit, self.parsers)
         disposition, outgoing = await classifier.with_redirect(response, body, NOWHERE, settings)
         _apply(frontier, disposition.follow_up, outgoing.verdict)
         return Step(msgspec.json.decode(outgoing.messages[0].value or b""), disposition, body)

@@ -12,6 +12,7 @@ from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.result_fields import ResultFields
 
 MAX_LINKS_SHOWN = 20
+MAX_TEXT_LINES_SHOWN = 30
 MAX_BRIEF_CHARACTERS = 200
 
 
@@ -20,6 +21,8 @@ def step_lines(steps: Sequence[Step]) -> Iterator[str]:
     yield from (line for step in steps for line in _request_lines(step))
     result, disposition = steps[-1].result, steps[-1].disposition
     yield from (f"{name:<8}{value}" for name, value in _fields(result).items() if value)
+    if result["main_text"] is not None:
+        yield from ("", *_text_lines(result["main_text"]))
     if records := result["records"]:
         yield from ("", f"{plural(len(records), 'record')}:", *(f"  {_json(record)}" for record in records))
     if result["links"] or disposition.links:
@@ -54,6 +57,7 @@ def _request_lines(step: Step) -> Iterator[str]:
 
 def _fields(result: ResultFields) -> dict[str, str | None]:
     later = " A crawl would try it again." if result["group"] == Group.RETRY_LATER else ""
+    about = {name: value for name, value in (result["metadata"] or {}).items() if value}
     return {
         "url": result["url"],
         "result": f"{result['group']}, {result['reason']}",
@@ -62,8 +66,17 @@ def _fields(result: ResultFields) -> dict[str, str | None]:
         "type": ", ".join(filter(None, (result["content_type"], result["charset"]))),
         "cut": "The body is not whole: see fetch.max_bytes." if result["truncated"] else None,
         "title": result["title"],
+        "about": _brief(_json(about)) if about else None,
         "data": _json(result["data"]) if result["data"] else None,
     }
+
+
+def _text_lines(text: str) -> Iterator[str]:
+    lines = text.splitlines()
+    yield f"The main text has {plural(len(text.split()), 'word')}{_end(lines)}"
+    yield from (f"  {_cut(line)}".rstrip() for line in lines[:MAX_TEXT_LINES_SHOWN])
+    if len(lines) > MAX_TEXT_LINES_SHOWN:
+        yield f"  and {plural(len(lines) - MAX_TEXT_LINES_SHOWN, 'more line')}, which --json shows"
 
 
 def _note(order: Order) -> str:
@@ -80,5 +93,8 @@ def _json(value: object) -> str:
 
 
 def _brief(text: str) -> str:
-    line = " ".join(text.split())
+    return _cut(" ".join(text.split()))
+
+
+def _cut(line: str) -> str:
     return line if len(line) <= MAX_BRIEF_CHARACTERS else f"{line[:MAX_BRIEF_CHARACTERS]}..."

@@ -88,9 +88,8 @@ class ResponseContext(ExchangeContext):
         self.title: str | None = None
         self.canonical: str | None = None
         self.noindex = self.nofollow = False
-        self.main_text: str | None = (
-            None  # Empty if it is known to have none, and None if it was not or cannot be read.
-        )
+        self.main_text: str | None = None  # Empty if it is known to have none, and None if it was not read.
+        self.text_detail: str | None = None  # Why it has none, or why it was not read.
         self.metadata: MetadataFields | None = None
         self.links: list[Link] = []
         self.added_links: dict[tuple[str, Post | None], AddedLink] = {}  # A POST is only here, and a GET in both.

@@ -99,6 +99,11 @@ class Page(_ExchangeView):
         return self._context.text
 
     @property
+    def main_text(self) -> str | None:
+        """The main content, if `output.main_text` asks for it. Empty if there is none, and None if it was not read."""
+        return self._context.main_text
+
+    @property
     def charset(self) -> str | None:
         return self._context.charset
 

@@ -1,9 +1,11 @@
-"""Sets up what `crawlpipe try` needs of a worker: its HTTP client and its processors."""
+"""Sets up what `crawlpipe try` needs of a worker: its HTTP client, its processors and its child processes."""
 
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from crawlpipe.agents.classify.main_text import require_text_libraries
+from crawlpipe.agents.classify.parser_pool import running_parsers
 from crawlpipe.agents.fetch.clock import Clock, PartitionClock
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
 from crawlpipe.agents.single_url import SingleUrl, Step
@@ -24,16 +26,18 @@ async def try_url(
     url: str, settings: CrawlSettings, worker: WorkerSettings, on_wait: Callable[[float], None]
 ) -> list[Step]:
     """Visits the URL as a crawl's seed, but waits out no outage. Returns each turn."""
+    require_text_libraries(settings)
     crawl = Crawl(DEFAULT_CRAWL, settings=replace(settings, retry=replace(settings.retry, outage=0)))
     clock = PartitionClock(Clock(), offset=0.0)
     async with (
         TaskGroup() as tasks,
         running_processors(worker, None, tasks) as (processors, _),
         HttpClient(worker.network, worker.credentials) as http,
+        running_parsers(worker.classify.timeout) as parsers,
     ):
         require_processors(processors, settings.use)
         run_turn = TurnRunner(http, processors, clock.now, worker.credentials)
-        single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait)
+        single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait, parsers)
         return await tasks.watch(single.visit(Seed(url)))
 
 

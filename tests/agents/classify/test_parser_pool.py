@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from crawlpipe.agents.classify import parser_pool
-from crawlpipe.agents.classify.parser_main import MAX_MEMORY_BYTES
-from crawlpipe.agents.classify.parser_pool import TooComplex
+from crawlpipe.agents.classify.parser_main import MAX_KEPT_BYTES, MAX_MEMORY_BYTES
+from crawlpipe.agents.classify.parser_pool import TooComplex, running_parsers
 from tests.support.handlers import parser_children
 from tests.support.processes import ended
 
@@ -60,3 +60,19 @@ async def test_an_idle_child_is_stopped(monkeypatch):
         pid, _ = await pool.call(os.getpid)
         while not ended(pid):
             await asyncio.sleep(0.02)
+
+
+async def test_there_is_a_child_for_main_text_on_each_core(monkeypatch):
+    monkeypatch.setattr(parser_pool, "usable_cores", lambda: 3)
+    async with running_parsers(60) as pool:
+        pids = {pid for pid, _ in await asyncio.gather(*(pool.call_for_text(os.getpid) for _ in range(9)))}
+    assert (len(pids), all(map(ended, pids))) == (3, True)
+
+
+async def test_only_a_child_for_main_text_has_the_libraries_and_is_replaced_only_once_it_has_grown():
+    loaded = partial(eval, "{'trafilatura', 'pypdfium2'} & set(__import__('sys').modules)")
+    grow = partial(exec, f"import sys; sys.kept = b'x' * {MAX_KEPT_BYTES}")
+    async with running_parsers(60) as pool:
+        assert [len((await call(loaded))[0]) for call in (pool.call, pool.call_for_text)] == [0, 2]
+        pids = [(await pool.call_for_text(work))[0] for work in (os.getpid, os.getpid, grow)]
+        assert pids[0] == pids[1] and ended(pids[0])

@@ -1,7 +1,8 @@
 """The classify agent: turns each response into a result, its links and a verdict, within limits on time and memory.
 
 An ordinary response is parsed on the event loop. A large one waits for room of its own, and is parsed in a child
-process if that may be slow. Either is written as soon as it is ready.
+process if that may be slow. So does any whose main text is wanted, which takes far longer than its links. Each is
+written as soon as it is ready.
 """
 
 import time
@@ -104,7 +105,7 @@ class ResponseHandler:
     async def _classify_large(self, held: HeldRecord, room: _Room, heavy: bool) -> Outgoing:
         draft = await self._open(held.read())
         held.release()
-        draft = await self._parse_in_child(draft) if heavy else draft.parse()
+        draft = await draft.parse_in_child(self._parsers) if heavy else draft.parse()
         return await self._finish(draft, room)
 
     async def _open(self, record: Record) -> Draft:
@@ -121,17 +122,11 @@ class ResponseHandler:
         self._scale.note(draft.response.order.host, time.thread_time() - began)
         return parsed
 
-    async def _parse_in_child(self, draft: Draft) -> Draft:
-        try:
-            parsed, seconds = await self._parsers.call(draft.parse)
-        except TooComplex as error:
-            return draft.too_complex(str(error))
-        assert parsed.context is not None
-        parsed.context.seconds_spent = seconds
-        return parsed
-
     async def _finish(self, draft: Draft, room: _Room) -> Outgoing:
-        room.resize(len(draft.context.body) if draft.context else 0)
+        room.resize(_size(draft))
+        if draft.wants_text:
+            draft = await draft.read_text(self._parsers)
+            room.resize(_size(draft))
         draft, limit = await draft.process(self._processors), self._results.limit
         if draft.context and len(draft.context.links) > MAX_LIGHT_LINKS:
             try:
@@ -144,6 +139,10 @@ class ResponseHandler:
         """It follows `conclude` with no pause: a link that is noted as sent must be ahead of every later verdict."""
         room.resize(sum(len(message.value or b"") for message in outgoing.messages))
         await self._results.write(outgoing)
+
+
+def _size(draft: Draft) -> int:
+    return len(draft.context.body) + len(draft.context.main_text or "") if draft.context else 0
 
 
 class _Unreadable(Exception):

@@ -1,10 +1,13 @@
 """Classifies one response: runs its chain, picks the group, and gathers its links."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from crawlpipe.agents.classify.link_filter import LinkFilter, SentLinks
+from crawlpipe.agents.classify.main_text import keep_text, main_text, stop_if_not_installed, text_source, wants_text
 from crawlpipe.agents.classify.on_response import ON_RESPONSE
+from crawlpipe.agents.classify.parser_pool import ParserPool, TooComplex
 from crawlpipe.agents.classify.refusals import with_own_refusal
 from crawlpipe.agents.disposition.build import Disposition, build_disposition, error_disposition
 from crawlpipe.agents.disposition.decision import decide
@@ -15,6 +18,8 @@ from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome, PendingRedirect, Response
 from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.parsing.text.extract import Source, missing_libraries
+from crawlpipe.parsing.text.extracted import Extracted, unread
 from crawlpipe.processors.chains import Processor, Processors, call_built_ins
 from crawlpipe.processors.contexts import ResponseContext
 
@@ -34,11 +39,34 @@ class Draft(NamedTuple):
             return cls(response, source, settings, None, response.stop)
         return cls(response, source, settings, ResponseContext(response, response.exchange, settings, body), None)
 
+    @property
+    def wants_text(self) -> bool:
+        return self.context is not None and wants_text(self.context)
+
     def parse(self) -> "Draft":
         """Runs the built-in processors that come before the user's."""
         if self.context is None:
             return self
         return self._replace(stop=call_built_ins(ON_RESPONSE[self.response.order.purpose].first, self.context))
+
+    async def parse_in_child(self, parsers: ParserPool) -> "Draft":
+        call = parsers.call_for_text if self.wants_text and not missing_libraries() else parsers.call
+        try:
+            parsed, seconds = await call(self.parse)
+        except TooComplex as error:
+            return self.too_complex(str(error))
+        assert parsed.context is not None
+        parsed.context.seconds_spent = seconds
+        return parsed
+
+    async def read_text(self, parsers: ParserPool | None) -> "Draft":
+        """Runs the processor `main_text` on a parsed response: in a child process, if there is a pool."""
+        if self.context is None or self.stop or (source := text_source(self.context)) is None:
+            return self
+        if stop := stop_if_not_installed():
+            return self._replace(stop=stop)
+        keep_text(self.context, await _read(source, parsers) if isinstance(source, Source) else source)
+        return self
 
     async def process(self, processors: Sequence[Processor]) -> "Draft":
         """Runs the rest of the chain, unless parsing has ended it."""
@@ -82,26 +110,45 @@ class Draft(NamedTuple):
 
 
 class Classifier:
-    """Takes each response through all steps on the caller's event loop, with no limit on time or memory."""
+    """Takes each response through all steps. Only those with main text go to `parsers`, and so have any limits."""
 
-    def __init__(self, processors: Processors, limit: int) -> None:
-        self._processors, self._limit, self._sent_links = processors, limit, SentLinks()
+    def __init__(self, processors: Processors, limit: int, parsers: ParserPool | None = None) -> None:
+        self._processors, self._limit, self._parsers, self._sent_links = processors, limit, parsers, SentLinks()
 
     async def __call__(
         self, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings
     ) -> tuple[Disposition | PendingRedirect, Outgoing]:
-        draft = await Draft.of(response, body, source, settings).parse().process(self._processors.on_response)
-        return draft.conclude(self._sent_links, self._limit)
+        return await self._conclude(await self.prepare(Draft.of(response, body, source, settings)))
 
     async def with_redirect(
         self, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings
     ) -> tuple[Disposition, Outgoing]:
         """Does the redirect agent's work too, for callers with no `redirects` topic: replay and `try_processors`."""
-        classified, outgoing = await self(response, body, source, settings)
+        return await self.finish(await self.prepare(Draft.of(response, body, source, settings)))
+
+    async def prepare(self, draft: Draft) -> Draft:
+        """Runs what comes before the user's processors. Many drafts may be prepared at once."""
+        parsed = await draft.parse_in_child(self._parsers) if self._parsers and draft.wants_text else draft.parse()
+        return await parsed.read_text(self._parsers)
+
+    async def finish(self, prepared: Draft) -> tuple[Disposition, Outgoing]:
+        """Does the rest of `with_redirect`."""
+        classified, outgoing = await self._conclude(prepared)
         if isinstance(classified, Disposition):
             return classified, outgoing
-        disposition = await classify_redirect(classified, settings, self._processors.on_redirect)
-        return encode(disposition, settings, self._limit)
+        disposition = await classify_redirect(classified, prepared.settings, self._processors.on_redirect)
+        return encode(disposition, prepared.settings, self._limit)
+
+    async def _conclude(self, prepared: Draft) -> tuple[Disposition | PendingRedirect, Outgoing]:
+        return (await prepared.process(self._processors.on_response)).conclude(self._sent_links, self._limit)
+
+
+async def _read(source: Source, parsers: ParserPool | None) -> Extracted:
+    """It has a `classify.timeout` of its own. Otherwise slow text would fail the processors, and so lose the links."""
+    try:
+        return (await parsers.call_for_text(partial(main_text, source)))[0] if parsers else main_text(source)
+    except TooComplex as error:
+        return unread(str(error))
 
 
 def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -> Findings:

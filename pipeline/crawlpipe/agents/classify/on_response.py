@@ -114,7 +114,7 @@ def not_a_listing(context: ResponseContext) -> Outcome | None:
 
 
 def status(context: ResponseContext) -> Outcome:
-    return Outcome("not_modified" if context.status == 304 else f"http_{context.status}")
+    return Outcome("not_modified" if context.status == 304 else f"http_{context.status}", detail=context.text_detail)
 
 
 def may_be_listing(context: ResponseContext) -> bool:

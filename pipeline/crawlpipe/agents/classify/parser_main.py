@@ -12,21 +12,26 @@ MAX_MEMORY_BYTES = 2**31
 MAX_KEPT_BYTES = 100 * 2**20  # Python seldom gives memory back, so a child that stays larger than this is replaced.
 
 
-def main() -> None:
+def main(load_libraries: Callable[[], None] = lambda: None) -> None:
+    """What the libraries take counts neither against the first response's time nor against `MAX_KEPT_BYTES`."""
     parent = ParentLink()
     logging.disable()  # A result says what went wrong.
+    without_libraries = _resident_bytes()
+    load_libraries()
+    max_kept = MAX_KEPT_BYTES + _resident_bytes() - without_libraries
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Or each page that crashes a library may leave a large file.
     with suppress(ValueError, OSError):  # The limit is lower already.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
     parent.send("ready")
-    while _answer(parent, parent.receive()):
+    while _answer(parent, parent.receive(), max_kept):
         pass
 
 
-def _answer(parent: ParentLink, work: Callable[[], object] | None) -> bool:
+def _answer(parent: ParentLink, work: Callable[[], object] | None, max_kept: int) -> bool:
     """Sends the work's result, and whether this process is fit for more."""
     if work:
         try:
-            parent.send((work(), _resident_bytes() < MAX_KEPT_BYTES))
+            parent.send((work(), _resident_bytes() < max_kept))
         except MemoryError:
             parent.send((MemoryError(), False))
     return work is not None

@@ -2,9 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import NoReturn, TypeVar
 
+from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.processors.child_process import Child, ChildDied
 
@@ -14,6 +16,7 @@ MAX_FAILED_STARTS = 3
 STEP_SECONDS = 0.25
 
 _CHILD_MODULE = "crawlpipe.agents.classify.parser_main"
+_TEXT_CHILD_MODULE = "crawlpipe.agents.classify.text_parser_main"
 _T = TypeVar("_T")
 
 
@@ -22,21 +25,19 @@ class TooComplex(Exception):
 
 
 class ParserPool:
+    """Responses with main text have children of their own, so that no other crawl pays for the libraries."""
+
     def __init__(self, timeout: float) -> None:
-        self._timeout, self._slots = timeout, asyncio.Semaphore(MAX_CHILDREN)
-        self._idle: dict[Child, float] = {}  # Since when.
+        self._plain = _Children(_CHILD_MODULE, MAX_CHILDREN, timeout)
+        self._for_text = _Children(_TEXT_CHILD_MODULE, max(MAX_CHILDREN, usable_cores()), timeout)
 
     async def call(self, work: Callable[[], _T], spent: float = 0.0) -> tuple[_T, float]:
         """Returns the work's result and its time, without any wait for a child. `spent` is taken off the timeout."""
-        async with self._slots:
-            try:
-                return await self._call(self._idle.popitem()[0] if self._idle else await _start(), work, spent)
-            except ChildDied:  # Anyone may have killed it.
-                pass
-            try:
-                return await self._call(await _start(), work, spent)
-            except ChildDied as death:
-                raise TooComplex(f"Parsing it ended a process twice, last with {death}.") from None
+        return await self._plain.call(work, spent)
+
+    async def call_for_text(self, work: Callable[[], _T], spent: float = 0.0) -> tuple[_T, float]:
+        """Does the same in a child that has loaded the libraries for main text. There is one for each core."""
+        return await self._for_text.call(work, spent)
 
     async def stop_idle_children(self) -> NoReturn:
         """Runs as long as the pool is in use. Cancelling it stops every idle child."""
@@ -46,6 +47,43 @@ class ParserPool:
                 self._stop_idle(before=time.monotonic() - MAX_IDLE_SECONDS)
         finally:
             self._stop_idle(before=float("inf"))
+
+    def _stop_idle(self, before: float) -> None:
+        self._plain.stop_idle(before)
+        self._for_text.stop_idle(before)
+
+
+@asynccontextmanager
+async def running_parsers(timeout: float) -> AsyncIterator[ParserPool]:
+    """Gives a pool to a command that runs no worker. Its calls must have ended when the block does."""
+    pool = ParserPool(timeout)
+    stopping = asyncio.create_task(pool.stop_idle_children())
+    try:
+        await asyncio.sleep(0)  # A task that is cancelled before it has begun does not clean up.
+        yield pool
+    finally:
+        stopping.cancel()
+        await asyncio.wait([stopping])
+
+
+class _Children:
+    """Up to `most` processes that run one module."""
+
+    def __init__(self, module: str, most: int, timeout: float) -> None:
+        self._module, self._timeout, self._slots = module, timeout, asyncio.Semaphore(most)
+        self._idle: dict[Child, float] = {}  # Since when.
+
+    async def call(self, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
+        async with self._slots:
+            try:
+                child = self._idle.popitem()[0] if self._idle else await _start(self._module)
+                return await self._call(child, work, spent)
+            except ChildDied:  # Anyone may have killed it.
+                pass
+            try:
+                return await self._call(await _start(self._module), work, spent)
+            except ChildDied as death:
+                raise TooComplex(f"Parsing it ended a process twice, last with {death}.") from None
 
     async def _call(self, child: Child, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
         reply, reusable = asyncio.ensure_future(child.receive()), False
@@ -65,7 +103,7 @@ class ParserPool:
             raise TooComplex("Parsing it took too much memory.")
         return result, seconds
 
-    def _stop_idle(self, before: float) -> None:
+    def stop_idle(self, before: float) -> None:
         for child in [child for child, since in self._idle.items() if since < before]:
             del self._idle[child]
             child.kill()
@@ -81,10 +119,10 @@ async def _wait(reply: "asyncio.Future[_T]", most: float) -> float:
     return seconds
 
 
-async def _start() -> Child:
+async def _start(module: str) -> Child:
     """Returns a child that is ready. If there can be none, that is no page's fault, and the worker ends."""
     for _ in range(MAX_FAILED_STARTS):
-        child = await Child.start(_CHILD_MODULE)
+        child = await Child.start(module)
         try:
             await child.receive()
             return child
@@ -93,4 +131,4 @@ async def _start() -> Child:
         except BaseException:
             child.kill()
             raise
-    raise CrawlpipeError(f"The process that parses large pages cannot be started: it ends with {how}.")
+    raise CrawlpipeError(f"The process that parses large pages and main text cannot be started: it ends with {how}.")

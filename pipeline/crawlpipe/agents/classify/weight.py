@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+from crawlpipe.agents.classify.main_text import wants_text
 from crawlpipe.agents.classify.on_response import may_be_listing
 from crawlpipe.parsing.body.charsets import is_text, media_type
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 from crawlpipe.parsing.body.size_limits import body_limit
 from crawlpipe.parsing.sitemaps.parser import is_sitemap_larger_than
+from crawlpipe.parsing.text.extract import kind_of
 from crawlpipe.processors.contexts import ResponseContext
 
 MAX_LIGHT_BYTES = 512 * 1024  # The worst markup takes about a microsecond for each byte.
@@ -55,7 +57,13 @@ def _weigh(context: ResponseContext, max_light: int) -> Weight:
     body = context.decompressed[0]
     if may_be_listing(context) and is_sitemap_larger_than(max_light, body, context.order.expects_sitemap):
         return _unknown(context)
-    return Weight(len(body), len(body) > max_light and is_text(media_type(exchange.values("content-type"), body)[0]))
+    if wants_text(context) and kind_of(_media_type(context, body), body):
+        return Weight(len(body), heavy=True)
+    return Weight(len(body), len(body) > max_light and is_text(_media_type(context, body)))
+
+
+def _media_type(context: ResponseContext, body: bytes) -> str | None:
+    return media_type(context.exchange.values("content-type"), body)[0]
 
 
 def _unknown(context: ResponseContext) -> Weight:

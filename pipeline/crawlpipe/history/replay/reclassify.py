@@ -1,14 +1,20 @@
 """Classifies one stored response again, for another crawl. Nothing is requested, retried or held."""
 
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple, cast
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.classify.classifier import Classifier
+from crawlpipe.agents.classify.classifier import Classifier, Draft
+from crawlpipe.agents.classify.cores import usable_cores
+from crawlpipe.agents.classify.main_text import require_text_libraries
+from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.disposition.build import Disposition, build_disposition
 from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings
 from crawlpipe.agents.disposition.publish import encode
+from crawlpipe.kafka.task_group import cancel_tasks
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
@@ -16,7 +22,11 @@ from crawlpipe.model.messages import Message, Record
 from crawlpipe.model.orders import Links, Order, derive_id
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.result_fields import ContentFields
-from crawlpipe.processors.chains import Processors
+from crawlpipe.processors.chains import Processors, handle_batch
+
+# A batch with main text grows until it has one of these, so that the children seldom wait for its last page.
+RECORDS_PER_CORE = 32
+BYTES_PER_CORE = 4 * 2**20
 
 
 class Reclassified(NamedTuple):
@@ -31,20 +41,41 @@ class Reclassified(NamedTuple):
 class Reclassifier:
     """Classifies the responses of one batch. It remembers the links that it has seen, so it must serve no more."""
 
-    def __init__(self, new: Crawl, processors: Processors, limit: int) -> None:
-        self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit)
+    def __init__(self, new: Crawl, processors: Processors, limit: int, parsers: ParserPool | None = None) -> None:
+        require_text_libraries(new.settings)
+        self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit, parsers)
+        self._chain = [*processors.on_response, *processors.on_redirect]
 
     async def __call__(self, record: Record, context: Any) -> Reclassified:
+        return await self._finish(await self._prepare(record, context))
+
+    async def batch(self, stored: Sequence[tuple[Record, Any]]) -> list[Reclassified]:
+        """Classifies records with their contexts. Main text is read on all cores, and processors still go in order."""
+        if self._new.settings.output.text_form == "none":
+            return await handle_batch(lambda each: self(*each), stored, self._chain)
+        preparing = [asyncio.create_task(self._prepare(*each)) for each in stored]
+        try:
+            return await handle_batch(self._finish_when_prepared, preparing, self._chain)
+        finally:
+            await cancel_tasks(*preparing)
+
+    async def _finish_when_prepared(self, preparing: "asyncio.Task[Draft]") -> Reclassified:
+        return await self._finish(await preparing)
+
+    async def _prepare(self, record: Record, context: Any) -> Draft:
         stored, body = decode_response(record.value or b"")
         turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order, context))
         response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit, context))
-        disposition, outgoing = await self._classifier.with_redirect(response, body, record.place, self._new.settings)
+        return await self._classifier.prepare(Draft.of(response, body, record.place, self._new.settings))
+
+    async def _finish(self, prepared: Draft) -> Reclassified:
+        disposition, outgoing = await self._classifier.finish(prepared)
         group = disposition.verdict.group
         if not group.final:
             disposition, outgoing = encode(self._as_exhausted(disposition), self._new.settings, self._limit)
         reason, result = disposition.result["reason"], outgoing.messages[0]
         orders = [child for child in (*disposition.links, disposition.follow_up) if isinstance(child, Links | Order)]
-        return Reclassified(turn.order, group, reason, result, disposition.verdict, orders)
+        return Reclassified(prepared.response.turn.order, group, reason, result, disposition.verdict, orders)
 
     def _in_new_crawl(self, order: Order, context: Any) -> Order:
         """Its id differs with a context, since that result may replace one without."""
@@ -62,3 +93,16 @@ class Reclassifier:
         is_sitemap = result["purpose"] != response.order.purpose
         findings = Findings(content, location=result["location"], is_sitemap=is_sitemap)
         return build_disposition(response, retry.source, decision, findings, self._new.settings)
+
+
+async def batches_to_fill_the_cores(batches: AsyncIterator[list[Record]], new: Crawl) -> AsyncIterator[list[Record]]:
+    """Joins the log's batches, which may hold one page each, if the crawl wants main text."""
+    cores = 0 if new.settings.output.text_form == "none" else usable_cores()
+    joined, size = list[Record](), 0
+    async for records in batches:
+        joined, size = joined + records, size + sum(len(record.value or b"") for record in records)
+        if len(joined) >= cores * RECORDS_PER_CORE or size >= cores * BYTES_PER_CORE:
+            yield joined
+            joined, size = [], 0
+    if joined:
+        yield joined

@@ -1,0 +1,1 @@
+"""Main text and metadata of HTML, PDF and plain text."""
