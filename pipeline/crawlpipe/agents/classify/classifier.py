@@ -8,7 +8,7 @@ from crawlpipe.agents.classify.link_filter import LinkFilter, SentLinks
 from crawlpipe.agents.classify.main_text import keep_text, main_text, stop_if_not_installed, text_source, wants_text
 from crawlpipe.agents.classify.on_response import ON_RESPONSE
 from crawlpipe.agents.classify.parser_pool import ParserPool, TooComplex
-from crawlpipe.agents.classify.refusals import with_own_refusal
+from crawlpipe.agents.classify.refusals import looks_like_login, with_own_refusal
 from crawlpipe.agents.disposition.build import Disposition, build_disposition, error_disposition
 from crawlpipe.agents.disposition.decision import decide
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings, content_fields
@@ -159,4 +159,5 @@ def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -
         links_unfollowed=link_filter is not None and link_filter.links_unfollowed,
         robots_rules=context.robots_rules if context else "",
         is_sitemap=context is not None and context.sitemap is not None,
+        looks_like_login=context is not None and context.settings.output.documents and looks_like_login(context),
     )

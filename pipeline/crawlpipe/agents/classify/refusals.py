@@ -6,9 +6,10 @@ from crawlpipe.model.responses import ChainOutcome
 from crawlpipe.model.sessions import LOGIN_PROCESSOR, Login
 from crawlpipe.parsing.body.charsets import is_html
 from crawlpipe.parsing.headers.location import parse_location
-from crawlpipe.parsing.html.login_forms import find_login_form
+from crawlpipe.parsing.html.login_forms import find_login_form, has_password_field
 from crawlpipe.processors.contexts import ResponseContext
 
+MAX_LOGIN_CHARACTERS = 1000  # Of main text. A page with more only has a login box beside its content.
 MAX_FRUITLESS_LOGINS = 3
 FRUITLESS_SECONDS = 3600.0  # After this long, one more may be tried.
 
@@ -32,6 +33,12 @@ def with_own_refusal(context: ResponseContext, stop: ChainOutcome | None) -> Cha
     return ChainOutcome(
         _after_refusal(context, context.login, f"a login is asked for by {stop.processor}"), LOGIN_PROCESSOR
     )
+
+
+def looks_like_login(context: ResponseContext) -> bool:
+    """Whether the page has a password field and little text, as when a site with no configured login asks for one."""
+    is_short = len(context.main_text or "") < MAX_LOGIN_CHARACTERS
+    return is_short and is_html(context.content_type) and has_password_field(context.text)
 
 
 def _after_refusal(context: ResponseContext, state: Login, why: str) -> Outcome:

@@ -12,6 +12,7 @@ from crawlpipe.model.urls import normalize
 from crawlpipe.parsing.html.tree import build_tree
 
 _MAY_HAVE_PASSWORD = re.compile(r"""=\s*+["']?password""", re.IGNORECASE)
+_PASSWORD_TYPE = re.compile(r"""\stype\s*+=\s*+["']?password""", re.IGNORECASE)
 _CONTROLS = "input, select, textarea, button"
 _PASSWORD = "input[type=password i]"
 _SUBMIT = "input[type=submit i], button:not([type=button i], [type=reset i])"
@@ -23,6 +24,11 @@ class LoginForm(NamedTuple):
     names: list[str]  # Of all its fields.
     passwords: list[str]
     defaults: list[tuple[str, str]]  # What is sent if nothing is typed: hidden fields, and a submit button.
+
+
+def has_password_field(markup: str) -> bool:
+    """Whether it seems to, at a glance that builds no tree."""
+    return _PASSWORD_TYPE.search(markup) is not None
 
 
 def find_login_form(markup: str, url: str, encoding: str, wanted: Collection[str]) -> LoginForm | None:
