@@ -125,10 +125,9 @@ def _authors(things: list[dict[str, Any]]) -> Iterator[str]:
     """The names in each `author`, joined. An author is a name, an object with one, or a reference to such an object."""
     names = {thing["@id"]: thing.get("name") for thing in things if isinstance(thing.get("@id"), str)}
     for authors in _values(things, "author"):
-        found = (
-            _first(author.get("name"), names.get(str(author.get("@id"))))
-            if isinstance(author, dict)
-            else _first(author)
-            for author in _as_list(authors)
-        )
+        found = (_name_of(author, names) for author in _as_list(authors))
         yield ", ".join(dict.fromkeys(filter(None, found)))
+
+
+def _name_of(author: object, names: dict[str, Any]) -> str | None:
+    return _first(author.get("name"), names.get(str(author.get("@id")))) if isinstance(author, dict) else _first(author)

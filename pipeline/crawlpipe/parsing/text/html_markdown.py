@@ -1,0 +1,111 @@
+"""Writes content as Markdown that has absolute links and no HTML.
+
+turbohtml writes HTML for what Markdown cannot say, such as bold that ends in a dot in the middle of a word. So the
+tree is first reduced to what Markdown can say.
+"""
+
+import re
+from urllib.parse import quote
+
+from turbohtml import Element, Markdown, Node, Text
+
+from crawlpipe.model.seen_keys import without_session_ids
+from crawlpipe.model.traps import MAX_URL_LENGTH
+from crawlpipe.model.urls import normalize
+from crawlpipe.parsing.text.html_blocks import BLOCKS, put_on_one_line
+from crawlpipe.parsing.text.html_page import HEADINGS, holds
+
+_OPTIONS = Markdown(links=Markdown.Links(autolink=False), tables=Markdown.Tables(cell_blocks="text"))
+
+_CODE = "code, kbd, samp, tt"
+_EMPHASIS = "b, strong, i, em, s, del, strike"
+_SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|\Z)")
+_OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
+_URL_MARKS = "%/:?#@!$&'()*+,;=~"
+_MARKDOWN_MARKS = {ord(mark): quote(mark) for mark in "|\\`"}
+_TABLE_RULE = re.compile(r"\s*+(?:[|:][\s|:]*+-|-++[\s:]*+\|)")
+
+
+def as_markdown(content: Element, base: str) -> str:
+    """Converts content whose code blocks and tables are simplified. It changes the tree."""
+    content.strip_tags(f":not({BLOCKS}, {_CODE}, {_EMPHASIS}, a[href], br, q, input)")
+    content.strip_tags(f":is({_CODE}, {_EMPHASIS}):has({BLOCKS})")
+    for link in content.strip_tags("a a").select("a"):
+        _simplify_link(link, base)
+    for heading in content.select(f":is({HEADINGS}):not(:is({HEADINGS}) *)"):
+        for block in reversed(heading.select("pre, table")):
+            heading.insert_after(block.extract())
+        put_on_one_line(heading)
+    _simplify_code(content)
+    _simplify_emphasis(content)
+    for line_break in content.select("br"):
+        if isinstance(after := line_break.next_sibling, Text) and _TABLE_RULE.match(after.data):
+            line_break.replace_with(Text(" "))  # Or the two lines would be read as a table.
+    return content.to_markdown(_OPTIONS)
+
+
+def _simplify_link(link: Element, base: str) -> None:
+    """Makes a link absolute, or else plain text. A link around blocks moves into the first heading or paragraph."""
+    target = _target(link.attr("href") or "", base)
+    label = link
+    if holds(link, f"{HEADINGS}, pre, table, li"):
+        label = next((each for each in link.select(f"{HEADINGS}, p") if not holds(each, BLOCKS)), Element("p"))
+    if target and label.text.strip():
+        put_on_one_line(label)
+        label.wrap_children(Element("a", {"href": target}))
+    link.unwrap()
+
+
+def _target(reference: str, base: str) -> str | None:
+    """The absolute URL. `#top` and `?page=2` get none: it would differ between two URLs of the same page."""
+    if _SAME_PAGE.match(reference):
+        return None
+    reference = reference.strip()
+    if reference.lower().startswith(_OTHER_SCHEMES):
+        return quote(reference, _URL_MARKS)
+    if (url := normalize(reference, base)) is None or len(url) > MAX_URL_LENGTH:
+        return None
+    fragment = quote(reference.partition("#")[2], _URL_MARKS)
+    return without_session_ids(url).translate(_MARKDOWN_MARKS) + (fragment and f"#{fragment}")
+
+
+def _simplify_code(content: Element) -> None:
+    """Leaves only text in inline code. A link that is all of the code goes around it."""
+    content.strip_tags(f":is({_CODE}) :is({_CODE})")
+    for code in content.select(_CODE):
+        put_on_one_line(code)
+        text, link = code.text, code.select_one("a")
+        plain: Node = Element("code", children=[Text(text)])
+        if not text.strip() or ("\\|" in text and code.closest("td") is not None):
+            plain = Text(text)
+        if link is not None and link.text.strip() == text.strip():
+            plain = Element("a", {"href": link.attr("href")}, children=[plain])
+        code.replace_with(plain)
+
+
+def _simplify_emphasis(content: Element) -> None:
+    """Drops emphasis whose marks a parser could misread, and joins code that then touches other code."""
+    content.strip_tags(f":is({_EMPHASIS}) :is({_EMPHASIS})")
+    content.normalize()
+    for emphasis in content.select(_EMPHASIS):
+        if not _can_be_marked(emphasis):
+            emphasis.unwrap()
+    content.normalize()
+    for code in content.select("code + code"):
+        if isinstance(before := code.previous_sibling, Element):
+            code.set_text(before.extract().text + code.text)
+
+
+def _can_be_marked(emphasis: Element) -> bool:
+    """Whether it starts at a word's start and ends at a word's end (CommonMark, section 6.2)."""
+    if not emphasis.text.strip() or holds(emphasis, "br"):
+        return False
+    before, after = _edge(emphasis.previous_sibling, -1), _edge(emphasis.next_sibling, 0)
+    return before in ' \n\t(["' and after in ' \n\t)]".,:;!?'
+
+
+def _edge(node: Node | None, index: int) -> str:
+    """The character at one end of a neighbour. An element counts as a letter, unless it ends the line."""
+    if isinstance(node, Text) and node.data:
+        return node.data[index]
+    return " " if node is None or (isinstance(node, Element) and node.tag == "br") else "x"
