@@ -34,7 +34,7 @@ from crawlpipe import on_response
 
 @on_response
 def loaded(page):
-    page.data["loaded"] = [name for name in ("trafilatura", "pypdfium2") if name in sys.modules]
+    page.data["loaded"] = "pypdfium2" in sys.modules
 """
 
 
@@ -196,7 +196,7 @@ def test_it_shows_main_text_which_only_a_child_process_reads(user, web):
     assert ended.stdout.splitlines()[-6:] == [
         "title   Report",
         'about   {"published": "2024-05-06T07:08:09Z"}',
-        'data    {"loaded": []}',
+        'data    {"loaded": false}',
         "",
         "The main text has 2 words:",
         "  Sales rose.",

@@ -70,9 +70,9 @@ async def test_there_is_a_child_for_main_text_on_each_core(monkeypatch):
 
 
 async def test_only_a_child_for_main_text_has_the_libraries_and_is_replaced_only_once_it_has_grown():
-    loaded = partial(eval, "{'trafilatura', 'pypdfium2'} & set(__import__('sys').modules)")
+    loaded = partial(eval, "'pypdfium2' in __import__('sys').modules")
     grow = partial(exec, f"import sys; sys.kept = b'x' * {MAX_KEPT_BYTES}")
     async with running_parsers(60) as pool:
-        assert [len((await call(loaded))[0]) for call in (pool.call, pool.call_for_text)] == [0, 2]
+        assert [(await call(loaded))[0] for call in (pool.call, pool.call_for_text)] == [False, True]
         pids = [(await pool.call_for_text(work))[0] for work in (os.getpid, os.getpid, grow)]
         assert pids[0] == pids[1] and ended(pids[0])

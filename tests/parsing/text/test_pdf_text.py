@@ -1,8 +1,10 @@
 import re
+import zlib
 
 import pytest
 
 from crawlpipe.parsing.text import pdf_text
+from crawlpipe.parsing.text.pdf_damage import has_a_broken_stream
 from crawlpipe.parsing.text.pdf_metadata import iso_date
 from crawlpipe.parsing.text.pdf_text import clean_pages, read_pdf
 from tests.support.pdfs import document, pdf, scanned_pdf
@@ -114,6 +116,14 @@ def test_a_pdf_that_lacks_a_page_in_its_middle_or_has_a_garbled_one_is_broken():
     garbled = TWO_PAGES[: stream.start(1)] + bytes(len(stream[1])) + TWO_PAGES[stream.end(1) :]
     for found in map(read_pdf, (lacking, garbled, b"<html>Not found", b"", b"%PDF-1.4\n%%EOF")):
         assert found.text is None and "broken" in found.detail
+
+
+def test_a_stream_that_lacks_only_its_closing_bytes_is_whole_and_one_with_a_changed_byte_is_not():
+    deflater, stored = zlib.compressobj(), zlib.compress(b"some words", 0)
+    flushed = deflater.compress(b"some words") + deflater.flush(zlib.Z_SYNC_FLUSH)
+    streams = [stored, stored[:-4], flushed, b"", stored.replace(b"words", b"wards"), stored[:-9]]
+    broken = [has_a_broken_stream(b"<</Filter/FlateDecode>>stream\n%s\nendstream" % each) for each in streams]
+    assert broken == [False, False, False, False, True, True]
 
 
 def test_reading_stops_once_there_is_too_much_text(monkeypatch):

@@ -12,7 +12,7 @@ from crawlpipe.parsing.text.plain_text import read_plain_text
 
 Kind = Literal["html", "pdf", "plain"]
 
-_LIBRARIES = ("trafilatura", "pypdfium2")
+_LIBRARIES = ("pypdfium2",)
 _KINDS: dict[str | None, Kind] = {
     "application/pdf": "pdf",
     "application/x-pdf": "pdf",

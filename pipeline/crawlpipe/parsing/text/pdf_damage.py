@@ -9,7 +9,9 @@ _MORE_OBJECTS = re.compile(rb"\A[\s\0]*+(?:\d[\d\s]*+(?:ob?)?\Z|xref|endstream)|
 _TABLE_OFFSET = re.compile(rb"startxref\s+(\d{1,15})")
 _DEFLATED_STREAM = re.compile(rb"/Filter\s*+\[?\s*+/FlateDecode(?:(?!endobj).){0,500}?stream\r?\n", re.DOTALL)
 _HEAD_BYTES = 1024
-_STEP_BYTES = 4096
+_ZLIB_HEAD_BYTES = 2
+_STEP_BYTES = 4096  # Each may inflate a thousandfold.
+_FLUSH_MARK = b"\0\0\xff\xff"
 
 
 def lacks_its_end(pdf: bytes) -> bool:
@@ -28,17 +30,18 @@ def lacks_a_part(pdf: bytes) -> bool:
 
 def has_a_broken_stream(pdf: bytes) -> bool:
     """Whether a compressed stream does not inflate. The file must not be encrypted."""
-    return not all(_inflates(pdf, stream.end()) for stream in _DEFLATED_STREAM.finditer(pdf))
+    starts = (stream.end() for stream in _DEFLATED_STREAM.finditer(pdf))
+    return not all(_inflates(pdf[start : pdf.find(b"endstream", start)]) for start in starts)
 
 
-def _inflates(pdf: bytes, start: int) -> bool:
-    if pdf[start : start + 16].lstrip().startswith(b"endstream"):
-        return True
-    inflater = zlib.decompressobj()
+def _inflates(stream: bytes) -> bool:
+    """Some writers leave out the checksum or the last block's mark (RFC 1950, 1951), which loses nothing."""
+    inflater, checksum = zlib.decompressobj(-zlib.MAX_WBITS), 1
     try:
-        while start < len(pdf) and not inflater.eof:
-            inflater.decompress(pdf[start : start + _STEP_BYTES])
-            start += _STEP_BYTES
+        for start in range(_ZLIB_HEAD_BYTES, len(stream), _STEP_BYTES):
+            checksum = zlib.adler32(inflater.decompress(stream[start : start + _STEP_BYTES]), checksum)
     except zlib.error:
         return False
-    return inflater.eof
+    if not inflater.eof:
+        return not stream.strip() or stream.rstrip().endswith(_FLUSH_MARK)
+    return inflater.unused_data.startswith(checksum.to_bytes(4)) or len(inflater.unused_data.rstrip()) < 4

@@ -41,11 +41,11 @@ def read_pdf(pdf: bytes) -> Extracted:
 def _read(document: pypdfium2.PdfDocument, pdf: bytes) -> Extracted:
     if not raw.FPDF_DocumentHasValidCrossReferenceTable(document) and lacks_a_part(pdf):
         return _INCOMPLETE
+    is_encrypted = raw.FPDF_GetSecurityHandlerRevision(document) != -1  # With an owner's password alone.
+    if not is_encrypted and has_a_broken_stream(pdf):  # PDFium would end the page there.
+        return _DAMAGED
     if (pages := _page_texts(document)) is None:
         return TOO_LONG
-    is_encrypted = raw.FPDF_GetSecurityHandlerRevision(document) != -1  # With an owner's password alone.
-    if not all(pages) and not is_encrypted and has_a_broken_stream(pdf):  # PDFium takes such a page for a blank one.
-        return _DAMAGED
     text = clean_pages(pages)
     return Extracted(text, pdf_metadata(document), pdf_title(document), None if text else _NO_TEXT)
 
