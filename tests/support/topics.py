@@ -38,6 +38,8 @@ class MemoryLog:
     async def ends(self, topic):
         return {number: len(self.topics[topic][number]) for number in range(self._partitions)}
 
+    high_watermarks = ends
+
     async def wait_until_consumed(self, stage):
         end = len(self.topics[stage.reads][0])
         while self.committed[stage.reads] < end:
