@@ -9,7 +9,7 @@ from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import offer_path
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.orders import Links, Order, Purpose, Role, derive_id
-from crawlpipe.model.seen_keys import SAME_SESSION, differ_in_session
+from crawlpipe.model.seen_keys import SAME_SESSION, differ_in_session, is_plainer
 
 
 def admit_order(state: FrontierState, order: Order) -> None:
@@ -35,7 +35,9 @@ def _must_wait(state: FrontierState, order: Order, first: Entry) -> bool:
 
 
 def admit_links(state: FrontierState, links: Links) -> None:
-    (template, meta_key), number = state.without_meta(links.template), state.pass_number(links.template.crawl_id)
+    template, meta_key = state.without_meta(links.template)
+    ignored = state.crawl(template.crawl).settings.scope.ignore_parameters
+    number = state.pass_number(template.crawl_id)
     for url in links.urls:
         key = state.first_key(template, url)
         known = state.store.entry(key)
@@ -48,13 +50,20 @@ def admit_links(state: FrontierState, links: Links) -> None:
             continue
         if number:
             known = note_link(state, KeyedEntry(key, known))
-        if differ_in_session(url, known.order.url):
+        if ignored and is_plainer(url, known.order.url, ignored) and not _was_requested(known):
+            # robots.txt may forbid only the spelling that came first. If not, this one ends as `already_seen`.
+            admit_order(state, replace(links.template, id=derive_id(key, "without parameters"), url=url))
+        if differ_in_session(url, known.order.url, ignored):
             dropped = state.change_counts(template.crawl_id).dropped
             dropped[SAME_SESSION] = dropped.get(SAME_SESSION, 0) + 1
         if template.context is not None:
             known = offer_context(state, KeyedEntry(key, known), template.context)
         if template.follows_links:
             _admit_known_link(state, KeyedEntry(key, known), links.template)
+
+
+def _was_requested(first: Entry) -> bool:
+    return first.last_visit is not None and first.last_visit.requested
 
 
 def _is_sitemap_apart(template: Order, known: Entry | None) -> bool:

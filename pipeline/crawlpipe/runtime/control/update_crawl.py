@@ -11,9 +11,15 @@ from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, CrawlState, ForgottenSeeds
 from crawlpipe.model.errors import CrawlpipeError, UsageError
+from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.runtime.control.write_crawls import update_crawls
 
 MAX_NAMES_SHOWN = 5
+# Each gives its value as `--set` takes it, in one spelling.
+FIXED_SCOPE_SETTINGS: Mapping[str, Callable[[ScopeSettings], str]] = {
+    "traps": lambda scope: str(scope.traps).lower(),
+    "ignore_parameters": lambda scope: ",".join(sorted(set(scope.ignore_parameters))) or "none",
+}
 
 
 async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
@@ -73,16 +79,17 @@ def from_template(pipeline: Pipeline, crawl: Crawl, template: str | None) -> Cra
 
 async def refuse_fixed_changes(pipeline: Pipeline, names: Iterable[str], changes: Mapping[str, Any]) -> None:
     """Raises UsageError if the changes would alter how a crawl that has begun compares URLs."""
-    if "traps" not in changes.get("scope", ()):
+    if FIXED_SCOPE_SETTINGS.keys().isdisjoint(changes.get("scope", ())):
         return
     await pipeline.refresh_tables()
     for crawl in map(pipeline.crawls.named, names):
-        differs = with_changes(crawl, changes).settings.scope.traps != crawl.settings.scope.traps
-        if differs and pipeline.progress.summary(crawl.id).admitted:
-            raise UsageError(
-                f"scope.traps is fixed, since the crawl {crawl.name} has begun and its seen-set rests on it. "
-                "Use another name, or `crawl --fresh`."
-            )
+        old, new = crawl.settings.scope, with_changes(crawl, changes).settings.scope
+        for name, spelled in FIXED_SCOPE_SETTINGS.items():
+            if spelled(old) != spelled(new) and pipeline.progress.summary(crawl.id).admitted:
+                raise UsageError(
+                    f"scope.{name} is fixed, since the crawl {crawl.name} has begun and its seen-set rests on it. "
+                    f"Keep it with scope.{name}={spelled(old)}, or use another name or `crawl --fresh`."
+                )
 
 
 def next_incarnation(crawl: Crawl, seeds: ForgottenSeeds | None = None) -> Crawl:
