@@ -1,24 +1,20 @@
 """Collects one exchange as it happens, so that an error keeps all that came before it."""
 
 import asyncio
-import re
 import time
 
 from aiohttp.http import RawResponseMessage
 
 from crawlpipe.http_client.body_buffer import BodyBuffer
+from crawlpipe.http_client.body_choice import BodyChoice
 from crawlpipe.http_client.connection import Connection
 from crawlpipe.http_client.errors import FetchError
 from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, Headers, HttpRequest
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
+from crawlpipe.parsing.body.sniffing import MAX_SNIFFED_BYTES
 
 MAX_REDIRECT_BODY_BYTES = 64 * 1024
 MAX_REDIRECT_BODY_SECONDS = 0.25
-
-_MAY_HOLD_LINKS = re.compile(
-    r"(?:text/(?:html|css|xml)|application/(?:xml|[\w.-]+\+xml|unknown)|unknown/unknown|\*/\*|[^/;]*)\s*(?:[;,]|$)",
-    re.IGNORECASE,
-)
 
 
 class ExchangeBuilder:
@@ -35,6 +31,7 @@ class ExchangeBuilder:
         self._error: FetchError | None = None
         self._limit = 0  # Of the body's bytes.
         self._codings: list[str] = []  # Transfer codings that are still to be decoded.
+        self._choice: BodyChoice | None = None
         self._wanted = self._truncated = self._unread = False
 
     @property
@@ -47,12 +44,15 @@ class ExchangeBuilder:
         return self._limit if self._codings else self._body.size
 
     def head_received(self, message: RawResponseMessage) -> None:
-        self._wanted = _wants_body(self.request.body, message)
+        self._choice = BodyChoice(self.request, message)
+        self._wanted = self._choice.wanted
         self._limit = self.request.max_bytes if self._wanted else 0
         if message.code in REDIRECT_STATUSES:
             self._limit = min(self._limit, MAX_REDIRECT_BODY_BYTES)
 
     def body_received(self, data: bytes) -> bool:
+        if self._choice and self._choice.ends_with(data):  # Its start is kept, so that `classify` can tell the same.
+            self._limit = min(self._limit, MAX_SNIFFED_BYTES)
         room = self._limit - self._body.size
         self._body.append(data[:room])
         self._truncated = len(data) > room
@@ -137,9 +137,3 @@ class ExchangeBuilder:
             self._truncated = True
             return None
         return error
-
-
-def _wants_body(mode: str, message: RawResponseMessage) -> bool:
-    if mode != "html":
-        return mode == "all"
-    return any(_MAY_HOLD_LINKS.match(content_type) for content_type in message.headers.getall("Content-Type", [""]))

@@ -27,7 +27,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):
     phrase: str = ""
     headers: Headers = ()
     truncated: bool = False  # The body was cut at a size limit.
-    unread: bool = False  # `fetch.body` left the body unread.
+    unread: bool = False  # `fetch.body` or `fetch.types` left the body unread.
     fault: str | None = None  # The reason, when no whole response came.
     detail: str | None = None
 
@@ -43,3 +43,4 @@ class HttpRequest(NamedTuple):
     max_bytes: int
     body: Literal["all", "html", "none"] = "all"
     content: bytes | None = None  # What to POST. Without it, the request is a GET.
+    types: Sequence[str] = ()  # As in `fetch.types`. If there are any, a 2xx of another type is left unread.

@@ -12,6 +12,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "already_seen",
         "not_modified",
         "out_of_scope",
+        "unwanted_type",
         "robots_disallowed",
         "blocked_address",
         "blocked_host",

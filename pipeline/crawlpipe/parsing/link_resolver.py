@@ -21,6 +21,12 @@ class Link(NamedTuple):
     rel: str | None = None
 
 
+class NofollowLink(Link):
+    """A link that its page gives only with `rel=nofollow`. Links are marked so only under `scope.skip_nofollow`."""
+
+    __slots__ = ()
+
+
 # All of a link but its URL, for a reference that is not yet resolved.
 LinkRole = tuple[Literal["page", "asset"], str | None, str | None]
 PAGE: LinkRole = ("page", None, None)

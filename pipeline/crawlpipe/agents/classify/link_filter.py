@@ -12,7 +12,7 @@ from crawlpipe.model.responses import Response
 from crawlpipe.model.scope import max_depth_of, seed_scope
 from crawlpipe.model.settings import ScopeSettings
 from crawlpipe.model.urls import host_of, origin_of
-from crawlpipe.parsing.link_resolver import Link
+from crawlpipe.parsing.link_resolver import Link, NofollowLink
 from crawlpipe.parsing.sitemaps.parser import Sitemap
 from crawlpipe.processors.added_links import AddedLink
 from crawlpipe.processors.contexts import ResponseContext
@@ -85,12 +85,18 @@ class LinkFilter:
         pages = [link.url for link in links if link.kind == "page"]
         if not self._order.follows_links:
             self.links_unfollowed |= bool(pages)
-        elif not context.nofollow:
-            self._follow_pages(pages, self._order.depth + (not same_depth))
         elif pages:
-            self.dropped["nofollow"] += len(pages)
+            followed = [] if context.nofollow else self._unmarked(pages, links)
+            self._follow_pages(followed, self._order.depth + (not same_depth))
+            if len(followed) < len(pages):
+                self.dropped["nofollow"] += len(pages) - len(followed)
         if self._scope.assets and self._leads_to_assets(context):
             self._follow_nested([link.url for link in links if link.kind == "asset"], Role.ASSET, Purpose.PAGE)
+
+    def _unmarked(self, pages: list[str], links: Sequence[Link]) -> list[str]:
+        if not self._scope.skip_nofollow:
+            return pages
+        return [link.url for link in links if link.kind == "page" and not isinstance(link, NofollowLink)]
 
     def _logouts(self, context: ResponseContext) -> set[str]:
         """Returns the URLs that would end the login. An asset, such as the button's icon, would not."""

@@ -1,13 +1,16 @@
 """The `on_response` chain: what a response holds, and what its status means. Results show these functions' names."""
 
+from crawlpipe.agents.classify.nofollow_links import mark_nofollow
 from crawlpipe.agents.classify.refusals import login
+from crawlpipe.agents.classify.unwanted_types import types
 from crawlpipe.model.exchanges import REDIRECT_STATUSES
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Purpose, Role
 from crawlpipe.model.outcomes import Outcome
-from crawlpipe.parsing.body.charsets import is_html, media_type
+from crawlpipe.parsing.body.charsets import is_html
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 from crawlpipe.parsing.body.size_limits import body_limit
+from crawlpipe.parsing.body.wanted_types import wanted_media_type
 from crawlpipe.parsing.headers.link import next_pages
 from crawlpipe.parsing.headers.refresh import parse_refresh_headers
 from crawlpipe.parsing.html.css_links import extract_css_links
@@ -42,7 +45,8 @@ def decoding(context: ResponseContext) -> Outcome | None:
         context.body, context.undecodable = b"", True
         if _succeeded(context):
             return Outcome("bad_encoding", detail=str(error))
-    context.content_type, context.declared_charset = media_type(exchange.values("content-type"), context.body)
+    labels, wanted = exchange.values("content-type"), context.settings.fetch.types
+    context.content_type, context.declared_charset = wanted_media_type(labels, context.body, wanted)
     return None
 
 
@@ -126,7 +130,7 @@ def _succeeded(context: ResponseContext) -> bool:
 
 
 _PAGE = Chain[ResponseContext](
-    [fault, decoding, listing, links, refresh, login], user_view=Page, last=[redirect, status]
+    [fault, decoding, listing, links, refresh, login, types, mark_nofollow], user_view=Page, last=[redirect, status]
 )
 ON_RESPONSE: dict[Purpose, Chain[ResponseContext]] = {
     Purpose.PAGE: _PAGE,

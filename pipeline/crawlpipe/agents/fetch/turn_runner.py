@@ -12,7 +12,7 @@ from crawlpipe.agents.fetch.sessions import Sessions, cookie_change, with_cookie
 from crawlpipe.agents.redirect.on_redirect import run_on_redirect
 from crawlpipe.model.exchanges import REDIRECT_STATUSES, Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
-from crawlpipe.model.orders import Order, Purpose
+from crawlpipe.model.orders import Order, Purpose, Role
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.settings import CrawlSettings
@@ -20,6 +20,7 @@ from crawlpipe.model.turns import Turn
 from crawlpipe.model.urls import origin_of
 from crawlpipe.model.worker_settings import Credentials
 from crawlpipe.parsing.body.size_limits import body_limit
+from crawlpipe.parsing.body.wanted_types import LISTING_TYPES
 from crawlpipe.processors.chains import Processors, processor_error
 from crawlpipe.processors.contexts import RedirectContext, RequestContext
 
@@ -159,9 +160,20 @@ def _request_for(context: RequestContext, form: bytes | None) -> HttpRequest:
     """Returns the request. A login's `form` comes apart from its order, which is recorded."""
     order, fetch = context.order, context.settings.fetch
     headers = {name.lower(): (name, value) for name, value in context.headers.items()}
-    body = "all" if order.robots_target or order.expects_sitemap or order.login_origin else fetch.body
     content, limit = order.post.body.encode() if order.post else None, body_limit(order, context.settings)
-    return HttpRequest(order.url, list(headers.values()), fetch.timeout, limit, body, form or content)
+    request = HttpRequest(order.url, list(headers.values()), fetch.timeout, limit, "all", form or content)
+    if order.robots_target or order.expects_sitemap or order.login_origin:
+        return request
+    return request._replace(body=fetch.body, types=_types_to_read(context))
+
+
+def _types_to_read(context: RequestContext) -> tuple[str, ...]:
+    """Returns `fetch.types`, and those whose body must decide: a seed may be a feed, and a page a login form."""
+    if not (types := context.settings.fetch.types):
+        return ()
+    if context.order.role is Role.SEED:
+        types += LISTING_TYPES
+    return (*types, "html") if context.turn.login else types
 
 
 def _without_secrets(exchange: Exchange, settings: CrawlSettings) -> Exchange:

@@ -13,6 +13,7 @@ from crawlpipe.inputs.flag_values import is_port
 from crawlpipe.model.exchanges import HEADER_NAME
 from crawlpipe.model.urls import normalize, origin_of, parse_host
 from crawlpipe.model.worker_settings import SaslSettings
+from crawlpipe.parsing.body.wanted_types import TYPE_WORDS
 
 CREDENTIAL_HEADER = re.compile(
     r"authori[sz]ation|authentication|cookie|token|secret|passw(or)?d|credential|apikey|(^|[-_])(auth|key|jwt)($|[-_])"
@@ -104,6 +105,19 @@ def _regular_expression(text: str) -> str:
     except (re.error, OverflowError, RecursionError) as error:
         hint = "for any text write .*" if text.startswith("*") else ascii(str(error))[1:-1][:100]
         raise ValueError(f"{safe_repr(text)} is not a regular expression: {hint}") from None
+    return text
+
+
+def _media_type(text: str) -> str:
+    name = r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}"  # RFC 6838, section 4.2.
+    if text.lower() not in TYPE_WORDS and not re.fullmatch(rf"{name}/(?:{name}|\*)", text.lower()):
+        raise wrong_value(f"{', '.join(TYPE_WORDS)}, or a media type such as image/png or image/*", text)
+    return text.lower()
+
+
+def _parameter_name(text: str) -> str:
+    if not re.fullmatch(r"[^\s=&;?#*]*\*?", text):
+        raise wrong_value("tracking, or a parameter's name such as ref or utm_*", text)
     return text
 
 
@@ -199,6 +213,8 @@ ENTRY_RULES: dict[str, Callable[[str], str]] = {
 VALUE_RULES: dict[str, Callable[[str], str]] = {
     "scope.allow": _allowed_hostname,
     "scope.deny": _regular_expression,
+    "scope.ignore_parameters": _parameter_name,
+    "fetch.types": _media_type,
     "use": _used_processor,
     "network.allow": _allowed_address,
     "network.nameservers": _nameserver,

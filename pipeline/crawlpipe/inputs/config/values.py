@@ -44,6 +44,8 @@ def parse_value(assignment: Assignment) -> Any:
     folder = assignment.file.absolute().parent if assignment.file else Path.cwd()
     if key.name == "use" and (word := _all_or_none(assignment)):
         return None if word == "all" else []
+    if key.name == "fetch.types" and not _list_items(assignment):  # No list means any type.
+        return None
     if isinstance(key.type, inspect.VarTupleType):
         return [_scalar(key, key.type.item_type, text, folder) for text in _list_items(assignment)]
     if assignment.says_none and key.clearable:

@@ -1,6 +1,8 @@
 """Finds an HTML page's links, title, canonical URL, robots meta tags and meta refresh."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from crawlpipe.model.traps import MAX_URL_LENGTH
@@ -23,11 +25,14 @@ class PageLinks(NamedTuple):
     excess: int  # Links left out for being over the limit.
 
 
-def extract_links(text: str, url: str, encoding: str = "utf-8", link_text: bool = False) -> PageLinks:
+def extract_links(
+    text: str, url: str, encoding: str = "utf-8", link_text: bool = False, skip_nofollow: bool = False
+) -> PageLinks:
     """Reads the page at a normalized URL. `link_text` fills in the `text` and `rel` of anchors."""
-    page = read_references(text, link_text)
+    read = partial(read_references, link_text=link_text, skip_nofollow=skip_nofollow)
+    page = read(text)
     base = _base_url(page, url, encoding)
-    _add_inline_frames(page, base, link_text, MAX_FRAME_NESTING)
+    _add_inline_frames(page, base, read, MAX_FRAME_NESTING)
     links, excess = resolve_links(page.roles, base, encoding)
     targets = page.firsts.get("canonical"), page.firsts.get("refresh")
     canonical, redirect = (None if each is None else normalize(each, base, encoding) for each in targets)
@@ -35,15 +40,15 @@ def extract_links(text: str, url: str, encoding: str = "utf-8", link_text: bool 
     return PageLinks(links, title, canonical, list(page.metas), None if redirect == url else redirect, excess)
 
 
-def _add_inline_frames(page: References, base: str | None, link_text: bool, levels: int) -> None:
+def _add_inline_frames(page: References, base: str | None, read: Callable[[str], References], levels: int) -> None:
     """Adds the links in each `srcdoc` to the page's own. Such a frame is UTF-8, and starts with the page's base."""
     inherited = base if base and len(base) <= MAX_URL_LENGTH else None  # Each frame would copy it.
     for markup in page.inline_frames if levels else ():
         if base and len(base) * len(page.roles) > MAX_BASE_CHARACTERS:  # No more would be resolved.
             return
-        frame = read_references(markup, link_text)
+        frame = read(markup)
         frame_base = _base_url(frame, inherited, "utf-8")
-        _add_inline_frames(frame, frame_base, link_text, levels - 1)
+        _add_inline_frames(frame, frame_base, read, levels - 1)
         if target := frame.firsts.get("refresh"):
             frame.add(target, PAGE)
         for link in resolve_links(frame.roles, frame_base)[0]:

@@ -36,28 +36,38 @@ class _Tangled(Exception):
     """The tree repeats the page's text too often."""
 
 
-def read_references(text: str, link_text: bool) -> "References":
+def read_references(text: str, link_text: bool, skip_nofollow: bool = False) -> "References":
     """Returns what the page's tree says or, where a tree cannot be had or may lose links, what its tags say."""
     # After any text or `body` tag, a tree drops a frameset. After a frameset, it drops all else.
     if not _FRAMESET.search(text, 0, _HEAD_LENGTH) and (tree := build_tree(text)) is not None:
         with suppress(_Tangled):
-            page = References(tree, link_text, MAX_READS * len(text))
+            page = References(tree, link_text, MAX_READS * len(text), skip_nofollow)
             if not page.firsts.get("refresh"):  # A tree closes a `noscript` in the head early, and so may obey it.
                 return page
-    return References(build_flat_tree(text), link_text, float("inf"))
+    return References(build_flat_tree(text), link_text, float("inf"), skip_nofollow)
 
 
 class References:
-    def __init__(self, tree: Node, link_text: bool, max_characters: float) -> None:
+    def __init__(self, tree: Node, link_text: bool, max_characters: float, skip_nofollow: bool = False) -> None:
         self.roles: dict[str, LinkRole] = {}  # By reference.
         self.firsts: dict[str, str | None] = {}  # Of base, canonical, refresh and title, only the first counts.
         self.metas: dict[tuple[str, str], None] = {}
         self.inline_frames: dict[str, None] = {}  # The markup in each `srcdoc`.
         self._anchors: dict[str, Element] = {}  # The first for each reference.
         self._characters_left = max_characters
+        if skip_nofollow:
+            self._unlink_nofollow(tree)
         self._read(tree)
         if link_text:
             self._read_link_text(tree)
+
+    def _unlink_nofollow(self, tree: Node) -> None:
+        for element in tree.select("a[rel],area[rel],link[rel]"):
+            if len(rel := element.attr("rel") or "") > _SHORT:
+                self._count(len(rel))
+            if "nofollow" in rel.lower().replace(",", " ").split():  # Commas are a common slip.
+                for name in ("href", "xlink:href"):
+                    element.attrs.pop(name, None)
 
     def _read(self, tree: Node) -> None:
         for template in list(tree.iter_elements("template")):
