@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from crawlpipe.inputs.config.assignments import FLAG
 from crawlpipe.inputs.config.load import Config, load_config
+from crawlpipe.inputs.config.presets import parse_preset, with_preset
 from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.line_seeds import MAX_ROW_BYTES
 from crawlpipe.model.errors import UsageError
@@ -41,6 +42,11 @@ def parse_config(file: str | os.PathLike[str] | None, settings: Mapping[str, Any
     except UsageError as error:
         message = str(error)
         raise UsageError(message.replace(FLAG, "settings", 1) if message.startswith(FLAG) else message) from None
+
+
+def add_preset(preset: str | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the changes to a crawl's settings, on top of the preset's."""
+    return with_preset(None if preset is None else parse_argument("preset", parse_preset, preset), changes)
 
 
 def parse_seeds(value: object) -> Iterator[Seed]:

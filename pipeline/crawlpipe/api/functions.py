@@ -17,6 +17,7 @@ def crawl(
     *,
     name: str | None = None,
     depth: int | None = None,
+    preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     processors: Processor | Iterable[Processor] = (),
     fresh: bool = False,
@@ -30,20 +31,23 @@ def crawl(
 
     The loop starts a local Kafka and a worker if need be. The same call again resumes: it yields the pages that are
     done, without fetching them, and then the rest. Functions given as `processors` run in this process.
+    `preset="index"` gives the settings for a search index, which `settings` and `config` overrule.
     """
+    from crawlpipe.api.arguments import add_preset
     from crawlpipe.api.crawl import prepare_crawl
     from crawlpipe.api.targets import resolve_target
 
     if depth is not None and isinstance(settings, Mapping | None):  # Anything else is refused below.
         settings = {**(settings or {}), "scope.max_depth": depth}
     target, changes = resolve_target(broker, data, prefix, config, settings, allow_network)
-    return prepare_crawl(target, changes, seeds, name, processors, fresh)
+    return prepare_crawl(target, add_preset(preset, changes), seeds, name, processors, fresh)
 
 
 def submit(
     seeds: Seeds,
     *,
     name: str | None = None,
+    preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     broker: str | None = None,
     data: str | os.PathLike[str] | None = None,
@@ -54,10 +58,12 @@ def submit(
 
     Without `name`, a seed goes to the crawl that it names, or else to `default`.
     """
+    from crawlpipe.api.arguments import add_preset
     from crawlpipe.api.submit import prepare_submit
     from crawlpipe.api.targets import resolve_target
 
-    with prepare_submit(*resolve_target(broker, data, prefix, config, settings), seeds, name) as (work, count):
+    target, changes = resolve_target(broker, data, prefix, config, settings)
+    with prepare_submit(target, add_preset(preset, changes), seeds, name) as (work, count):
         list(work)
     return count
 
@@ -66,6 +72,7 @@ async def submit_async(
     seeds: Seeds,
     *,
     name: str | None = None,
+    preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     broker: str | None = None,
     data: str | os.PathLike[str] | None = None,
@@ -73,10 +80,12 @@ async def submit_async(
     config: str | os.PathLike[str] | None = None,
 ) -> int:
     """`submit`, for async code."""
+    from crawlpipe.api.arguments import add_preset
     from crawlpipe.api.submit import prepare_submit
     from crawlpipe.api.targets import resolve_target
 
-    with prepare_submit(*resolve_target(broker, data, prefix, config, settings), seeds, name) as (work, count):
+    target, changes = resolve_target(broker, data, prefix, config, settings)
+    with prepare_submit(target, add_preset(preset, changes), seeds, name) as (work, count):
         await anext(aiter(work), None)
     return count
 

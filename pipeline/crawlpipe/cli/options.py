@@ -11,6 +11,7 @@ import click
 
 from crawlpipe.history.log.positions import parse_position
 from crawlpipe.inputs.config.load import load_config
+from crawlpipe.inputs.config.presets import PRESETS, with_preset
 from crawlpipe.inputs.flag_values import parse_broker, parse_group, parse_prefix
 from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.url_text import host_doubt, why_unusable
@@ -72,6 +73,10 @@ _COMMON_OPTIONS = (
     env_option("--prefix", type=PREFIX, default=DEFAULT_PREFIX, help="Prefix of topic names."),
     env_option("--config", type=Path, metavar="FILE", help="Settings, as YAML."),
 )
+_COMMANDS_WITH_PRESET = ("crawl", "seed", "set", "try")
+_preset_option = click.option(
+    "--preset", type=click.Choice(list(PRESETS)), help="Settings for a search index. Any that you give overrule it."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Report as JSON.")
 set_option = click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting. Repeatable.")
 workers_option = env_option("--workers", type=click.IntRange(0, 256), metavar="N", help="Worker processes to start.")
@@ -123,11 +128,13 @@ class Common(NamedTuple):
 
 
 def command(example: str, name: str = "", about: str = "") -> Callable[[Callable[..., Any]], click.Command]:
-    """Makes a function a command. It gets every command's options as `common`, with any --set and --allow-network."""
+    """Makes a function a command. It gets every command's options as `common`, with any that change settings."""
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         run = functools.wraps(function)(lambda **values: function(_take_common(values), **values))
         made = click.command(name or None, help=help_text(about or function.__doc__ or "", example))(run)
+        if made.name in _COMMANDS_WITH_PRESET:
+            _preset_option(made)
         for option in _COMMON_OPTIONS:  # Added last, so that the help lists them last.
             option(made)
         return made
@@ -147,7 +154,7 @@ def _take_common(values: dict[str, Any]) -> Common:
     ranges = [block for flag in values.pop("allow_network", ()) for block in flag.split(",")]
     broker, data, prefix, http = (values.pop(name, None) for name in ("broker", "data", "prefix", "http"))
     target = ClusterTarget(broker, data.expanduser(), prefix, loaded.worker, http, loaded.given_keys)
-    return Common(target.allowing(ranges), loaded.crawl)
+    return Common(target.allowing(ranges), with_preset(values.pop("preset", None), loaded.crawl))
 
 
 def read_url_arguments(arguments: Sequence[str]) -> list[str]:
