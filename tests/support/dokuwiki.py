@@ -21,7 +21,6 @@ _SECRETS = {page: f"Secret {n:02} of the wiki." for n, page in enumerate(_PAGES)
 _SECRETS_BY_PATH = {f"/doku.php?id={page}": secret for page, secret in _SECRETS.items()}
 _DATA_FOLDERS = "pages/team attic media media_attic meta media_meta cache index locks tmp log"
 _SETTINGS = """<?php
-$conf['title'] = 'Private wiki';
 $conf['savedir'] = dirname(__DIR__) . '/data';
 $conf['useacl'] = 1;
 $conf['superuser'] = '@admin';
@@ -32,7 +31,7 @@ $conf['license'] = '';
 $conf['indexdelay'] = 0;  // Or a page says "noindex,nofollow" until it is five days old.
 $conf['disableactions'] = 'check,register,resendpwd';  // They call out or send mail.
 """
-_NO_CALLS_OUT = ("allow_url_fopen=0", "disable_functions=fsockopen,stream_socket_client,mail")
+NO_CALLS_OUT = ("allow_url_fopen=0", "disable_functions=fsockopen,stream_socket_client,mail")
 _PLUGINS = "<?php\n$plugins['testing'] = $plugins['popularity'] = $plugins['extension'] = 0;\n"
 
 
@@ -42,6 +41,8 @@ class DokuWiki(RealSite):
     login_path = "/doku.php?id=start&do=login"
     session_cookies = "DokuWiki|DW[0-9a-f]{32}"
     secrets = _SECRETS_BY_PATH
+    title = "Private wiki"
+    anyone_may = 0  # A level of DokuWiki's access control.
 
     def _prepare(self):
         if not (PHP and (CODE / "doku.php").exists()):
@@ -50,16 +51,16 @@ class DokuWiki(RealSite):
             (self.folder / name).mkdir(parents=True)
         self._write_settings()
         self._write_pages()
-        options = [f'session.save_path="{self.folder}/sessions"', f'site_folder="{self.folder}"', *_NO_CALLS_OUT]
+        options = [f'session.save_path="{self.folder}/sessions"', f'site_folder="{self.folder}"', *NO_CALLS_OUT]
         router = Path(__file__).with_name("dokuwiki_router.php")
         return [PHP, *(f"-d{option}" for option in options), "-S", "127.0.0.1:0", "-t", CODE, router]
 
     def _write_settings(self):
         digest = hashlib.sha1(self.password.encode()).hexdigest()
         files = {
-            "local.php": _SETTINGS,
+            "local.php": f"{_SETTINGS}$conf['title'] = '{self.title}';\n",
             "plugins.local.php": _PLUGINS,
-            "acl.auth.php": f"* @ALL 0\n* {self.user} 1\n",
+            "acl.auth.php": f"* @ALL {self.anyone_may}\n* {self.user} 1\n",
             "users.auth.php": f"{self.user}:{digest}:Alice:alice@wiki.example:user\n",
         }
         for name, text in files.items():

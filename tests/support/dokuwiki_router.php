@@ -50,6 +50,11 @@ if (file_exists(SITE_PAGES_LEFT) && (int) file_get_contents(SITE_PAGES_LEFT) <= 
 }
 register_shutdown_function('site_record');
 
+if ($site_failure = @file_get_contents(SITE_FOLDER . '/failure')) {
+    http_response_code((int) $site_failure);
+    return true;
+}
+
 // Left to itself, the server would answer an unknown path with index.php, and log a static file before its status is set.
 $site_path = explode('?', $_SERVER['REQUEST_URI'])[0];
 if ($site_path !== '/' && !is_file($_SERVER['DOCUMENT_ROOT'] . $site_path)) {
