@@ -12,6 +12,12 @@ Headers = Sequence[tuple[str, str]]
 HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")  # RFC 9110, section 5.1.
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 METHOD_KEEPING_STATUSES = frozenset({307, 308})  # After any other redirect, browsers turn a POST into a GET.
+# The words that `fetch.types` takes besides media types.
+TYPE_WORDS = {
+    "html": ("text/html", "application/xhtml+xml"),
+    "pdf": ("application/pdf",),
+    "text": ("text/plain", "text/markdown"),
+}
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True, gc=False):

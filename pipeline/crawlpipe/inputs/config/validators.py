@@ -10,10 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from crawlpipe.inputs.flag_values import is_port
-from crawlpipe.model.exchanges import HEADER_NAME
+from crawlpipe.model.exchanges import HEADER_NAME, TYPE_WORDS
 from crawlpipe.model.urls import normalize, origin_of, parse_host
 from crawlpipe.model.worker_settings import SaslSettings
-from crawlpipe.parsing.body.wanted_types import TYPE_WORDS
 
 CREDENTIAL_HEADER = re.compile(
     r"authori[sz]ation|authentication|cookie|token|secret|passw(or)?d|credential|apikey|(^|[-_])(auth|key|jwt)($|[-_])"

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 
+from crawlpipe.model.exchanges import TYPE_WORDS
 from crawlpipe.parsing.body.charsets import media_type
 from crawlpipe.parsing.body.sniffing import sniff
 
-TYPE_WORDS = {
-    "html": ("text/html", "application/xhtml+xml"),
-    "pdf": ("application/pdf",),
-    "text": ("text/plain", "text/markdown"),
-}
 # What servers call a sitemap or a feed, rightly or not.
 LISTING_TYPES = (
     *("application/xml", "text/xml", "application/atom+xml", "application/rdf+xml", "application/rss+xml"),
