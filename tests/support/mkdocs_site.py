@@ -24,8 +24,8 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.support.real_site import Request
-from tests.support.site_texts import TOPICS, prose
+from tests.support.real_site import RealSite, Request
+from tests.support.site_texts import TOPICS, EditablePages, prose
 
 PDFS = {"handbook.pdf": "hedgehog", "datasheet.pdf": "ibex"}
 _SAMPLES = """
@@ -56,15 +56,16 @@ class _File(NamedTuple):
         return bool(since := headers["If-Modified-Since"]) and self.modified <= parsedate_to_datetime(since).timestamp()
 
 
-class MkDocsSite:
+class MkDocsSite(RealSite, EditablePages):
     """`pages` holds the source of each content page, by a name such as `guide/backups` or `handbook.pdf`.
 
     `index` is the front page. With `varying`, each page, PDF and sitemap has other bytes each time, and no validators.
+    A deleted page leaves the menu and the sitemap, and a link to a deleted PDF stays.
     Entering it skips the test if MkDocs or fpdf2 is absent.
     """
 
     def __init__(self, varying=False):
-        self.varying, self.requests, self.pages = varying, [], {}
+        self.varying, self.pages, self._log = varying, {}, []
         self._files, self._failure, self._counter = {}, None, itertools.count()
 
     def __enter__(self):
@@ -80,11 +81,9 @@ class MkDocsSite:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_):
-        self._stack.close()
-
-    def url(self, path="/"):
-        return self.origin + path
+    @property
+    def requests(self):
+        return list(self._log)
 
     def page_url(self, name):
         return self.url(f"/{name}" if name.endswith(".pdf") else f"/{name}/".removesuffix("index/"))
@@ -93,14 +92,6 @@ class MkDocsSite:
         """The menu and the sitemap lead to a page, but not to a PDF. A link changes the text of `linked_from` too."""
         linking = {linked_from: self.pages[linked_from] + _link(name, linked_from)} if linked_from else {}
         self._save({name: _heading(name) + text + "\n", **linking})
-
-    def edit_page(self, name, text):
-        """Adds a paragraph."""
-        self._save({name: f"{self.pages[name]}\n{text}\n"})
-
-    def delete_page(self, name):
-        """It leaves the menu and the sitemap. A link to a PDF stays."""
-        self._save({name: ""})
 
     def fail_with(self, status):
         """Answers every request with this status, until `recover`."""
@@ -151,7 +142,7 @@ class MkDocsSite:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         status, headers, body = self.server.site._answer(self.path, self.headers)
-        self.server.site.requests.append(Request(time.time(), "GET", self.path, status, None, None, {}))
+        self.server.site._log.append(Request(time.time(), "GET", self.path, status, None, None, {}))
         self.send_response_only(status)
         for name, value in (headers if status == 304 else headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from tests.support.dokuwiki import CODE, NO_CALLS_OUT, PHP, DokuWiki
-from tests.support.site_texts import TOPICS, prose
+from tests.support.site_texts import TOPICS, EditablePages, prose
 
 _SAMPLES = """
 <code bash>
@@ -27,8 +27,11 @@ _SAMPLES = """
 """
 
 
-class PublicWiki(DokuWiki):
-    """`pages` holds the source of each content page, by a name such as `guide/backups`. `start` is the front page."""
+class PublicWiki(DokuWiki, EditablePages):
+    """`pages` holds the source of each content page, by a name such as `guide/backups`. `start` is the front page.
+
+    A deleted page answers 200 with `noindex`. Links to it stay, and the wiki marks them `rel=nofollow`.
+    """
 
     anyone_may = 8  # Read, edit, create and upload.
     title = "Public wiki"
@@ -40,14 +43,6 @@ class PublicWiki(DokuWiki):
         """A link to it changes the text of `linked_from` too. Without one, no link that robots follow leads to it."""
         linking = {linked_from: self.pages[linked_from] + _link(name)} if linked_from else {}
         self._save({name: _heading(name) + text + "\n", **linking})
-
-    def edit_page(self, name, text):
-        """Adds a paragraph."""
-        self._save({name: f"{self.pages[name]}\n{text}\n"})
-
-    def delete_page(self, name):
-        """Its URL then answers 200 with `noindex`. Links to it stay, and the wiki marks them `rel=nofollow`."""
-        self._save({name: ""})
 
     def fail_with(self, status):
         """Answers every request with this status, until `recover`."""

@@ -1,4 +1,4 @@
-"""The texts that the public test sites share. Each topic has a word that no other page has."""
+"""What the public test sites share: their texts, and how to change them. Each topic has a word that no other page has."""
 
 TOPICS = {
     "install": "aardvark",
@@ -9,6 +9,17 @@ TOPICS = {
     "guide/upgrades": "flamingo",
     "reference/commands": "gazelle",
 }
+
+
+class EditablePages:
+    """A subclass keeps each page's source in `pages`. Its `_save` takes new sources, and an empty one deletes."""
+
+    def edit_page(self, name, text):
+        """Adds a paragraph."""
+        self._save({name: f"{self.pages[name]}\n{text}\n"})
+
+    def delete_page(self, name):
+        self._save({name: ""})
 
 
 def prose(word):
