@@ -15,13 +15,18 @@ from aiokafka.admin import NewTopic
 import crawlpipe
 from crawlpipe.kafka.admin.topic_layout import check_topics
 from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.kafka.consume.crawl_table import crawl_message
 from crawlpipe.kafka.sasl import token_source
+from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.settings import CrawlSettings, OutputSettings
 from crawlpipe.model.worker_settings import KafkaSettings, SaslSettings, Secret, TlsSettings
 from tests.cluster.brokers import MESSAGE_BYTES, PASSWORD, USER, managed_broker
 from tests.support import tokens
 from tests.support.api import briskly
 from tests.support.commands import BRISK, Installation
+from tests.support.operating import page_port, request
+from tests.support.processes import eventually
 from tests.support.web import html, page, redirect, text
 
 CONFIG = """
@@ -122,6 +127,58 @@ def test_a_missing_acl_is_named(provide, prefix, name, operation, command, resou
     stderr = provide(name=name, operations=[operation]).run(*command, code=1).stderr
     assert f"Kafka denies this user {operation} on the {resource} {prefix}{name}" in stderr.splitlines()[-1]
     assert "Traceback" not in stderr
+
+
+def test_documents_wait_for_their_topics_and_acls_and_other_crawls_go_on(provide, managed, prefix, web, tmp_path):
+    def grant(resource, **changes):
+        managed.grant([acl | changes for acl in needs["acls"] if acl["resource"] == resource])
+
+    def refusal():
+        return installation.run("set", "other", "output.documents=true", code=1).stderr
+
+    def waits_for(words):
+        return eventually(lambda: words in (installation.json("status", "docs")["crawls"][0]["waiting_for"] or ""))
+
+    installation, log = provide(), tmp_path / "log"
+    site, other = web.site({"/": page()}), web.site({"/": page()})
+    needs, missing = installation.json("topics", "print")["features"]["documents"], f"{prefix}documents is missing"
+    with log.open("w") as stderr, installation.started("worker", "--http", 0, stderr=stderr) as worker:
+        assert missing in installation.json("topics", "apply")["unavailable"]["documents"]
+        installation.run("seed", site.url(), "--name", "docs", "--set", "output.documents=true", code=1)
+        asyncio.run(store_documents_crawl(managed, prefix, site.url()))
+        waits_for(missing)
+        assert installation.crawl("plain", other.url())["done"] == 1
+        assert not site.requests
+
+        asyncio.run(create(managed.owners_address, needs["topics"]))
+        grant("topic", operations=["Read", "DescribeConfigs"])
+        assert f"denies this user Write on the topic {prefix}documents:" in refusal()
+        grant("topic")
+        assert f"denies this user Read on the group {prefix}team-documents:" in refusal()
+        grant("group", operations=["Describe"])  # This passes the check, and the group is refused only on joining.
+        assert f"denies this user Write on the transactional id {prefix}team-documents-0:" in refusal()
+        grant("transactional-id")
+        eventually(lambda: site.paths and "go on: Kafka denies this user Read on the group" in log.read_text())
+        assert request(page_port(log), "/healthz").status == 200
+        grant("group")
+        eventually(lambda: [each["workers"] for each in installation.json("status")["agents"]] == [1] * 5)
+        assert worker.poll() is None
+    assert worker.returncode == 0 and "Traceback" not in log.read_text()
+    assert f"{prefix}documents keeps tombstones for 24 h, not 30 d" in installation.run("topics", "check").stdout
+
+
+async def store_documents_crawl(managed, prefix, url):
+    """As a user with more rights than the workers' would."""
+    crawl = Crawl("docs", settings=CrawlSettings(output=OutputSettings(documents=True)))
+    async with Cluster(managed.owners_address).producer() as producer:
+        await producer.send_and_wait(f"{prefix}crawls", crawl_message(crawl).value, b"docs")
+        await producer.send_and_wait(f"{prefix}seeds", json.dumps({"url": url, "crawl": "docs"}).encode())
+
+
+def test_a_topic_that_the_user_can_create_but_not_see_is_named(provide, managed, prefix):
+    installation = provide()
+    managed.grant([{"resource": "topic", "name": prefix, "pattern": "prefixed", "operations": ["Create"]}])
+    assert f"denies this user Describe on the topic {prefix}documents:" in installation.run("topics", "apply").stdout
 
 
 def test_a_topic_that_the_user_can_neither_see_nor_create_is_named(provide, prefix):

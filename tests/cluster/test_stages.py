@@ -1,4 +1,7 @@
+import subprocess
+
 from crawlpipe.kafka.admin.group_members import live_workers
+from crawlpipe.model.messages import Message
 from crawlpipe.topology import CORE_STAGES
 from tests.support.processes import eventually
 from tests.support.web import page, redirect
@@ -17,4 +20,20 @@ def test_the_stages_can_run_in_workers_of_their_own(installation, web):
     ):
         assert installation.crawl("news", site.url())["done"] == 3
         assert eventually(stages) == [["admit", "classify", "redirect"], ["fetch"]]
-    assert site.paths == ["/", "/a", "/b"]
+        assert site.paths == ["/", "/a", "/b"]
+        documents_need_their_stage_too(installation, web.site({"/": page()}))
+
+
+def documents_need_their_stage_too(installation, site):
+    installation.run("host", site.address, "--hold")
+    arguments = "seed", site.url(), "--name", "docs", "--set", "output.documents=true", "--wait"
+    why = "a worker that runs the stage `documents`, without which it cannot finish"
+    with installation.started(*arguments, stderr=subprocess.PIPE) as seed:
+        assert next(line for line in seed.stderr if "waiting for" in line).endswith(f"waiting for {why}\n")
+    assert f"It waits for {why}." in installation.run("status", "docs").stdout
+    with installation.started("worker", "--stages", "documents") as worker:
+        eventually(lambda: installation.json("status", "docs")["crawls"][0]["waiting_for"] is None)
+    assert worker.returncode == 0
+    assert installation.json("status")["agents"][-1]["workers"] == 0
+    installation.using(lambda pipeline: pipeline.producer.publish([Message("document-updates", "key", b"", 0)]))
+    assert "the documents agent" in installation.run("prune", "--before", "end").stdout

@@ -155,6 +155,19 @@ def test_apply_says_when_messages_are_smaller_than_declared(broker, prefix, tmp_
     (tmp_path / "crawl.yaml").write_text("kafka: {max_message_bytes: 2MB, partitions: 1}")
     printed = Installation(tmp_path, broker, prefix).run("topics", "apply", "--config", "crawl.yaml").stdout
     assert "A message holds 2,000,000 bytes, not 16,777,216: a larger body is truncated." in printed
+    assert f"Created {prefix}document-state." in printed and "All 19 topics are as declared." in printed
+
+
+def test_check_passes_without_a_features_topics_and_verifies_those_that_exist(installation, broker, prefix):
+    async def create():
+        async with Cluster(broker).admin() as admin:
+            await admin.create_topics([NewTopic(f"{prefix}documents", 1, 1)])
+
+    assert f"need more. {prefix}documents, {prefix}document-updates," in installation.run("topics", "check").stdout
+    asyncio.run(create())
+    assert (
+        "documents has cleanup.policy=delete, and needs compact" in installation.run("topics", "check", code=1).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -205,4 +218,7 @@ def test_print_needs_no_broker_and_leaves_nothing_behind(tmp_path):
     assert ["acme.orders", "12*"] in [line[:2] for line in lines]
     assert ["acme.checkpoint-11"] in lines
     assert ["group", "acme.fetch", "literal", "Read"] in lines
+    optional = lines[lines.index(["Only", "for", "crawls", "with", "output.documents:"]) :]
+    assert [line for line in lines if "acme.document" in "".join(line) and line not in optional] == []
+    assert ["transactional-id", "acme.documents-", "prefixed", "Write"] in optional
     assert not list(tmp_path.iterdir())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from crawlpipe.agents.admit import ReadSeed, is_forgotten_seed
+from crawlpipe.kafka.admin.feature_topics import FeatureUnavailable
 from crawlpipe.kafka.crawl_changes import write_changes
 from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.kafka.pipeline import Pipeline
@@ -22,16 +23,34 @@ async def begin_crawls(pipeline: Pipeline, seeds: Sequence[ReadSeed], topic: See
     if not (seeds := _of_new_crawls(pipeline, seeds)):
         return {}
     await pipeline.progress.refresh()  # A crawl that began with no template has no record, only counts.
+    refused = await _refused_templates(pipeline, seeds)
+    usable = [each for each in seeds if each.seed.template not in refused]
     try:
-        while templates := _usable_templates(pipeline, seeds, topic):  # A crawl begun here may be a template too.
+        while templates := _usable_templates(pipeline, usable, topic):  # A crawl begun here may be a template too.
             await _store(pipeline, templates)
-    except AclDenied as error:
-        cause = f"its crawl cannot be begun from a template. {error}"
-        return {each.record.place: cause for each in _of_new_crawls(pipeline, seeds)}
+    except (AclDenied, FeatureUnavailable) as error:
+        return {each.record.place: _cannot_begin(error) for each in _of_new_crawls(pipeline, seeds)}
     return {
-        each.record.place: f"its crawl {each.crawl} is new, and its template {each.seed.template} is no crawl"
+        each.record.place: refused.get(each.seed.template)
+        or f"its crawl {each.crawl} is new, and its template {each.seed.template} is no crawl"
         for each in _of_new_crawls(pipeline, seeds)
     }
+
+
+async def _refused_templates(pipeline: Pipeline, seeds: Sequence[ReadSeed]) -> dict[str | None, str]:
+    """Returns the cause for each template that asks for a feature which the cluster refuses."""
+    refused: dict[str | None, str] = {}
+    for feature, asking in pipeline.crawls.asking_for.items():
+        if templates := {each.seed.template for each in seeds} & asking:
+            try:
+                await pipeline.require(feature)
+            except FeatureUnavailable as error:
+                refused |= dict.fromkeys(templates, _cannot_begin(error))
+    return refused
+
+
+def _cannot_begin(error: Exception) -> str:
+    return f"its crawl cannot be begun from a template. {error}"
 
 
 def _of_new_crawls(pipeline: Pipeline, seeds: Sequence[ReadSeed]) -> list[ReadSeed]:

@@ -9,16 +9,19 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from crawlpipe.cli.failure_causes import report_retry_causes
 from crawlpipe.cli.status_text import current_wait, group_rows, headline
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.kafka.errors import BrokerUnreachable
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup, cancel_tasks
 from crawlpipe.model.display_text import escape_controls
-from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status
+from crawlpipe.model.features import features_of
+from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status, without_stage
+from crawlpipe.monitoring.crawl_waits import has_worker
 from crawlpipe.runtime.logs import log_format, tell_user
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 FRAME_SECONDS = 0.25
 LINE_SECONDS = 5.0
+STAGES_SECONDS = 2.0
 
 _COLOURS = {"successful": "green", "failure": "red", "disregard": "blue"}
 
@@ -79,31 +83,45 @@ class _ReadProgress:
 
 async def with_progress(pipeline: Pipeline, tasks: TaskGroup, name: str, work: Awaitable[None]) -> CrawlStatus:
     """Shows a crawl's progress until `work` ends, and returns its status then. The tables must be followed."""
-    display = tasks.spawn(_draw_status(pipeline, name) if _can_draw() else _print_status(pipeline, name))
-    retry_causes = tasks.spawn(report_retry_causes(pipeline, name))
+    watch = _StatusWatch(pipeline, name)
+    display = _draw_status(watch) if _can_draw() else _print_status(watch)
+    running = [tasks.spawn(each) for each in (display, report_retry_causes(pipeline, name), watch.follow_stages())]
     try:
         await tasks.watch(work)
     finally:
-        await cancel_tasks(display, retry_causes)
-    return _status(pipeline, name)
-
-
-def _status(pipeline: Pipeline, name: str) -> CrawlStatus:
+        await cancel_tasks(*running)
     return crawl_status(pipeline, pipeline.crawls.named(name), time.time())
 
 
-async def _print_status(pipeline: Pipeline, name: str) -> NoReturn:
+class _StatusWatch:
+    def __init__(self, pipeline: Pipeline, name: str) -> None:
+        self._pipeline, self._name = pipeline, name
+        self._unserved: list[str] = []  # The crawl's features whose stages have no worker.
+
+    def status(self) -> CrawlStatus:
+        status = crawl_status(self._pipeline, self._pipeline.crawls.named(self._name), time.time())
+        return without_stage(status, next(iter(self._unserved), None))
+
+    async def follow_stages(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(STAGES_SECONDS)
+            features = features_of(self._pipeline.crawls.named(self._name).settings)
+            with suppress(BrokerUnreachable):  # The work itself waits for the brokers.
+                self._unserved = [each for each in features if not await has_worker(self._pipeline.cluster, each)]
+
+
+async def _print_status(watch: _StatusWatch) -> NoReturn:
     while True:
         await asyncio.sleep(LINE_SECONDS)
-        status = _status(pipeline, name)
+        status = watch.status()
         groups = "".join(f", {group} {count:,}" for group, count, _ in group_rows(status) if count)
         tell_user(f"{headline(status)}{groups}; waiting for {current_wait(status)}")
 
 
-async def _draw_status(pipeline: Pipeline, name: str) -> NoReturn:
+async def _draw_status(watch: _StatusWatch) -> NoReturn:
     with _live_display(auto_refresh=False) as display:
         while True:
-            display.update(_frame(_status(pipeline, name)), refresh=True)
+            display.update(_frame(watch.status()), refresh=True)
             await asyncio.sleep(FRAME_SECONDS)
 
 

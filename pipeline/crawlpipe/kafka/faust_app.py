@@ -5,7 +5,7 @@ records when a partition is paused, and cost about sixty times as much for each 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial, wraps
 from pathlib import Path
@@ -40,8 +40,9 @@ class App(faust.App):
     BootStrategy = _WithoutKafka
     logger = get_logger("faust.app")
 
-    def __init__(self, cluster: Cluster, tasks: TaskGroup, folder: Path, feature: str = "") -> None:
+    def __init__(self, cluster: Cluster, tasks: TaskGroup, folder: Path, stages: Collection[Stage]) -> None:
         super().__init__("crawlpipe", web_enabled=False, datadir=folder, loop=asyncio.get_running_loop())
+        self.stages, feature = stages, next((stage.feature for stage in stages if stage.feature), "")
         self._cluster, self._worker_tasks, self._sensor = cluster, tasks, AgentSensor(folder, feature)
         self._consumers: dict[faust.ChannelT[Any], GroupConsumer] = {}
         self.sensors.add(self._sensor)

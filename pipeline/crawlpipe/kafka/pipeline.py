@@ -13,6 +13,8 @@ from crawlpipe.kafka.consume.progress_table import ProgressTable
 from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, crawl_name_of
+from crawlpipe.model.features import features_of
+from crawlpipe.model.settings import CrawlSettings
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ class Pipeline:
         if feature not in self.required:
             await provide_feature(self.cluster, self.layout, feature)
             self.required.add(feature)
+
+    async def require_for(self, settings: CrawlSettings) -> None:
+        """Requires every feature that these settings ask for."""
+        for feature in features_of(settings):
+            await self.require(feature)
 
     async def has_topics(self, feature: str) -> bool:
         """Whether all of a feature's topics exist, and so can be read from now on. It creates none."""

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from crawlpipe.model.settings import CrawlSettings
 
+TEXT_LIBRARIES = "text"  # Beside the names of features, among what a worker lacks.
+
 
 class Feature(NamedTuple):
     """Its topics are marked with its name in `topics.yaml`. Its stage, and so its consumer group, has that name too."""

@@ -1,14 +1,14 @@
 """Computes a crawl's totals, rate, time left and slowest hosts, for `status` and the progress display."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.model.progress import HostBacklog
+from crawlpipe.monitoring.crawl_waits import awaited_by_fetch, awaited_stage
 
 MAX_HOSTS = 5
 
@@ -41,13 +41,13 @@ class CrawlStatus:
     dropped: dict[str, int]
     hosts: list[SlowHost]
     cuts: dict[str, int] = field(default_factory=dict)  # Pages that a limit cut short, by setting.
-    waiting_for: str | None = None  # What keeps the crawl itself from running, on some partition or on all.
+    waiting_for: str | None = None  # What keeps the crawl itself from running, on any partition, or from finishing.
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     summary = pipeline.progress.summary(crawl.id)
     state = crawl.state if crawl.state in ("paused", "cancelled") else "running"
-    waiting_for = _awaited_processors(summary, crawl, now) if state == "running" else None
+    waiting_for = awaited_by_fetch(summary, crawl, now) if state == "running" else None
     hosts = sorted((_slow_host(each, now) for each in summary.backlog), key=_time_needed, reverse=True)
     if waiting_for:
         hosts = [SlowHost(each.host, each.open, waiting_for, None) for each in hosts]
@@ -69,15 +69,11 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     )
 
 
-def _awaited_processors(summary: CrawlSummary, crawl: Crawl, now: float) -> str | None:
-    """Describes the workers that the crawl needs. A name that has since left its `use` no longer counts."""
-    use = crawl.settings.use or ()
-    if missing := [name for name in use if any(name in each.missing_processors for each in summary.counts)]:
-        return f"workers whose processors include {', '.join(missing)}, which `use` names"
-    if use and (until := max((each.processor_hold for each in summary.counts), default=0.0)):
-        workers = f"classify and redirect workers whose processors include {', '.join(use)}, which `use` names"
-        return f"{workers}; the next try is in {format_duration(max(1, round(until - now)))}"
-    return None
+def without_stage(status: CrawlStatus, feature: str | None) -> CrawlStatus:
+    """Returns the status of a crawl that asks for this feature, whose stage no worker runs."""
+    if feature is None or status.state != "running" or status.waiting_for:
+        return status
+    return replace(status, waiting_for=awaited_stage(feature), seconds_left=None)
 
 
 def _slow_host(backlog: HostBacklog, now: float) -> SlowHost:

@@ -118,6 +118,7 @@ class Monitor:
 
     async def _written(self, snapshot: GroupsSnapshot) -> dict[str, int]:
         ends = {stage.reads: snapshot.offsets[stage.name].ends for stage in snapshot.stages}
-        for topic in [*(group.topic for group in Group), "rejected"]:
+        public = ["documents"] * ("documents" in snapshot.offsets)
+        for topic in [*(group.topic for group in Group), "rejected", *public]:
             ends[topic] = await self._pipeline.offsets.ends(topic)
         return {topic: sum(offsets.values()) for topic, offsets in ends.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -10,7 +10,7 @@ from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.stages_in_use import stages_in_use
 from crawlpipe.model.stages import Stage
-from crawlpipe.monitoring.crawl_status import CrawlStatus
+from crawlpipe.monitoring.crawl_status import CrawlStatus, without_stage
 from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.topology import FETCH, STAGES
 
@@ -32,6 +32,7 @@ class StageOffsets:
 class GroupsSnapshot:
     members: Members
     offsets: Mapping[str, StageOffsets]  # By stage.
+    unserved: Mapping[str, str] = field(default_factory=dict)  # By crawl name, a feature whose stage has no worker.
 
     @property
     def stages(self) -> list[Stage]:
@@ -70,11 +71,14 @@ async def snapshot_groups(pipeline: Pipeline, broker_is_private: bool = False) -
             offsets[stage] = await _stage_offsets(pipeline, stage)
     # A broker that no worker can reach yet still lists those of its last run.
     members = {} if broker_is_private else await live_workers(pipeline.cluster, offsets)
-    return GroupsSnapshot(members, {stage.name: each for stage, each in offsets.items()})
+    running, asking = {stage for stages in members.values() for stage in stages}, pipeline.crawls.asking_for
+    unserved = {name: feature for feature in asking.keys() - running for name in asking[feature]}
+    return GroupsSnapshot(members, {stage.name: each for stage, each in offsets.items()}, unserved)
 
 
 def build_overview(snapshot: GroupsSnapshot, crawls: list[CrawlStatus], disk: DiskUsage) -> Overview:
     workers = [WorkerStatus(name, dict(stages)) for name, stages in snapshot.members.items()]
+    crawls = [without_stage(each, snapshot.unserved.get(each.name)) for each in crawls]
     return Overview(crawls, workers, [_agent_status(snapshot, stage) for stage in snapshot.stages], disk)
 
 

@@ -35,7 +35,6 @@ class FeatureStage:
     def __init__(self, stage: Stage, feature: str, worker: WorkerContext, leaving: asyncio.Event) -> None:
         self._stage, self._feature, self._worker = stage, feature, worker
         self._joined, self._leaving = False, leaving
-        self._last_refusal = ""
         self.task = worker.tasks.spawn(self._run())
 
     async def handed_over(self) -> None:
@@ -57,15 +56,13 @@ class FeatureStage:
         except _REFUSALS as error:
             self._joined = False
             self._worker.pipeline.required.discard(self._feature)  # The next try begins with the cheap checks.
-            if str(error) != self._last_refusal:
-                log.warning("The %s stage waits, and other crawls go on: %s", self._stage.name, error)
-            self._last_refusal = str(error)
+            log.warning("The %s stage waits, and other crawls go on: %s", self._stage.name, error)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), RETRY_SECONDS)
 
     async def _run_agent(self) -> None:
         async with TaskGroup() as tasks:
-            app = App(self._worker.pipeline.cluster, tasks, self._worker.folder, self._feature)
+            app = App(self._worker.pipeline.cluster, tasks, self._worker.folder, [self._stage])
             STAGES[self._stage](app, replace(self._worker, tasks=tasks))
             async with app.running():
                 self._joined = True

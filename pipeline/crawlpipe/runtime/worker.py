@@ -77,11 +77,10 @@ async def running_agents(
         running_processors(settings, processors, tasks) as (chains, probation),
         HttpClient(settings.network, settings.credentials, folder, broker_disk_is_full) as client,
     ):
-        app = App(pipeline.cluster, tasks, folder)
+        app = App(pipeline.cluster, tasks, folder, [stage for stage in stages if not stage.feature])
         worker = WorkerContext(pipeline, settings, chains, client, tasks, folder, probation)
-        for stage in stages:
-            if not stage.feature:
-                STAGES[stage](app, worker)
+        for stage in app.stages:
+            STAGES[stage](app, worker)
         await pipeline.follow_tables(tasks)
         async with running_features(stages, worker) as begin_handover, app.running():
             yield

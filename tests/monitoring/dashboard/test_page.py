@@ -33,13 +33,14 @@ async def ask_to_explain(tab, url):
 
 
 @needs_chromium
-async def test_the_page_shows_the_pipeline_and_keeps_crawled_text_as_text(watched, tmp_path):
+async def test_the_page_shows_the_pipeline_and_keeps_crawled_text_as_text(watched, installation, tmp_path):
     origin = f"http://127.0.0.1:{watched.port}/"
     async with open_tab(origin, tmp_path / "profile") as tab:
         await shows_the_pipeline(tab, watched)
         await draws_a_redirect_series(tab, watched.site)
         await keeps_text_as_text(tab, watched)
         await follows_the_colour_scheme(tab)
+        await draws_the_documents_stage_once_it_is_in_use(tab, installation)
         assert not tab.errors and all(url.startswith(origin) for url in tab.requested)
         watched.worker.terminate()
         await tab.until("document.getElementById('health').textContent === 'offline'")
@@ -80,6 +81,14 @@ async def follows_the_colour_scheme(tab):
         await tab.prefer(scheme)
         colours.add(await tab.value("getComputedStyle(document.body).backgroundColor"))
     assert len(colours) == 2
+
+
+async def draws_the_documents_stage_once_it_is_in_use(tab, installation):
+    installation.run("set", "waiting", "output.documents=true")
+    await tab.until("document.querySelectorAll('.agent').length === 5")
+    assert (await tab.texts(".topic .name"))[-2:] == ["document-updates", "documents"]
+    box = "((flow) => flow.viewBox.baseVal.height - flow.getBBox().y - flow.getBBox().height)"
+    assert await tab.value(f"{box}(document.getElementById('flow'))") >= 0
 
 
 def test_dashboard_watches_workers_that_it_did_not_start(running, web, tmp_path):

@@ -35,7 +35,7 @@ class PartitionLoop:
 
     def __init__(self, frontier: Frontier, writer: CheckpointWriter, resources: FetchResources, lease: Lease) -> None:
         self._frontier, self._writer, self._resources, self._lease = frontier, writer, resources, lease
-        self._waits = ProcessorWaits(frontier, resources.processors)
+        self._waits = ProcessorWaits(frontier, resources.processors, resources.lacks)
         self._pipeline, self._figures = resources.pipeline, StatusFigures(frontier, self._waits)
         frontier.start(resources.clock.now(), self._counts_elsewhere)
         self._clock = PartitionClock(resources.clock, frontier.clock_offset)
@@ -58,10 +58,11 @@ class PartitionLoop:
             await self._room_in_inbox.wait()
 
     def wake_if_outdated(self) -> None:
-        """Wakes the loop if a crawl's settings or counts have changed, or the clock has stepped."""
+        """Wakes the loop if settings, counts or the worker's lacks have changed, or the clock has stepped."""
         crawls, progress = self._pipeline.crawls, self._pipeline.progress
         stepped = self._clock.offset() != self._frontier.clock_offset
-        if stepped or self._revision < crawls.revision or self._progress_version < progress.version:
+        has_changed = self._revision < crawls.revision or self._progress_version < progress.version
+        if stepped or has_changed or self._waits.is_outdated:
             self._woken.set()
 
     def overdue_turns(self) -> list[str]:
@@ -92,7 +93,7 @@ class PartitionLoop:
             while not self._leaving:
                 self._woken.clear()
                 self._follow_clock()
-                self._apply_settings()
+                await self._apply_settings()
                 await self._apply_inbox()
                 self._waits.end_due_holds(self._clock.now())
                 due = min(self._dispatch(self._clock.now()), self._waits.next_hold_end)
@@ -110,12 +111,14 @@ class PartitionLoop:
         if (offset := self._clock.offset()) != self._frontier.clock_offset:
             self._frontier.clock_offset, self._saved_at = offset, 0.0  # The next owner must know.
 
-    def _apply_settings(self) -> None:
+    async def _apply_settings(self) -> None:
         crawls = self._pipeline.crawls
         if self._revision < crawls.revision:
+            await self._resources.lacks.check_new_features()
             for crawl in crawls.changed_since(self._revision):
                 self._waits.configure(crawl)
             self._revision, self._saved_at = crawls.revision, 0.0  # A checkpoint confirms the change.
+        self._waits.follow_lacks()
 
     async def _apply_inbox(self) -> None:
         deadline = self._resources.clock.monotonic() + MAX_BUSY_SECONDS
@@ -137,7 +140,7 @@ class PartitionLoop:
             return
         if (order := order_of(message)) and order.revision > self._revision:
             await self._pipeline.crawls.get(order.crawl, order.revision)
-            self._apply_settings()
+            await self._apply_settings()
         self._frontier.apply(message, record.place.offset)
         if isinstance(message, Verdict):
             self._waits.note(message, self._clock.now())

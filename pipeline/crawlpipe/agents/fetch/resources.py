@@ -9,6 +9,7 @@ from crawlpipe.agents.fetch.clock import Clock
 from crawlpipe.agents.fetch.network_watch import NetworkWatch
 from crawlpipe.agents.fetch.response_batcher import ResponseBatcher
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
+from crawlpipe.agents.fetch.worker_lacks import WorkerLacks
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
@@ -33,6 +34,10 @@ class FetchResources:
     network: NetworkWatch = field(default_factory=NetworkWatch)
     running: int = 0
     waiting_for_room: dict[Callable[[], None], None] = field(default_factory=dict)  # An ordered set of loops to wake.
+    lacks: WorkerLacks = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.lacks = WorkerLacks(self.pipeline, self.tasks)
 
     @property
     def room(self) -> int:

@@ -46,6 +46,7 @@ class StatusFigures:
     def _annotate_waits(self, counts: CrawlCounts) -> None:
         name, offset = crawl_name_of(counts.crawl_id), self._frontier.clock_offset
         counts.missing_processors = self._waits.missing_here(name) if counts.open else []
+        counts.worker_lacks = self._waits.lacks_here(name) if counts.open else {}
         counts.processor_hold = shifted(self._waits.hold_end(name), -offset) if counts.open else 0.0
 
     def _longest_queues(self, crawl_id: str, names: set[str]) -> list[HostBacklog]:

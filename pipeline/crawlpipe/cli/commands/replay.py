@@ -24,6 +24,7 @@ from crawlpipe.history.replay.from_seeds_or_orders import (
     spool_seeds,
 )
 from crawlpipe.history.replay.requeue import publish_in_batches
+from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
@@ -33,6 +34,7 @@ from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.processors.selection import require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.libraries import require_libraries
 from crawlpipe.runtime.control.submit import submit_seeds, wait_for_seeds
 from crawlpipe.runtime.control.update_crawl import (
     existing_crawl,
@@ -43,6 +45,7 @@ from crawlpipe.runtime.control.update_crawl import (
 )
 from crawlpipe.runtime.control.wait import wait_for_orders
 from crawlpipe.runtime.logs import tell_user
+from crawlpipe.topology import FETCH
 
 
 class _Replay(NamedTuple):
@@ -103,6 +106,9 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
     resumed = [] if job.log_range.topic == "fetched" else [job.new_name]
     await refuse_fixed_changes(pipeline, [job.name] if job.requeue else resumed, job.changes)
     new = await _new_crawl(pipeline, old, job)
+    if new.settings.output.text_form != "none" and await _classifies(runner, job):
+        require_libraries(new.settings)
+    await pipeline.require_for(new.settings)
     if job.log_range.topic != "fetched":
         await runner.resume_setup(new if runner.setup.has_record(new) else old)
     else:
@@ -112,6 +118,14 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
     with reader_with_progress(pipeline, job.partial) as reader:
         span = await job.log_range.locate(reader, old)
         await (_reclassify if span.topic == "fetched" else _refetch)(runner, reader, job, span, old, new)
+
+
+async def _classifies(runner: OrderRunner, job: _Replay) -> bool:
+    """Whether this process, or a worker that it starts, will classify responses."""
+    services, pipeline, _ = runner.context
+    if job.log_range.topic == "fetched" or runner.workers:
+        return True
+    return runner.workers is None and (services.broker_is_private or not await live_workers(pipeline.cluster, [FETCH]))
 
 
 async def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:

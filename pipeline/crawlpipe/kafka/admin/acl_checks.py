@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import CoordinatorNotAvailableError
+from aiokafka.errors import CoordinatorNotAvailableError, KafkaError
 
 from crawlpipe.kafka.admin.topic_ids import topic_operations
-from crawlpipe.kafka.errors import AclDenied
+from crawlpipe.kafka.errors import AclDenied, requires_acl
 from crawlpipe.kafka.retry import MAX_ADMIN_SECONDS, with_retries
 
 _OPERATION_BITS = {"Read": 1 << 3, "Write": 1 << 4}  # KIP-430.
@@ -18,6 +18,12 @@ async def check_topic(admin: AIOKafkaAdminClient, topic: str) -> None:
     allowed = await with_retries(lambda: topic_operations(admin._send_request, topic), MAX_ADMIN_SECONDS)
     if allowed and (denied := [name for name, bit in _OPERATION_BITS.items() if not allowed & bit]):
         raise AclDenied(" and ".join(denied), "topic", topic)
+
+
+async def check_visible(admin: AIOKafkaAdminClient, topic: str) -> None:
+    """Checks Describe, which Kafka does whether the topic exists or not."""
+    with suppress(KafkaError), requires_acl("Describe"):
+        await topic_operations(admin._send_request, topic)
 
 
 async def check_group(admin: AIOKafkaAdminClient, group: str) -> None:

@@ -140,6 +140,7 @@ async def _create(admin: AIOKafkaAdminClient, topics: list[_Topic]) -> list[_Ref
     )
     by_name = {topic.name: topic for topic in topics}
     results = [(name, errors.for_code(code), why) for name, code, *why in response.topic_errors]
+    results.sort(key=lambda result: list(by_name).index(result[0]))  # So that an error names the same topic each time.
     return [
         _Refusal(by_name[name], error, str(why[0] if why and why[0] else error.message).rstrip("."))
         for name, error, why in results

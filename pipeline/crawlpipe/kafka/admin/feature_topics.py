@@ -1,5 +1,7 @@
 """Adds a feature's topics to the layout, once they are needed."""
 
+import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +21,8 @@ from crawlpipe.model.features import FEATURES
 
 RETRY_SECONDS = 5.0  # How often a worker asks again for a feature that the cluster has refused.
 
+log = logging.getLogger(__name__)
+
 
 class FeatureUnavailable(CrawlpipeError):
     """The cluster lacks a topic or an ACL that a feature needs. Crawls that do not ask for it are unaffected."""
@@ -29,19 +33,25 @@ class FeatureUnavailable(CrawlpipeError):
 
 
 async def provide_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
-    """Creates the feature's missing topics, verifies them and this user's ACLs, and adds them to the layout."""
+    """Does `create_feature`, and checks this user's ACLs. Like a write, it waits for brokers that are down."""
+    while True:
+        try:
+            await create_feature(cluster, layout, feature)
+            return await _check_acls(cluster, layout, feature)
+        except BrokerUnreachable as error:
+            log.warning("The topics of %s cannot be checked, so that is retried: %s", feature, error)
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+async def create_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> list[str]:
+    """Creates the feature's missing topics, verifies all, and adds them to the layout. Returns the new ones' names."""
     with _naming(feature):
         _check_names(cluster, feature)
         async with cluster.admin() as admin:
-            found, _ = await create_and_describe(cluster, admin, feature)
-            _check_size(cluster, layout, found)
-            for name in found.counts:
-                await check_topic(admin, cluster.topic(name))
-            await check_group(admin, cluster.group(feature))
-            topic = FEATURES[feature].transactions_on
-            for partition in range(found.counts[topic] if topic else 0):
-                await check_transactional_id(admin, cluster.transactional_id(partition, feature))
-        layout.add(found)
+            found, created = await create_and_describe(cluster, admin, feature)
+        _check_size(cluster, layout, found)
+    layout.add(found)
+    return created
 
 
 async def find_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> list[str]:
@@ -55,6 +65,17 @@ async def find_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> l
     if len(counts) == len(topics_of(feature)):
         layout.add(found)
     return list(counts)
+
+
+async def _check_acls(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
+    with _naming(feature):
+        async with cluster.admin() as admin:
+            for name in topics_of(feature):
+                await check_topic(admin, cluster.topic(name))
+            await check_group(admin, cluster.group(feature))
+            topic = FEATURES[feature].transactions_on
+            for partition in range(layout.partitions[topic] if topic else 0):
+                await check_transactional_id(admin, cluster.transactional_id(partition, feature))
 
 
 @contextmanager

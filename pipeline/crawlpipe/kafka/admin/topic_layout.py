@@ -9,6 +9,7 @@ from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from crawlpipe.kafka.admin.acl_checks import check_visible
 from crawlpipe.kafka.admin.create_topics import create_missing
 from crawlpipe.kafka.admin.topic_configs import (
     CONFIG_NAMES,
@@ -88,6 +89,8 @@ async def create_and_describe(
         except TopicsMissing:  # A broker learns of a new topic a moment after the controller.
             if asyncio.get_running_loop().time() > deadline:
                 raise
+            for topic in missing:
+                await check_visible(admin, topic)
             await asyncio.sleep(0.02)
 
 

@@ -15,6 +15,7 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.processors.selection import Processors, require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.libraries import require_libraries
 from crawlpipe.runtime.control.old_output import OldOutput, check_processors
 from crawlpipe.runtime.control.setup_checks import require_used_processors
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
@@ -107,7 +108,7 @@ async def _store_with_setup(
     setup = WorkerSetup(services, pipeline, say)
     is_own = await _resume_setup(services, pipeline, setup, job)
     if is_own:
-        await _require_use(services, pipeline, job)
+        await _require_code(services, pipeline, job)
     crawl = await _store_crawl(pipeline, job)
     runs_workers = bool(job.workers or services.target.functions or (services.broker and job.workers is None))
     if services.broker or runs_workers:
@@ -146,14 +147,17 @@ def _started(pipeline: Pipeline, job: CrawlJob, stored: Crawl, seeds: ForgottenS
     return with_changes(from_template(pipeline, crawl, template.get(job.name)), job.changes, "running")
 
 
-async def _require_use(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:
-    """Raises UsageError if the workers that this command starts would lack a processor that the crawl uses."""
-    if not (use := _started(pipeline, job, pipeline.crawls.named(job.name)).settings.use):
+async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:
+    """Raises UsageError if the workers that this command starts would lack a processor or a library for the crawl."""
+    settings = _started(pipeline, job, pipeline.crawls.named(job.name)).settings
+    if not settings.use and settings.output.text_form == "none":
         return
     if job.processors:
-        require_processors(job.processors, use)
+        require_libraries(settings)
+        require_processors(job.processors, settings.use)
     elif job.workers or (job.workers is None and await _needs_worker(services, pipeline)):
-        require_used_processors(services.target.settings.processors, use)
+        require_libraries(settings)
+        require_used_processors(services.target.settings.processors, settings.use)
 
 
 async def _needs_worker(services: Services, pipeline: Pipeline) -> bool:

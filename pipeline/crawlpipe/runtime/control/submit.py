@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from itertools import islice
 from typing import Self
@@ -56,12 +56,14 @@ class SeedSpool:
 
 
 async def submit_seeds(
-    pipeline: Pipeline, seeds: Iterable[Seed], crawls: Iterable[Crawl] = ()
+    pipeline: Pipeline, seeds: Iterable[Seed], crawls: Collection[Crawl] = ()
 ) -> dict[str, dict[int, int]]:
     """Writes the seeds. Returns, for each crawl, the offsets of `seeds` that its `finished` event must cover.
 
     A seed for one of `crawls` names its incarnation, so a `forget` also covers the seeds that are not yet written.
     """
+    for crawl in crawls:
+        await pipeline.require_for(crawl.settings)
     headers = {crawl.name: [(INCARNATION_HEADER, b"%d" % crawl.incarnation)] for crawl in crawls}
     covered: dict[str, dict[int, int]] = {}
     remaining, route = iter(seeds), 0

@@ -9,6 +9,7 @@ const LOWER_ROW = 172;
 const GROUPS_LEFT = 936;
 const TOPICS = { seeds: [48, ROW], orders: [332, ROW], fetched: [616, ROW], redirects: [616, LOWER_ROW] };
 const AGENTS = { admit: [190, ROW], fetch: [474, ROW], classify: [758, ROW], redirect: [474, LOWER_ROW] };
+const DOCUMENTS_ROW = 272; // Drawn only while that stage is in use.
 
 // Each arrow, and the topic whose traffic makes it move.
 const ARROWS = [
@@ -47,11 +48,11 @@ function box([x, y], { width, height }, kind, name, note) {
   );
 }
 
-function agentBox(agent) {
+function agentBox(agent, at) {
   const hasUnowned = agent.unowned.length > 0;
   const problem = agent.workers ? `${agent.unowned.length} unowned` : "no worker";
   const note = hasUnowned && !agent.lag ? problem : `lag ${count(agent.lag)}`;
-  const node = box(AGENTS[agent.stage], AGENT, hasUnowned ? "agent orphaned" : "agent", agent.stage, note);
+  const node = box(at, AGENT, hasUnowned ? "agent orphaned" : "agent", agent.stage, note);
   node.append(svg("title", {}, hasUnowned ? problem : plural(agent.workers, "worker")));
   return node;
 }
@@ -67,6 +68,22 @@ function groupBox(group, index, perSecond) {
   );
 }
 
+const isDocuments = (agent) => agent.stage === "documents";
+
+function documentsRow(agent, of) {
+  const [updates, documents] = [of(agent.topic), of("documents")];
+  return [
+    arrow(`M790 113V${DOCUMENTS_ROW - 27}`, updates > 0),
+    arrow(`M712 ${DOCUMENTS_ROW}H676`, updates > 0),
+    arrow(`M560 ${DOCUMENTS_ROW}H524`, documents > 0),
+    box([790, DOCUMENTS_ROW], { ...TOPIC, width: 156 }, "topic", agent.topic, `${rate(updates)}/s`),
+    agentBox(agent, [616, DOCUMENTS_ROW]),
+    box([468, DOCUMENTS_ROW], { ...TOPIC, width: 104 }, "topic", "documents", `${rate(documents)}/s`),
+  ];
+}
+
+export const flowViewBox = (agents) => `0 0 1180 ${agents.some(isDocuments) ? DOCUMENTS_ROW + 34 : 232}`;
+
 export function flow({ agents, rates }) {
   const of = (topic) => rates[topic] ?? 0;
   const head = { viewBox: "0 0 8 8", refX: 5, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" };
@@ -77,7 +94,8 @@ export function flow({ agents, rates }) {
     ...GROUPS.map((group, index) => arrow(fan(index), of(topicOf(group)) > 0)),
     ...NOTES.map(([x, y, note]) => svg("text", { x, y, class: "note aside" }, note)),
     ...Object.entries(TOPICS).map(([topic, at]) => box(at, TOPIC, "topic", topic, `${rate(of(topic))}/s`)),
-    ...agents.filter((agent) => agent.stage in AGENTS).map(agentBox), // An agent with no place here is not drawn.
+    ...agents.filter((agent) => agent.stage in AGENTS).map((agent) => agentBox(agent, AGENTS[agent.stage])),
+    ...agents.filter(isDocuments).flatMap((agent) => documentsRow(agent, of)),
     ...GROUPS.map((group, index) => groupBox(group, index, of(topicOf(group)))),
   ];
 }

@@ -3,7 +3,7 @@
 import { chart } from "./chart.js";
 import { GROUPS, byId, draw, getJson, html, plural } from "./dom.js";
 import { explain } from "./explain.js";
-import { flow } from "./flow.js";
+import { flow, flowViewBox } from "./flow.js";
 import * as lists from "./lists.js";
 
 const REFRESH_MS = 1000;
@@ -14,7 +14,7 @@ let samples = [];
 function topicRates({ sampled, written }) {
   samples = [...samples.filter((each) => each.sampled < sampled), { sampled, written }].slice(-RATE_SAMPLES);
   const seconds = sampled - samples[0].sampled;
-  const gain = (topic) => Math.max(0, written[topic] - samples[0].written[topic]);
+  const gain = (topic) => Math.max(0, written[topic] - (samples[0].written[topic] ?? written[topic]));
   return Object.fromEntries(Object.keys(written).map((topic) => [topic, seconds ? gain(topic) / seconds : 0]));
 }
 
@@ -40,6 +40,7 @@ function show(state) {
   showHealth(faults.length ? "unhealthy" : workers.length ? "live" : "no workers", faults);
   showNames(overview.crawls.map((crawl) => crawl.name));
   draw("figures", overview, lists.figures);
+  byId("flow").setAttribute("viewBox", flowViewBox(overview.agents));
   draw("flow", { agents: overview.agents, rates: topicRates(state) }, flow);
   draw("chart", state.timeline, chart);
   draw("crawls", overview.crawls, lists.crawls);

@@ -1,0 +1,12 @@
+"""Checks that this installation has the libraries that a crawl's settings need."""
+
+from crawlpipe.model.errors import UsageError
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.parsing.text.extract import missing_libraries
+
+
+def require_libraries(settings: CrawlSettings) -> None:
+    """Raises UsageError if this process, or a worker that it starts, could not handle the crawl's responses."""
+    if settings.output.text_form != "none" and (missing := missing_libraries()):
+        setting = "output.documents" if settings.output.documents else "output.main_text"
+        raise UsageError(f"{setting} needs {', '.join(missing)}: install crawlpipe[text].")
