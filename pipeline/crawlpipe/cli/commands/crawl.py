@@ -69,7 +69,9 @@ def crawl(
     with SeedSpool(read_seed_arguments(seed_urls, seeds_file, url_column, sheet, encoding)) as seeds:
         if not seeds.count and (seeds_file or not name):
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")
-        job = CrawlJob(name or seeds.name, seeds, common.changes, fresh, workers, port)
+        job = CrawlJob(
+            name or seeds.name, seeds, common.changes, fresh, workers, port, needs_documents=view == "documents"
+        )
         status = run_job(allow_seed_hosts(common.target, seed_urls), job, plan, as_json)
     return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0
 

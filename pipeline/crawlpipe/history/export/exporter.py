@@ -6,9 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from crawlpipe.history.export.destinations import open_destination
+from crawlpipe.history.export.document_views import write_documents
 from crawlpipe.history.export.final_urls import open_final_urls
 from crawlpipe.history.export.formats import FORMATS, RowFormat
-from crawlpipe.history.export.plan import ExportPlan
+from crawlpipe.history.export.plan import DOCUMENT_VIEWS, ExportPlan
 from crawlpipe.history.export.records import open_record_rows
 from crawlpipe.history.export.row_output import RowOutput
 from crawlpipe.history.export.views import MAX_META_COLUMNS, SEEDS_SCHEMA, SeedRows, link_rows
@@ -28,7 +29,7 @@ log = logging.getLogger(__name__)
 async def export_crawl(
     reader: LogReader, crawl: Crawl, plan: ExportPlan, warn: Callable[[str], None] = log.warning
 ) -> Counter[str | None]:
-    """Writes the export, and returns the number of rows in each group. An archive's responses count under None."""
+    """Writes the export, and counts its rows by group, or by change. An archive's responses count under None."""
     format = FORMATS[plan.format]
     with open_destination(plan.out) as file:
         if isinstance(format, RowFormat):
@@ -84,4 +85,10 @@ async def _write_records(reader: LogReader, crawl: Crawl, plan: ExportPlan, outp
         await output.write_records(rows)
 
 
-_VIEW_WRITERS = {"pages": _write_pages, "seeds": _write_seeds, "links": _write_links, "records": _write_records}
+_VIEW_WRITERS = {
+    "pages": _write_pages,
+    "seeds": _write_seeds,
+    "links": _write_links,
+    "records": _write_records,
+    **dict.fromkeys(DOCUMENT_VIEWS, write_documents),
+}

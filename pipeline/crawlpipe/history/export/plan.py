@@ -10,16 +10,20 @@ from crawlpipe.history.export.destinations import is_stream, is_writable
 from crawlpipe.history.export.formats import ENDINGS_TEXT, FORMATS, STREAM_FORMAT, ArchiveFormat, RowFormat
 from crawlpipe.history.export.views import LINK_FIELDS, SEED_FIELDS
 from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
+from crawlpipe.history.log.positions import LogPosition
+from crawlpipe.model.documents import DocumentFields
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.result_fields import ResultFields
 
+DOCUMENT_VIEWS = ("documents", "changes")
 VIEWS = {
     "pages": tuple(ResultFields.__annotations__),
     "seeds": SEED_FIELDS,
     "links": LINK_FIELDS,
     "records": ("url",),  # And whatever keys the records have.
+    **dict.fromkeys(DOCUMENT_VIEWS, tuple(DocumentFields.__annotations__)),
 }
-_NESTED = ("meta", "context", "data", "earlier", "source")  # `data.words` names a key of `data`.
+_NESTED = ("meta", "context", "data", "earlier", "source", "metadata")  # `data.words` names a key of `data`.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class ExportPlan:
     fields: Sequence[str]
     wanted: ResultFilter
     latest: bool  # Only each request's latest visit.
+    since: LogPosition | None = None  # Where the `changes` view begins.
 
     @property
     def is_archive(self) -> bool:
@@ -50,6 +55,7 @@ def plan_export(
     wanted: ResultFilter = EVERYTHING,
     latest: bool = False,
     raw_cells: bool = False,
+    since: LogPosition | None = None,
 ) -> ExportPlan:
     """Returns the plan, or raises UsageError. `-` is standard output."""
     if out != "-" and not is_writable(Path(out)):
@@ -59,10 +65,20 @@ def plan_export(
         raise UsageError("--raw-cells is for CSV: give --out FILE.csv.")
     _require_library(format, out)
     names = () if fields is None else _parse_fields(fields, view)
-    plan = ExportPlan(out, "raw_csv" if raw_cells else format, view, names, wanted, latest)
+    plan = ExportPlan(out, "raw_csv" if raw_cells else format, view, names, wanted, latest, since)
     if plan.is_archive and (view != "pages" or plan.fields or latest):
         raise UsageError("A WARC file holds every whole response, so --view, --fields and --latest do not apply.")
+    _check_document_options(plan)
     return plan
+
+
+def _check_document_options(plan: ExportPlan) -> None:
+    if plan.since and plan.view != "changes":
+        raise UsageError("--from says where the changes begin: give --view changes too.")
+    if plan.view == "changes" and not plan.since:
+        raise UsageError("--view changes needs `export --from WHERE`: start, a time, an age or an export's offsets.")
+    if plan.view in DOCUMENT_VIEWS and (plan.wanted.groups or plan.wanted.reasons or plan.latest):
+        raise UsageError("A document has no group, reason or visits, so --group, --reason and --latest do not apply.")
 
 
 def _format_of(out: str) -> str:

@@ -35,6 +35,7 @@ class RowOutput:
         is_short = format.short and plan.view == "pages"
         self.columns: Sequence[str] = plan.fields or (SHORT_PAGE_FIELDS if is_short else VIEWS[plan.view])
         self.counts: Counter[str | None] = Counter()
+        self.notes: list[str] = []  # For the user, after the warnings.
         self._unseen = [name for name in plan.fields if name not in VIEWS[plan.view]]
         self._pages_have_records = self._has_other_keys = False
 
@@ -67,6 +68,14 @@ class RowOutput:
             else:
                 self._write_columns(batch)
 
+    def write_documents(self, rows: Sequence[ExportRow]) -> None:
+        """Writes rows that have no group. As whole JSON, a removal has only its own keys."""
+        self.counts.update(row["change"] for row in rows)
+        if self._copy_json:
+            self._copy_json(self._file, map(msgspec.json.encode, rows))
+        else:
+            self._write_columns(rows)
+
     def warnings(self) -> Iterable[str]:
         """Yields what the user should know of the rows that were written."""
         plan = self._plan
@@ -78,6 +87,7 @@ class RowOutput:
             yield f"The records have over {MAX_RECORD_COLUMNS:,} keys. The further ones are in {self.columns[-1]}."
         if self._pages_have_records and not plan.fields:
             yield "These rows are pages, and some have records: `--view records` writes a row for each record."
+        yield from self.notes
 
     def _write_columns(self, rows: Sequence[ExportRow]) -> None:
         self._unseen = [name for name in self._unseen if all(_field(row, name, ...) is ... for row in rows)]

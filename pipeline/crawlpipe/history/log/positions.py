@@ -56,3 +56,8 @@ def parse_position(text: str) -> LogPosition:
     except (ValueError, OverflowError):
         forms = "start, end, PARTITION:OFFSET,..., an ISO 8601 time, or an age such as 6h"
         raise ValueError(f"{text!r} is none of {forms}") from None
+
+
+def format_offsets(offsets: ByPartition) -> str:
+    """Returns the offsets as `parse_position` reads them."""
+    return ",".join(f"{partition}:{offset}" for partition, offset in sorted(offsets.items()))

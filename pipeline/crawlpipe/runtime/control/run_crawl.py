@@ -44,6 +44,7 @@ class CrawlJob:
     port: int | None = None  # Of a local broker that it starts.
     functions: Sequence[ProcessorCode] = ()  # Those that were passed to `crawlpipe.crawl`.
     processors: Processors | None = None  # All that a worker in the caller's own process has.
+    needs_documents: bool = False  # Whether they are to be exported at the end.
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
         await tasks.watch(refuse_fixed_changes(pipeline, [] if job.fresh else [job.name], job.changes))
+        _require_documents(pipeline, job)
         target = services.target  # As given: resuming a setup changes it.
         crawl, is_own = await tasks.watch(_store_with_setup(services, pipeline, tasks, job, say))
         old_output = check_processors(target, pipeline, crawl, job.functions, is_own)
@@ -145,6 +147,11 @@ def _started(pipeline: Pipeline, job: CrawlJob, stored: Crawl, seeds: ForgottenS
     """Returns what the job makes of the stored crawl."""
     crawl, template = next_incarnation(stored, seeds) if job.fresh else stored, job.seeds.templates(job.name)
     return with_changes(from_template(pipeline, crawl, template.get(job.name)), job.changes, "running")
+
+
+def _require_documents(pipeline: Pipeline, job: CrawlJob) -> None:
+    if job.needs_documents and not _started(pipeline, job, pipeline.crawls.named(job.name)).settings.output.documents:
+        raise UsageError(f"The crawl {job.name} would have no documents: add --preset index, or set output.documents.")
 
 
 async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:
