@@ -81,6 +81,12 @@ def test_classifying_again_leaves_a_whole_crawl_and_reports_what_the_settings_ch
     assert (len(rows), {row["crawl"] for row in rows}, requests()) == (6, {"judged"}, [])
 
 
+def test_classifying_again_can_add_main_text(running, site):
+    running.run("replay", "source", "--topic", "fetched", "--as", "read", "--set", "output.main_text=text")
+    read = {row["url"] for row in running.lines("export", "read") if row["main_text"] is not None}
+    assert read == {site.url(path) for path in ("/", "/a", "/flaky")}
+
+
 def test_of_two_responses_to_one_turn_only_the_one_that_counted_is_classified(running, site):
     records = [each for each in running.records("fetched") if each.header("crawl") == b"source"]
     response = next(

@@ -1,4 +1,4 @@
-"""What the public test sites share: their texts, and how to change them. Each topic has a word that no other page has."""
+"""The public test sites' texts, and how to change them. Each topic has a word that no other page has."""
 
 TOPICS = {
     "install": "aardvark",

@@ -175,9 +175,10 @@ async def _refetch(runner: OrderRunner, reader: LogReader, job: _Replay, span: S
 
 
 async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span: Span, old: Crawl, new: Crawl) -> None:
-    pipeline, processors = reader.pipeline, load_processors(runner.context.services.target.settings.processors)
+    worker = runner.context.services.target.settings
+    pipeline, processors = reader.pipeline, load_processors(worker.processors)
     require_processors(processors, new.settings.use)
-    async with open_fetched_replay(reader, old) as replayed:
+    async with open_fetched_replay(reader, old, worker.classify.timeout) as replayed:
         await replayed.run(span, new, processors)
         if not replayed.replayed:
             raise _empty_range_error(old, span)

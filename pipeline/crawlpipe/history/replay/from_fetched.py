@@ -10,13 +10,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from crawlpipe.agents.classify.parser_pool import ParserPool, running_parsers
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.history.replay.contexts import CONTEXTS_SCHEMA, ReplayContexts
-from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier
+from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier, batches_to_fill_the_cores
 from crawlpipe.history.replay.requeue import requeue_order
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
@@ -25,7 +26,7 @@ from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import order_of, orders_message
 from crawlpipe.model.responses import Response
-from crawlpipe.processors.chains import Processors, handle_batch
+from crawlpipe.processors.chains import MAX_PROCESSOR_SECONDS, Processors
 
 _SCHEMA = """
 CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
@@ -61,15 +62,17 @@ class _Stored(NamedTuple):
 
 
 class FetchedReplay:
-    def __init__(self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection) -> None:
+    def __init__(
+        self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection, parsers: ParserPool
+    ) -> None:
         self._reader, self._old, self._entries, self._database = reader, old, entries, database
-        self._contexts, self.replayed = ReplayContexts(database), 0
+        self._contexts, self._parsers, self.replayed = ReplayContexts(database), parsers, 0
 
     async def run(self, span: Span, new: Crawl, processors: Processors) -> None:
         """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
         await self._reader.for_each(await self._reader.retained("orders"), self._store_first_verdict)
         async with self._reader.batches(span) as batches:
-            async for records in batches:
+            async for records in batches_to_fill_the_cores(batches, new):
                 responses = list(filter(self._ended_its_order, filter(None, map(self._stored, records))))
                 self.replayed += len(responses)
                 await self._first_pass(responses, new, processors)
@@ -160,9 +163,9 @@ class FetchedReplay:
         return self._entries.seen_key(order.url, order.request_digest)
 
     async def _reclassify(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
-        producer, chain = self._reader.pipeline.producer, [*processors.on_response, *processors.on_redirect]
-        reclassify = Reclassifier(new, processors, producer.limit)
-        outcomes = await handle_batch(lambda each: reclassify(each.record, each.context), responses, chain)
+        producer = self._reader.pipeline.producer
+        reclassify = Reclassifier(new, processors, producer.limit, self._parsers)
+        outcomes = await reclassify.batch([(each.record, each.context) for each in responses])
         places = await producer.publish([outcome.result for outcome in outcomes])
         for stored, outcome, place in zip(responses, outcomes, places, strict=True):
             self._store(stored.entry, outcome, place)
@@ -212,7 +215,11 @@ class FetchedReplay:
 
 
 @asynccontextmanager
-async def open_fetched_replay(reader: LogReader, old: Crawl) -> AsyncIterator[FetchedReplay]:
+async def open_fetched_replay(
+    reader: LogReader, old: Crawl, timeout: float = MAX_PROCESSOR_SECONDS
+) -> AsyncIterator[FetchedReplay]:
+    """`timeout` limits the parsing of each response that has main text."""
     with open_frontier_entries(reader, old) as entries, temp_database(_SCHEMA + CONTEXTS_SCHEMA) as database:
         await entries.load()
-        yield FetchedReplay(reader, old, entries, database)
+        async with running_parsers(timeout) as parsers:
+            yield FetchedReplay(reader, old, entries, database, parsers)
