@@ -1,7 +1,8 @@
 """A polite, durable web crawler that runs on Kafka. The names here, and in `testing`, are the whole public API."""
 
-from crawlpipe.api.functions import crawl, follow, submit, submit_async
-from crawlpipe.api.iteration import Results
+from crawlpipe.api.document import Document
+from crawlpipe.api.functions import crawl, documents, follow, refresh, submit, submit_async
+from crawlpipe.api.iteration import Documents, Results
 from crawlpipe.api.results import Hop, Result
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
@@ -14,6 +15,8 @@ from crawlpipe.version import VERSION as __version__
 
 __all__ = [
     "CrawlpipeError",
+    "Document",
+    "Documents",
     "Group",
     "Hop",
     "Link",
@@ -27,9 +30,11 @@ __all__ = [
     "__version__",
     "before_fetch",
     "crawl",
+    "documents",
     "follow",
     "on_redirect",
     "on_response",
+    "refresh",
     "submit",
     "submit_async",
 ]

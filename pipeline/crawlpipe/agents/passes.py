@@ -22,10 +22,11 @@ async def begin_next_pass(pipeline: Pipeline, finished: Crawl, allow_removals: b
     if finished.settings.output.documents:
         await pipeline.require("documents")
         ends = list((await pipeline.offsets.high_watermarks("documents")).values())
-    following = next_pass(finished.latest_pass, pipeline.progress.summary(finished.id), time.time(), ends)
+    summary = pipeline.progress.summary(finished.id)
 
     def change(stored: Crawl) -> Crawl:
-        is_same = (stored.id, stored.latest_pass) == (finished.id, finished.latest_pass)
+        following = next_pass(stored.latest_pass, summary, time.time(), ends)
+        is_same = (stored.id, stored.latest_pass.number) == (finished.id, finished.latest_pass.number)
         return replace(stored, latest_pass=replace(following, allow_removals=allow_removals)) if is_same else stored
 
     async for _ in write_changes(pipeline, [finished.name], change):

@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,6 @@ from crawlpipe.history.log.live_results import open_live_results
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
-from crawlpipe.processors.chains import Processors
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.local.processor_code import code_of_function
@@ -30,6 +28,8 @@ from crawlpipe.topology import CORE_STAGES, STAGES
 
 POLL_SECONDS = 0.1
 
+Deliver = Callable[[CrawlRun, BackgroundRun], Awaitable[None]]  # Runs a started crawl, and passes on what it gives.
+
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +37,13 @@ def prepare_crawl(
     target: ClusterTarget, changes: Mapping[str, Any], seeds: object, name: str | None, functions: Any, fresh: bool
 ) -> Results:
     """Checks the arguments, and returns results that run the crawl when they are iterated."""
+    target, job = prepare_job(target, changes, seeds, name, functions)
+    return Results(partial(run_job, target, replace(job, fresh=fresh), _deliver_pages))
+
+
+def prepare_job(
+    target: ClusterTarget, changes: Mapping[str, Any], seeds: object, name: str | None, functions: Any
+) -> tuple[ClusterTarget, CrawlJob]:
     name = None if name is None else parse_argument("name", check_crawl_name, name)
     functions = list_functions(functions) if functions else []
     processors = parse_processors(target.settings.processors, functions) if functions else None
@@ -45,11 +52,10 @@ def prepare_crawl(
     spool = SeedSpool(_with_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
     workers = 0 if processors else None
-    job = CrawlJob(name or spool.name, spool, changes, fresh, workers, functions=code, processors=processors)
-    weakref.finalize(job, spool.__exit__)
+    job = CrawlJob(name or spool.name, spool, changes, workers=workers, functions=code, processors=processors)
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
-    return Results(partial(_run_crawl, target, job, processors))
+    return target, job
 
 
 def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
@@ -58,15 +64,15 @@ def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
         yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
-def _run_crawl(target: ClusterTarget, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
+def run_job(target: ClusterTarget, job: CrawlJob, deliver: Deliver, background: BackgroundRun) -> None:
     with as_crawlpipe_error():
         run_event_loop(background, check_settings(target.settings))
         with open_crawl_services(target, job) as services:
-            run_event_loop(background, _crawl(services, job, processors, background))
+            run_event_loop(background, _crawl(services, job, deliver, background))
 
 
-async def _crawl(services: Services, job: CrawlJob, processors: Processors | None, background: BackgroundRun) -> None:
-    if processors and not services.broker and await live_workers(services.cluster, CORE_STAGES):
+async def _crawl(services: Services, job: CrawlJob, deliver: Deliver, background: BackgroundRun) -> None:
+    if (processors := job.processors) and not services.broker and await live_workers(services.cluster, CORE_STAGES):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."
@@ -77,9 +83,9 @@ async def _crawl(services: Services, job: CrawlJob, processors: Processors | Non
         if processors:
             services.fit_to_disk(1)
             async with local_worker(services, STAGES, processors) as tasks:
-                await tasks.watch(running.tasks.watch(_deliver_pages(running, background)))
+                await tasks.watch(running.tasks.watch(deliver(running, background)))
         else:
-            await running.tasks.watch(_deliver_pages(running, background))
+            await running.tasks.watch(deliver(running, background))
 
 
 async def _deliver_pages(running: CrawlRun, background: BackgroundRun) -> None:

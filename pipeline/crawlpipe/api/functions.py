@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from crawlpipe.api.iteration import Results
+from crawlpipe.api.iteration import Documents, Results
 from crawlpipe.model.groups import Group
 from crawlpipe.model.seeds import Seed
 from crawlpipe.processors.chains import Processor
@@ -41,6 +41,45 @@ def crawl(
         settings = {**(settings or {}), "scope.max_depth": depth}
     target, changes = resolve_target(broker, data, prefix, config, settings, allow_network)
     return prepare_crawl(target, add_preset(preset, changes), seeds, name, processors, fresh)
+
+
+def documents(
+    name: str,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Documents:
+    """Yields a crawl's present documents, sorted by URL. It fetches nothing."""
+    from crawlpipe.api.indexing import prepare_documents
+    from crawlpipe.api.targets import resolve_target
+
+    return prepare_documents(resolve_target(broker, data, prefix, config, settings)[0], name)
+
+
+def refresh(
+    name: str,
+    *,
+    allow_removals: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    processors: Processor | Iterable[Processor] = (),
+    allow_network: str | Iterable[str] | None = None,
+    broker: str | None = None,
+    data: str | os.PathLike[str] | None = None,
+    prefix: str | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> Documents:
+    """Runs one more pass over a crawl that has documents, and then yields each that it added, changed or removed.
+
+    If the loop does not reach its end, the next refresh yields those changes too.
+    """
+    from crawlpipe.api.indexing import prepare_refresh
+    from crawlpipe.api.targets import resolve_target
+
+    target, changes = resolve_target(broker, data, prefix, config, settings, allow_network)
+    return prepare_refresh(target, changes, name, processors, allow_removals)
 
 
 def submit(

@@ -11,11 +11,14 @@ import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from crawlpipe.api.document import Document
 from crawlpipe.api.results import Result
 
 RECANCEL_SECONDS = 8.0  # Then the work is cancelled again, since aiokafka can swallow a cancellation.
+
+_T = TypeVar("_T")
 
 
 class _StopRequested(BaseException):
@@ -23,7 +26,7 @@ class _StopRequested(BaseException):
 
 
 class _Delivery(NamedTuple):
-    batch: Iterable[Result]
+    batch: Iterable[Any]
     consumed: "Future[None]"
     next: "Future[_Delivery | None]"
 
@@ -63,7 +66,7 @@ class BackgroundRun:
             raise _StopRequested
         task.result()
 
-    async def deliver(self, batch: Iterable[Result]) -> None:
+    async def deliver(self, batch: Iterable[Any]) -> None:
         """Passes a batch to the caller, and waits until it is consumed. It is iterated on the caller's thread."""
         pending, self._next, consumed = self._next, _new_future(), _new_future()
         pending.set_result(_Delivery(batch, consumed, self._next))
@@ -85,19 +88,14 @@ class BackgroundRun:
             self.ended.set_result(None)
 
 
-class Results:
-    """Results to loop over, with `for` or `async for`.
-
-    Nothing starts until a loop does, and all that it started stops when the loop ends, however it ends.
-    """
-
+class _Loop(Generic[_T]):
     def __init__(self, source: Callable[[BackgroundRun], None]) -> None:
         self._source = source
 
     def __repr__(self) -> str:
-        return "<Results: nothing runs until you loop over them>"
+        return f"<{type(self).__name__}: nothing runs until you loop over them>"
 
-    def __iter__(self) -> Generator[Result, None, None]:
+    def __iter__(self) -> Generator[_T, None, None]:
         background = BackgroundRun(self._source)
         try:
             pending = background.start()
@@ -109,14 +107,25 @@ class Results:
             background.stop()
             background.join()
 
-    def __aiter__(self) -> AsyncGenerator[Result, None]:
+    def __aiter__(self) -> AsyncGenerator[_T, None]:
         background = BackgroundRun(self._source)
         results = _iterate_async(background)
         weakref.finalize(results, background.stop)  # After a `break`, the event loop closes a generator only later.
         return results
 
 
-async def _iterate_async(background: BackgroundRun) -> AsyncGenerator[Result, None]:
+class Results(_Loop[Result]):
+    """Results to loop over, with `for` or `async for`.
+
+    Nothing starts until a loop does, and all that it started stops when the loop ends, however it ends.
+    """
+
+
+class Documents(_Loop[Document]):
+    """Documents to loop over, in the same way as `Results`."""
+
+
+async def _iterate_async(background: BackgroundRun) -> AsyncGenerator[Any, None]:
     pending = background.start()
     try:
         while delivery := await asyncio.wrap_future(pending):

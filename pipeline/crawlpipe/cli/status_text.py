@@ -89,6 +89,18 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
     for host in status.hosts:
         why = "" if status.state == "paused" or status.waiting_for else f", waiting for {host.why}"
         yield f"  {host.host}: {host.open:,} queued{why}"
+    yield from _refresh_lines(status)
+
+
+def _refresh_lines(status: CrawlStatus) -> Iterator[str]:
+    if status.next_refresh_at:
+        yield f"  Its next pass is due at {status.next_refresh_at}, if a worker is running then."
+    if figures := status.documents:
+        counts = ", ".join(f"{figures[name]:,} {name}" for name in ("added", "changed", "removed", "unchanged"))
+        yield f"  Documents{'' if status.state == 'finished' else ' so far'}: {counts}."
+        if withheld := figures["withheld"]:
+            remedy = f"If that is right, run `crawlpipe refresh {status.name} --allow-removals`."
+            yield f"  It kept {plural(withheld, 'document')} that the site no longer has: too many at once. {remedy}"
 
 
 def overview_lines(overview: Overview) -> Iterator[str]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.groups import Group
-from crawlpipe.model.orders import Order, Purpose, derive_id
+from crawlpipe.model.orders import Order, Purpose, Role, derive_id
 from crawlpipe.model.progress import BulkUpdateKind
 
 
@@ -34,11 +34,25 @@ def take_into_pass(state: FrontierState, known: KeyedEntry) -> None:
     if entry.state is not OrderState.DONE or entry.pass_number >= state.pass_number(order.crawl_id) or order.repeat:
         return
     is_first = key == state.first_key(order)
-    # A redirect series makes its later orders anew, and so do a login and a shorter path.
-    if _is_abandoned(state, entry) or not (is_first or (order.is_visit and not order.chain)):
+    if (
+        (not is_first and _has_replaced_first(state, entry))
+        or _is_abandoned(state, entry)
+        or not (is_first or (order.is_visit and not order.chain))
+    ):
         state.save(key, entry, None)
     else:
         state.add(key, _next_entry(entry, _next_order(state, order, is_first), is_first), entry)
+
+
+def _has_replaced_first(state: FrontierState, later: Entry) -> bool:
+    """Gives a URL's first order the spelling of a later link, if only that one could be requested."""
+    order, key = later.order, state.first_key(later.order)
+    first = state.store.entry(key)
+    if not (first and later.attempts and order.is_page and order.role is Role.LINK and not order.chain):
+        return False
+    if replaces := first.order.url != order.url and not (first.attempts or first.paid or first.order.answers_seed):
+        state.store.amend(key, replace(first, order=replace(first.order, url=order.url), paid=True))
+    return replaces
 
 
 def _is_abandoned(state: FrontierState, entry: Entry) -> bool:

@@ -14,6 +14,7 @@ from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.features import features_of
+from crawlpipe.model.progress import DocumentCounts
 from crawlpipe.model.settings import CrawlSettings
 
 
@@ -77,7 +78,7 @@ class Pipeline:
         last, summary = self.progress.last_events.get(crawl.id), self.progress.summary(crawl.id)
         if last is None or last.event != "finished" or last.admitted != summary.admitted or summary.open:
             return False
-        return last.pass_number == crawl.latest_pass.number and not self.may_reopen(crawl)
+        return last.pass_number >= crawl.latest_pass.number and not self.may_reopen(crawl)
 
     def may_reopen(self, crawl: Crawl) -> bool:
         """Whether some partition has yet to begin the crawl's pass, or to apply settings that may lift a limit."""
@@ -85,6 +86,14 @@ class Pipeline:
         if summary.counts and summary.pass_number < crawl.latest_pass.number:
             return True
         return summary.is_cut and crawl.state == "running" and not self.has_applied(crawl.revision)
+
+    def document_figures(self, crawl: Crawl) -> dict[str, int] | None:
+        """Returns what the crawl's latest pass has done to its documents so far, or None if it keeps none."""
+        if not crawl.settings.output.documents:
+            return None
+        counts = self.progress.documents.get(crawl.name) or DocumentCounts(crawl.name)
+        is_latest = (counts.incarnation, counts.pass_number) >= (crawl.incarnation, crawl.latest_pass.number)
+        return (counts if is_latest else DocumentCounts(crawl.name, total=counts.total)).figures
 
     def has_applied(self, revision: int) -> bool:
         """Whether every partition that holds orders has applied `crawls` up to that revision."""

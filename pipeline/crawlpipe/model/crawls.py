@@ -41,7 +41,8 @@ class Pass(Struct, frozen=True, omit_defaults=True):
     began: float = 0.0
     last_whole: int = 0  # The latest earlier pass in which no page ended in a 304, so that every link was seen.
     allow_removals: bool = False
-    documents_from: tuple[int, ...] = ()  # The end offsets of `documents` when it began.
+    documents_from: tuple[int, ...] = ()  # The offsets of `documents` at which its changes begin.
+    unreported: bool = False  # A `refresh` has yet to give them to its user, so the next pass's begin there too.
 
 
 class Crawl(Struct, frozen=True, omit_defaults=True):

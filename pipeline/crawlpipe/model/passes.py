@@ -17,9 +17,11 @@ WHOLE_PASS_INTERVAL = 10
 
 def next_pass(last: Pass, ended: CrawlSummary, now: float, documents_from: Sequence[int]) -> Pass:
     """Returns the pass that follows a finished one."""
-    saw_all_links = not any(labels.keys() & {"not_modified", OTHER_LABELS} for labels in ended.totals.values())
+    labels = {label for counts in ended.totals.values() for label in counts}
+    saw_all_links = not (ended.open or labels & {"not_modified", OTHER_LABELS})
     last_whole = last.number if saw_all_links else last.last_whole
-    return Pass(last.number + 1, now, last_whole, documents_from=tuple(documents_from))
+    offsets = last.documents_from if last.unreported else tuple(documents_from)
+    return Pass(last.number + 1, now, last_whole, documents_from=offsets, unreported=last.unreported)
 
 
 def reading_digest(settings: CrawlSettings) -> str:

@@ -109,6 +109,11 @@ class LastEvent(Struct, frozen=True, omit_defaults=True, gc=False, tag="announce
     covers: dict[str, list[int]] = field(default_factory=dict)  # The end offsets of `seeds` and `orders`.
     started_at: float = 0.0  # Of the first `started` event of the crawl's latest pass.
     pass_number: int = 0
+    reopened: bool = False  # That pass had finished before.
+
+    @property
+    def has_finished(self) -> bool:
+        return self.event == "finished" or self.reopened
 
 
 class DocumentCounts(Struct, omit_defaults=True, tag="documents"):

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass, field, replace
 
+from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.messages import rfc3339
 from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.model.progress import HostBacklog
 from crawlpipe.monitoring.crawl_waits import awaited_by_fetch, awaited_stage
@@ -42,6 +44,9 @@ class CrawlStatus:
     hosts: list[SlowHost]
     cuts: dict[str, int] = field(default_factory=dict)  # Pages that a limit cut short, by setting.
     waiting_for: str | None = None  # What keeps the crawl itself from running, on any partition, or from finishing.
+    refreshes: int = 0  # Passes after the first. All counts are the latest pass's.
+    next_refresh_at: str | None = None  # By `refresh.every`.
+    documents: dict[str, int] | None = None  # What the latest pass has done to them so far.
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
@@ -66,6 +71,9 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
         hosts[:MAX_HOSTS],
         summary.cuts,
         waiting_for,
+        summary.pass_number,
+        rfc3339(due) if (due := next_pass_at(pipeline, crawl)) else None,
+        pipeline.document_figures(crawl),
     )
 
 

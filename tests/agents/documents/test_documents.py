@@ -301,3 +301,23 @@ async def test_through_crashes_and_replays_each_pass_ends_with_the_sites_documen
             url for url in before.keys() | world.documents.keys() if before.get(url) != world.documents.get(url)
         }
         assert [url for _, url in sorted(changes, key=lambda each: each[1])] == sorted(differing)
+
+
+async def test_a_document_has_no_ignored_parameter_and_outlasts_a_robots_rule_against_one():
+    web = {f"{A}/": article("Home.", "/a?utm_source=x", "/b?utm_source=x", "/c"), f"{A}/c": article("C.", "/a")}
+    web |= {f"{A}/a": article("A."), f"{A}/b?utm_source=x": article("B.")}
+    web[f"{A}/robots.txt"] = Answer(200, "User-agent: *\nDisallow: /a?")
+    world = await indexed(web, "scope.ignore_parameters=tracking")
+    assert aliases(world) == {"/": [], "/a": [], "/b": [], "/c": []}
+    for text in ("Edited.", "Edited again."):
+        web[f"{A}/a"] = article(text)
+        assert await world.refresh() == [("changed", f"{A}/a")]
+
+
+async def test_a_page_that_only_frames_a_picture_is_no_document():
+    web = {
+        f"{A}/": article("Home.", "/detail?media=a.png", "/about/b.png"),
+        f"{A}/detail?media=a.png": article("Size."),
+    }
+    world = await indexed(web | {f"{A}/about/b.png": article("How it was drawn. " * 100)})
+    assert sorted(aliases(world)) == ["/", "/about/b.png"]

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from crawlpipe.agents.classify.main_text import wants_text
 from crawlpipe.agents.classify.on_response import may_be_listing
-from crawlpipe.parsing.body.charsets import is_text, media_type
+from crawlpipe.parsing.body.charsets import is_text
 from crawlpipe.parsing.body.content_encoding import BadEncoding, decode_body
 from crawlpipe.parsing.body.size_limits import body_limit
+from crawlpipe.parsing.body.wanted_types import wanted_media_type
 from crawlpipe.parsing.sitemaps.parser import is_sitemap_larger_than
 from crawlpipe.parsing.text.extract import kind_of
 from crawlpipe.processors.contexts import ResponseContext
@@ -63,7 +64,7 @@ def _weigh(context: ResponseContext, max_light: int) -> Weight:
 
 
 def _media_type(context: ResponseContext, body: bytes) -> str | None:
-    return media_type(context.exchange.values("content-type"), body)[0]
+    return wanted_media_type(context.exchange.values("content-type"), body, context.settings.fetch.types)[0]
 
 
 def _unknown(context: ResponseContext) -> Weight:

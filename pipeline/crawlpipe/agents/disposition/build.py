@@ -143,7 +143,7 @@ def _last_visit(
 def _is_expendable(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> bool:
     """Whether the URL has no page that the crawl wants. A failure that may pass leaves that as it was."""
     if decision.group is Group.SUCCESSFUL:
-        return settings.output.documents and has_no_document(decision, findings)
+        return settings.output.documents and has_no_document(response.order.url, decision, findings)
     earlier = response.turn.earlier
     return earlier is None or earlier.expendable or is_gone(response, decision, findings, settings)
 

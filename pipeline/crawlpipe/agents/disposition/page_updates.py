@@ -15,6 +15,9 @@ from crawlpipe.model.seen_keys import seen_key
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.urls import origin_of
 
+MAX_CAPTION_CHARACTERS = 1000
+
+_PICTURE_URL = re.compile(r"\.(?:png|jpe?g|gif|svg|webp)$", re.IGNORECASE)  # As of a wiki's page about an upload.
 _GONE = {"http_404", "http_410", "robots_disallowed", "unwanted_type"}
 _PERMANENT = (301, 308)
 _LOGIN_URL = re.compile(r"(?<![a-z])(?:log|sign)[-_]?(?:in|on)(?![a-z-])", re.IGNORECASE)
@@ -29,11 +32,12 @@ def is_gone(response: Response, decision: Decision, findings: Findings, settings
     return _is_move(response.order.url, response.exchange.status, findings.location, settings)
 
 
-def has_no_document(decision: Decision, findings: Findings) -> bool:
-    """Whether a page was read whole, and is not to be indexed or has no text."""
-    content = findings.content
+def has_no_document(url: str, decision: Decision, findings: Findings) -> bool:
+    """Whether a page was read whole, and is not to be indexed, has no text, or only frames a picture."""
+    content, text = findings.content, findings.content["main_text"]
     is_whole = decision.group is Group.SUCCESSFUL and not content["truncated"]
-    return is_whole and bool(content["noindex"] or content["main_text"] == "")
+    is_frame = text is not None and len(text) < MAX_CAPTION_CHARACTERS and _PICTURE_URL.search(url)
+    return is_whole and bool(content["noindex"] or text == "" or is_frame)
 
 
 def page_updates(
@@ -51,7 +55,7 @@ def page_updates(
             hop for hop, to in zip(response.hops, targets, strict=True) if _is_move(hop.url, hop.status, to, settings)
         )
         yield from (update(hop.url, "gone") for hop in moves)
-    if is_gone(response, decision, findings, settings) or has_no_document(decision, findings):
+    if is_gone(response, decision, findings, settings) or has_no_document(order.url, decision, findings):
         yield update(order.url, "gone")
     elif decision.reason == "not_modified":
         yield update(order.url, "unchanged")

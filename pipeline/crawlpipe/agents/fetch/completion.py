@@ -136,10 +136,10 @@ class _EventPublisher:
     ) -> LastEvent:
         last = self._last_events.get(of.crawl_id)
         if last is None or last.pass_number < of.pass_number:
-            began = now
+            began, reopened = now, False
         else:
-            began = last.started_at or (last.at if last.event == "started" else 0.0)
-        return LastEvent(of.crawl_id, event, of.admitted, of.seeds_seen, now, covers, began, of.pass_number)
+            began, reopened = last.started_at or (last.at if last.event == "started" else 0.0), last.has_finished
+        return LastEvent(of.crawl_id, event, of.admitted, of.seeds_seen, now, covers, began, of.pass_number, reopened)
 
     async def _publish_started(self) -> None:
         now, started = time.time(), self._started()
@@ -172,8 +172,7 @@ def _last_event_message(crawl_id: str, event: LastEvent | None) -> Message:
 def _finished_event(pipeline: Pipeline, summary: CrawlSummary, now: float, offsets: dict[str, list[int]]) -> Message:
     counts = {"pages": summary.done, "totals": summary.totals, "retries": summary.retries, "dropped": summary.dropped}
     name = crawl_name_of(summary.crawl_id)
-    documents = pipeline.progress.documents.get(name) if name in pipeline.crawls.asking_for["documents"] else None
-    passes = {"refreshes": summary.pass_number, "documents": documents.figures if documents else None}
+    passes = {"refreshes": summary.pass_number, "documents": pipeline.document_figures(pipeline.crawls.named(name))}
     return event_message("finished", name, now, **counts, **passes, offsets=offsets)
 
 

@@ -1,19 +1,15 @@
 """`crawlpipe crawl`"""
 
-import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 
 import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.commands.export import raw_cells_option, run_export, view_option
-from crawlpipe.cli.failure_causes import report_failure_causes
-from crawlpipe.cli.output import print_report
+from crawlpipe.cli.crawl_end import report_end, resumable
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.seed_arguments import read_seed_arguments
-from crawlpipe.cli.status_text import describe_crawl, status_lines
-from crawlpipe.history.export.destinations import is_stdout
+from crawlpipe.cli.status_text import describe_crawl
 from crawlpipe.history.export.formats import ENDINGS_TEXT
 from crawlpipe.history.export.plan import ExportPlan, plan_export
 from crawlpipe.inputs.text_encodings import Encoding
@@ -78,12 +74,8 @@ def crawl(
 
 def run_job(target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:
     """Runs a crawl to its end, exports it if there is a plan, and reports and returns its status."""
-    try:
-        with open_crawl_services(target, job) as services:
-            return run_until_signal(_crawl(services, job, plan, as_json))
-    except KeyboardInterrupt:
-        tell_user(f"Stopped. Nothing is lost: the same command{', without --fresh,' if job.fresh else ''} resumes.")
-        raise
+    with resumable(job), open_crawl_services(target, job) as services:
+        return run_until_signal(_crawl(services, job, plan, as_json))
 
 
 async def _crawl(services: Services, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:
@@ -94,12 +86,12 @@ async def _crawl(services: Services, job: CrawlJob, plan: ExportPlan | None, as_
             tell_user(old_output[0])
         status = await with_progress(running.pipeline, running.tasks, job.name, running.submit_and_wait())
         if running.had_nothing_to_do:
-            tell_user("This crawl had already finished. --fresh crawls it anew.")
+            tell_user(
+                f"This crawl had already finished. --fresh crawls it anew, and `refresh {job.name}` finds changes."
+            )
         if plan:
             await running.tasks.watch(run_export(running.pipeline, running.crawl, plan))
-        with redirect_stdout(sys.stderr if plan and is_stdout(plan.out) else sys.stdout):
-            print_report(status, status_lines(status), as_json)
-        await running.tasks.watch(report_failure_causes(running.pipeline, status))
+        await report_end(running, status, plan, as_json)
         for line in old_output:
             tell_user(line)
         return status

@@ -12,10 +12,7 @@ from crawlpipe.model.urls import host_of
 
 
 async def write_documents(reader: LogReader, crawl: Crawl, plan: ExportPlan, output: RowOutput) -> None:
-    if not await has_documents(reader, crawl):
-        raise CrawlpipeError(
-            f"The crawl {crawl.name} has no documents: they need output.documents, as `crawl --preset index` sets it."
-        )
+    await require_documents(reader, crawl)
     starts = await changes_start(reader, plan.since) if plan.since else None
     ends = await reader.pipeline.offsets.high_watermarks("documents")
     batches = (
@@ -24,6 +21,13 @@ async def write_documents(reader: LogReader, crawl: Crawl, plan: ExportPlan, out
     async for rows in batches:
         output.write_documents([row for row in rows if plan.wanted.matches(None, None, host_of(row["url"]))])
     output.notes.append(f"For the changes after this export: --view changes --from {format_offsets(ends)}")
+
+
+async def require_documents(reader: LogReader, crawl: Crawl) -> None:
+    if not await has_documents(reader, crawl):
+        raise CrawlpipeError(
+            f"The crawl {crawl.name} has no documents: they need output.documents, as `crawl --preset index` sets it."
+        )
 
 
 async def has_documents(reader: LogReader, crawl: Crawl) -> bool:

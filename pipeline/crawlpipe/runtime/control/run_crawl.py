@@ -17,6 +17,7 @@ from crawlpipe.processors.selection import Processors, require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.libraries import require_libraries
 from crawlpipe.runtime.control.old_output import OldOutput, check_processors
+from crawlpipe.runtime.control.refresh import Refresh, choose_pass, require_refreshable
 from crawlpipe.runtime.control.setup_checks import require_used_processors
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
 from crawlpipe.runtime.control.update_crawl import (
@@ -45,6 +46,7 @@ class CrawlJob:
     functions: Sequence[ProcessorCode] = ()  # Those that were passed to `crawlpipe.crawl`.
     processors: Processors | None = None  # All that a worker in the caller's own process has.
     needs_documents: bool = False  # Whether they are to be exported at the end.
+    refresh: Refresh | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContext
 async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], None]) -> AsyncIterator[CrawlRun]:
     async with services.pipeline(create=True) as (pipeline, tasks):
         await tasks.watch(pipeline.follow_tables(tasks))
+        if job.refresh:
+            await tasks.watch(require_refreshable(pipeline, job.name))
         stored = pipeline.crawls.named(job.name)
         if not job.seeds.count and (job.fresh or not pipeline.progress.summary(stored.id).admitted):
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
@@ -112,6 +116,8 @@ async def _store_with_setup(
     if is_own:
         await _require_code(services, pipeline, job)
     crawl = await _store_crawl(pipeline, job)
+    if job.refresh:
+        crawl = await choose_pass(pipeline, crawl, job.refresh, say)
     runs_workers = bool(job.workers or services.target.functions or (services.broker and job.workers is None))
     if services.broker or runs_workers:
         await setup.pause_all_but(job.name)
@@ -127,7 +133,7 @@ async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSet
     stored, is_own = pipeline.crawls.named(job.name), not setup.others_run or bool(job.workers)
     if job.fresh:
         return is_own
-    only_reads = pipeline.is_finished(stored) and not (job.seeds.count or job.changes or job.workers)
+    only_reads = pipeline.is_finished(stored) and not (job.seeds.count or job.changes or job.workers or job.refresh)
     if only_reads and (setup.others_run or setup.lacks_functions(stored)):
         if services.workers:
             services.workers.stop()
@@ -151,7 +157,8 @@ def _started(pipeline: Pipeline, job: CrawlJob, stored: Crawl, seeds: ForgottenS
 
 def _require_documents(pipeline: Pipeline, job: CrawlJob) -> None:
     if job.needs_documents and not _started(pipeline, job, pipeline.crawls.named(job.name)).settings.output.documents:
-        raise UsageError(f"The crawl {job.name} would have no documents: add --preset index, or set output.documents.")
+        remedy = "set output.documents=true" if job.refresh else "add --preset index, or set output.documents=true"
+        raise UsageError(f"The crawl {job.name} would have no documents: {remedy}.")
 
 
 async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:

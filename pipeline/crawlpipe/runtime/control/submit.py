@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
 from itertools import islice
@@ -27,6 +28,7 @@ class SeedSpool:
 
     def __init__(self, seeds: Iterable[Seed]) -> None:
         self._file = tempfile.SpooledTemporaryFile(max_size=2**20)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)  # The Python API's has no `with` around its use.
         self.count, first_host, digest = 0, "", blake2b(digest_size=3)
         self.crawls: set[str | None] = set()  # Those that the seeds name.
         self._templates: dict[str | None, str] = {}  # The first that each one's seeds name.
