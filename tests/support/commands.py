@@ -11,6 +11,7 @@ from crawlpipe.kafka.admin.topic_layout import check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import open_pipeline
+from crawlpipe.kafka.topic_catalog import declared_topics
 from tests.support.web import NETWORK
 
 COMMAND = [sys.executable, "-m", "crawlpipe"]
@@ -76,6 +77,8 @@ class Installation:
         """All that a topic holds now."""
 
         async def read(pipeline):
+            if feature := declared_topics()[topic].feature:
+                assert await pipeline.has_topics(feature)
             starts, ends = await pipeline.offsets.starts(topic), await pipeline.offsets.ends(topic)
             return [record async for records in read_range(pipeline.cluster, topic, starts, ends) for record in records]
 

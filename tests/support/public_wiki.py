@@ -37,7 +37,8 @@ class PublicWiki(DokuWiki, EditablePages):
     title = "Public wiki"
 
     def page_url(self, name):
-        return self.url(f"/doku.php?id={_id(name)}")
+        """Returns the one that the page names as canonical."""
+        return self.url("/" if name == "start" else f"/doku.php?id={_id(name)}")
 
     def add_page(self, name, text, linked_from=None):
         """A link to it changes the text of `linked_from` too. Without one, no link that robots follow leads to it."""
