@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import many_crawls, memory, scale, speed, storage
+from benchmarks import documents, many_crawls, memory, scale, speed, storage
 from benchmarks.manuals import serving
 
 WORKLOADS = {
@@ -17,6 +17,7 @@ WORKLOADS = {
     "idle": scale.idle,
     "memory-http": memory.over_http,
     "memory-https": memory.over_https,
+    "documents": documents.documents,
     "many-crawls": many_crawls.many_crawls,
     "storage": storage.storage,
 }

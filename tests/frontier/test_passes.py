@@ -1,9 +1,12 @@
 """A pass visits every known page again, and leaves the frontier no larger."""
 
+import pickle
+
 import pytest
 
 from crawlpipe.agents.passes import begin_next_pass
-from crawlpipe.model.passes import WHOLE_PASS_INTERVAL
+from crawlpipe.model.passes import WHOLE_PASS_INTERVAL, reading_digest
+from crawlpipe.model.settings import CrawlSettings
 from tests.support.documents import cached
 from tests.support.memory import Answer, World, moved, page
 
@@ -169,3 +172,7 @@ async def test_a_pass_over_many_pages_survives_its_owner_at_any_step(monkeypatch
     await world.run()
     assert totals(world) == {"http_200": 21}
     assert {entry.pass_number for entry in world.entries() if not entry.order.shared} == {1}
+
+
+def test_the_digest_of_the_settings_is_the_same_in_a_child_process():
+    assert reading_digest(pickle.loads(pickle.dumps(CrawlSettings()))) == reading_digest(CrawlSettings())

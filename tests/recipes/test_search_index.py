@@ -85,7 +85,9 @@ def test_python_gives_the_same_and_refresh_every_follows_the_site_by_itself(inst
         installation.run("set", "docs", "politeness.delay=0")
         printed = python(installation, "-c", program.replace(EXAMPLE, site.url()))
         assert [line.split()[0] for line in printed.splitlines()] == sorted(map(site.page_url, site.pages))
-        assert installation.json("status", "docs")["crawls"][0]["totals"]["disregard"]["not_modified"] >= len(site.pages)
+        assert installation.json("status", "docs")["crawls"][0]["totals"]["disregard"]["not_modified"] >= len(
+            site.pages
+        )
 
         site.delete_page("faq")
         left_early = "import crawlpipe\nfor each in crawlpipe.refresh('docs'): break"

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Pass
 from crawlpipe.model.orders import derive_id
@@ -26,5 +24,4 @@ def next_pass(last: Pass, ended: CrawlSummary, now: float, documents_from: Seque
 
 def reading_digest(settings: CrawlSettings) -> str:
     """Returns a hash of the settings that decide what is made of a page. A 304 holds only while they stay the same."""
-    encoded = msgspec.json.encode([settings.scope, settings.fetch, settings.output, settings.groups, settings.use])
-    return "" if encoded == b"[{},{},{},{},null]" else derive_id(encoded)[:8]
+    return derive_id(settings.scope, settings.fetch, settings.output, settings.groups, settings.use)[:8]
