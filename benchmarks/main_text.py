@@ -84,6 +84,8 @@ def exported_texts(export: Path) -> dict[str, str]:
 def survival(markup: str, content: str) -> Counter[str]:
     """Counts the code blocks and tables under the selector `content`, and those that the Markdown has unchanged."""
     before = LexborHTMLParser(markup)
+    for permalink in before.css("a.headerlink"):
+        permalink.decompose()
     after = LexborHTMLParser(MARKDOWN.render(html_main_text(markup, "http://a.example/", markdown=True)))
     counts: Counter[str] = Counter()
     for kind, selector, read in (("code blocks", "pre", _code), ("tables", "table", _cells)):

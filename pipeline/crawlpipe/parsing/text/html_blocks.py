@@ -5,16 +5,10 @@ from itertools import islice
 
 from turbohtml import Element, Node, Text
 
-from crawlpipe.parsing.text.html_page import HEADINGS, holds
+from crawlpipe.parsing.text.html_page import BLOCKS, HEADINGS, holds
 
 MAX_SPAN = 50  # Columns or rows that one cell may cover.
 MAX_PLACES_PER_CELL = 20  # A table whose grid would be emptier than this is written as paragraphs.
-
-BLOCKS = (
-    f"{HEADINGS}, address, article, aside, blockquote, caption, center, dd, details, div, dl, dt, fieldset, figcaption,"
-    "figure, footer, form, header, hgroup, hr, legend, li, main, menu, nav, ol, p, pre, section, summary,"
-    "table, tbody, td, tfoot, th, thead, tr, ul"
-)
 
 _LINE_NUMBERS = "td:is(.linenos, .gutter, .rouge-gutter), pre :is(.linenos, .lineno, .ln, .line-numbers-rows)"
 _LANGUAGE = re.compile(r"(?:(?<!\S)(?:language|lang|highlight)-|^(?:code|file) )([\w+#-]{1,30})(?!\S)", re.ASCII)
@@ -26,7 +20,7 @@ Grid = list[list[Element | None]]
 def simplify_code_blocks(content: Element) -> None:
     """Leaves each `pre` with only its text, and its language if that is named."""
     content.remove(_LINE_NUMBERS)
-    for block in content.select(":is(pre, xmp, listing):not(pre *)"):
+    for block in content.select(":is(pre, xmp, listing):not(:is(pre, listing) *)"):
         for line in reversed(block.select("br, div, p, li")):
             if not line.text.endswith("\n"):
                 line.insert_after(Text("\n"))

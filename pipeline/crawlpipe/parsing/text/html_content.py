@@ -4,12 +4,14 @@ A rule that is in doubt keeps the text: a stray line costs an index little, and 
 """
 
 import re
+from collections import Counter
 
 from turbohtml import Element
 
 from crawlpipe.parsing.text.html_page import HEADINGS, holds, text_size
 
 SHORT_TEXT = 500  # Characters. Less is too little to score, and may be no more than a footer.
+MIN_MAIN_SHARE = 0.2  # Of the text that is not links.
 MIN_ARTICLE_SHARE = 0.6  # Of the text. A best block with less is one of many, as in a shop or a forum.
 MIN_LINK_SHARE = 0.7  # Of a block's text, to be a box of links.
 MAX_BOXES_SHARE = 0.4  # Of the text. If such boxes have more, they are the content.
@@ -22,7 +24,7 @@ _LANDMARKS = (
 )
 _HIDDEN = (
     ':is([hidden], [aria-hidden=true], [style*="display:none"], [style*="display: none"])'
-    ":not([role=tabpanel], [hidden=until-found])"
+    ":not([role=tabpanel], [role=region], [hidden=until-found])"
 )
 _NAMED = f":is([class], div[id], ul[id]):not(pre, code, pre *, code *, {HEADINGS})"
 _NAMES = (
@@ -38,7 +40,7 @@ _SURE_CONTENT = "h1, pre, table"
 
 def likely_content(body: Element) -> Element:
     """Returns the element that holds the content, with all else removed from it."""
-    content = max(filter(text_size, body.select(_MAIN)), key=text_size, default=body)
+    content = _main_element(body)
     _remove_landmarks(content)
     _remove_marked(content)
     _remove_date_lines(content)
@@ -46,6 +48,14 @@ def likely_content(body: Element) -> Element:
         _remove_around_article(content)
         _remove_link_boxes(content)
     return content
+
+
+def _main_element(body: Element) -> Element:
+    """The page's `main`, unless that has neither the title nor much of the text, and so marks something else."""
+    main = max(filter(text_size, body.select(_MAIN)), key=text_size, default=body)
+    if holds(main, "h1") or not holds(body, "h1"):
+        return main
+    return main if max(_unlinked_size(main), SHORT_TEXT) >= MIN_MAIN_SHARE * _unlinked_size(body) else body
 
 
 def _remove_landmarks(content: Element) -> None:
@@ -60,15 +70,18 @@ def _remove_landmarks(content: Element) -> None:
 def _remove_marked(content: Element) -> None:
     """Removes what is hidden, is a form or has a name such as `sidebar`, unless the content seems to be inside.
 
-    Links do not count towards a size, so that the length of a menu decides nothing.
+    Elements with the same classes count together. Links do not count, so that the length of a menu decides nothing.
     """
     half, titles = _unlinked_size(content) / 2, len(content.select("h1"))
     limits = dict.fromkeys(content.select(f"{_HIDDEN}, form"), half)
     for element in content.select(_NAMED):
         if _PART_OF_NAME.search(names := _names_of(element)):  # As in `has-sidebar`, which may wrap the content.
             limits[element] = max(half, SHORT_TEXT) if _WHOLE_NAME.search(names) else half
+    sizes: Counter[object] = Counter()
+    for element in limits:
+        sizes[element.attr("class") or element] += _unlinked_size(element)
     for element, limit in limits.items():
-        if _unlinked_size(element) < limit and not 0 < titles == len(element.select("h1")):
+        if sizes[element.attr("class") or element] < limit and not 0 < titles == len(element.select("h1")):
             element.extract()
 
 

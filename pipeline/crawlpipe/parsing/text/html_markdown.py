@@ -1,7 +1,7 @@
 """Writes content as Markdown that has absolute links and no HTML.
 
 turbohtml writes HTML for what Markdown cannot say, such as bold that ends in a dot in the middle of a word. So the
-tree is first reduced to what Markdown can say.
+tree is first reduced to what Markdown can say, and emphasis and inline code are written here.
 """
 
 import re
@@ -12,13 +12,12 @@ from turbohtml import Element, Markdown, Node, Text
 from crawlpipe.model.seen_keys import without_session_ids
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import normalize
-from crawlpipe.parsing.text.html_blocks import BLOCKS, put_on_one_line
-from crawlpipe.parsing.text.html_page import HEADINGS, holds
+from crawlpipe.parsing.text.html_blocks import put_on_one_line
+from crawlpipe.parsing.text.html_page import BLOCKS, HEADINGS, holds
+from crawlpipe.parsing.text.html_simplify import remove_idle_breaks
 
-_OPTIONS = Markdown(links=Markdown.Links(autolink=False), tables=Markdown.Tables(cell_blocks="text"))
-
-_CODE = "code, kbd, samp, tt"
-_EMPHASIS = "b, strong, i, em, s, del, strike"
+_MARKS = {"strong": "**", "em": "*", "del": "~~"}
+_EMPHASIS = ", ".join(_MARKS)
 _SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|\Z)")
 _OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
 _URL_MARKS = "%/:?#@!$&'()*+,;=~"
@@ -27,9 +26,7 @@ _TABLE_RULE = re.compile(r"\s*+(?:[|:][\s|:]*+-|-++[\s:]*+\|)")
 
 
 def as_markdown(content: Element, base: str) -> str:
-    """Converts content whose code blocks and tables are simplified. It changes the tree."""
-    content.strip_tags(f":not({BLOCKS}, {_CODE}, {_EMPHASIS}, a[href], br, q, input)")
-    content.strip_tags(f":is({_CODE}, {_EMPHASIS}):has({BLOCKS})")
+    """Converts content that has been through `simplify`. It changes the tree."""
     for link in content.strip_tags("a a").select("a"):
         _simplify_link(link, base)
     for heading in content.select(f":is({HEADINGS}):not(:is({HEADINGS}) *)"):
@@ -38,6 +35,7 @@ def as_markdown(content: Element, base: str) -> str:
         put_on_one_line(heading)
     _simplify_code(content)
     _simplify_emphasis(content)
+    remove_idle_breaks(content)
     for line_break in content.select("br"):
         if isinstance(after := line_break.next_sibling, Text) and _TABLE_RULE.match(after.data):
             line_break.replace_with(Text(" "))  # Or the two lines would be read as a table.
@@ -71,8 +69,8 @@ def _target(reference: str, base: str) -> str | None:
 
 def _simplify_code(content: Element) -> None:
     """Leaves only text in inline code. A link that is all of the code goes around it."""
-    content.strip_tags(f":is({_CODE}) :is({_CODE})")
-    for code in content.select(_CODE):
+    content.strip_tags("code code")
+    for code in content.select("code"):
         put_on_one_line(code)
         text, link = code.text, code.select_one("a")
         plain: Node = Element("code", children=[Text(text)])
@@ -80,7 +78,7 @@ def _simplify_code(content: Element) -> None:
             plain = Text(text)
         if link is not None and link.text.strip() == text.strip():
             plain = Element("a", {"href": link.attr("href")}, children=[plain])
-        code.replace_with(plain)
+        code.replace_with(Text(" " * text[:1].isspace()), plain, Text(" " * text[-1:].isspace()))
 
 
 def _simplify_emphasis(content: Element) -> None:
@@ -88,7 +86,10 @@ def _simplify_emphasis(content: Element) -> None:
     content.strip_tags(f":is({_EMPHASIS}) :is({_EMPHASIS})")
     content.normalize()
     for emphasis in content.select(_EMPHASIS):
-        if not _can_be_marked(emphasis):
+        if _can_be_marked(emphasis):
+            emphasis.insert_before(Text(" " * emphasis.text[0].isspace()))
+            emphasis.insert_after(Text(" " * emphasis.text[-1].isspace()))
+        else:
             emphasis.unwrap()
     content.normalize()
     for code in content.select("code + code"):
@@ -98,7 +99,9 @@ def _simplify_emphasis(content: Element) -> None:
 
 def _can_be_marked(emphasis: Element) -> bool:
     """Whether it starts at a word's start and ends at a word's end (CommonMark, section 6.2)."""
-    if not emphasis.text.strip() or holds(emphasis, "br"):
+    if not emphasis.text.strip() or holds(emphasis, "br, input"):
+        return False
+    if "|" in emphasis.text and emphasis.closest("td") is not None:  # turbohtml would escape it twice.
         return False
     before, after = _edge(emphasis.previous_sibling, -1), _edge(emphasis.next_sibling, 0)
     return before in ' \n\t(["' and after in ' \n\t)]".,:;!?'
@@ -109,3 +112,21 @@ def _edge(node: Node | None, index: int) -> str:
     if isinstance(node, Text) and node.data:
         return node.data[index]
     return " " if node is None or (isinstance(node, Element) and node.tag == "br") else "x"
+
+
+def _marked(emphasis: Element, text: str) -> str:
+    return f"{_MARKS[emphasis.tag]}{text.strip()}{_MARKS[emphasis.tag]}"
+
+
+def _code_span(code: Element, _: str) -> str:
+    text = " ".join(code.text.split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if "`" in text else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+_OPTIONS = Markdown(
+    links=Markdown.Links(autolink=False),
+    tables=Markdown.Tables(cell_blocks="text"),
+    converters={"code": _code_span, **dict.fromkeys(_MARKS, _marked)},
+)

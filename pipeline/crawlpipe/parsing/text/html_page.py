@@ -6,6 +6,13 @@ from crawlpipe.model.encodings import well_formed
 from crawlpipe.model.urls import normalize
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
+CONTAINERS = (
+    "address, article, aside, body, center, dd, details, div, dl, dt, fieldset, figcaption, figure, footer, form,"
+    "header, hgroup, legend, main, nav, section, summary"
+)
+BLOCKS = (
+    f"{HEADINGS}, {CONTAINERS}, blockquote, hr, p, pre, ol, ul, li, table, caption, tbody, tfoot, thead, tr, td, th"
+)
 
 
 def parse_page(markup: str) -> Document:
