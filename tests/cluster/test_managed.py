@@ -13,12 +13,15 @@ import pytest
 from aiokafka.admin import NewTopic
 
 import crawlpipe
+from crawlpipe.kafka.admin.feature_topics import FeatureUnavailable
 from crawlpipe.kafka.admin.topic_layout import check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.crawl_table import crawl_message
+from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.kafka.sasl import token_source
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
+from crawlpipe.model.messages import Message
 from crawlpipe.model.settings import CrawlSettings, OutputSettings
 from crawlpipe.model.worker_settings import KafkaSettings, SaslSettings, Secret, TlsSettings
 from tests.cluster.brokers import MESSAGE_BYTES, PASSWORD, USER, managed_broker
@@ -153,6 +156,7 @@ def test_documents_wait_for_their_topics_and_acls_and_other_crawls_go_on(provide
         asyncio.run(create(managed.owners_address, needs["topics"]))
         grant("topic", operations=["Read", "DescribeConfigs"])
         assert f"denies this user Write on the topic {prefix}documents:" in refusal()
+        asyncio.run(write_is_refused_before_it_is_sent(managed, prefix))
         grant("topic")
         assert f"denies this user Read on the group {prefix}team-documents:" in refusal()
         grant("group", operations=["Describe"])  # This passes the check, and the group is refused only on joining.
@@ -165,6 +169,17 @@ def test_documents_wait_for_their_topics_and_acls_and_other_crawls_go_on(provide
         assert worker.poll() is None
     assert worker.returncode == 0 and "Traceback" not in log.read_text()
     assert f"{prefix}documents keeps tombstones for 24 h, not 30 d" in installation.run("topics", "check").stdout
+
+
+async def write_is_refused_before_it_is_sent(managed, prefix):
+    """Although the topics have been found. The broker's own refusal would end a worker."""
+    tls, sasl = TlsSettings(ca_file=str(managed.ca_file)), SaslSettings("PLAIN", USER, Secret(PASSWORD))
+    names = {"successful": f"{prefix}their.pages", "frontier": f"{prefix}their.state"}
+    cluster = Cluster(managed.address, prefix, KafkaSettings(tls, sasl, topics=names))
+    async with open_pipeline(cluster, await check_topics(cluster)) as pipeline:
+        assert await pipeline.has_topics("documents")
+        with pytest.raises(FeatureUnavailable, match="denies this user Write"):
+            await pipeline.producer.publish([Message("document-updates", "key", b"", 0)])
 
 
 async def store_documents_crawl(managed, prefix, url):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from crawlpipe.kafka.admin.acl_checks import check_group, check_topic, check_transactional_id
@@ -33,14 +33,16 @@ class FeatureUnavailable(CrawlpipeError):
 
 
 async def provide_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
-    """Does `create_feature`, and checks this user's ACLs. Like a write, it waits for brokers that are down."""
-    while True:
-        try:
-            await create_feature(cluster, layout, feature)
-            return await _check_acls(cluster, layout, feature)
-        except BrokerUnreachable as error:
-            log.warning("The topics of %s cannot be checked, so that is retried: %s", feature, error)
-            await asyncio.sleep(RETRY_SECONDS)
+    """Does `provide_topics`, and also checks this user's ACLs on the feature's group and transactional ids."""
+    await provide_topics(cluster, layout, feature)
+    await _waiting_for_brokers(lambda: _check_stage_acls(cluster, layout, feature))
+
+
+async def provide_topics(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
+    """Does `create_feature`, and checks this user's ACLs on the topics."""
+    await _waiting_for_brokers(lambda: create_feature(cluster, layout, feature))
+    await _waiting_for_brokers(lambda: _check_topic_acls(cluster, feature))
+    layout.writable.add(feature)
 
 
 async def create_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> list[str]:
@@ -67,11 +69,27 @@ async def find_feature(cluster: Cluster, layout: TopicLayout, feature: str) -> l
     return list(counts)
 
 
-async def _check_acls(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
+async def _waiting_for_brokers(step: Callable[[], Awaitable[object]]) -> None:
+    """Retries for as long as the brokers are down, as a write does."""
+    while True:
+        try:
+            await step()
+            return
+        except BrokerUnreachable as error:
+            log.warning("Optional topics cannot be checked, so that is retried: %s", error)
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+async def _check_topic_acls(cluster: Cluster, feature: str) -> None:
     with _naming(feature):
         async with cluster.admin() as admin:
             for name in topics_of(feature):
                 await check_topic(admin, cluster.topic(name))
+
+
+async def _check_stage_acls(cluster: Cluster, layout: TopicLayout, feature: str) -> None:
+    with _naming(feature):
+        async with cluster.admin() as admin:
             await check_group(admin, cluster.group(feature))
             topic = FEATURES[feature].transactions_on
             for partition in range(layout.partitions[topic] if topic else 0):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aiokafka import errors
@@ -44,6 +44,7 @@ class TopicLayout:
     partitions: dict[str, int]
     message_bytes: int  # The limit on a whole message.
     tombstones: dict[str, float]  # By topic, the seconds for which compaction keeps a tombstone.
+    writable: set[str] = field(default_factory=set)  # The features on whose topics this user's ACLs have passed.
 
     @property
     def tombstone_seconds(self) -> float:

@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import InvalidTimestampError, KafkaError, KafkaTimeoutError, UnknownTopicOrPartitionError
 from aiokafka.structs import RecordMetadata
 
-from crawlpipe.kafka.admin.feature_topics import provide_feature
+from crawlpipe.kafka.admin.feature_topics import provide_topics
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import ClockRefused, requires_acl
@@ -53,11 +53,11 @@ class KafkaProducer:
         return places
 
     async def _partition_count(self, topic: str) -> int:
-        """Returns a topic's count of partitions. The first write to a feature's topic requires that feature."""
+        """Returns a topic's count of partitions. For a feature's topic it may raise FeatureUnavailable."""
         if topic not in self._topics:
             raise KeyError(topic)
-        if topic not in self._layout.partitions and (feature := declared_topics()[topic].feature):
-            await provide_feature(self._cluster, self._layout, feature)
+        if (feature := declared_topics()[topic].feature) and feature not in self._layout.writable:
+            await provide_topics(self._cluster, self._layout, feature)
         return self._layout.partitions[topic]
 
     async def _send(self, batch: RecordBatch, messages: Sequence[Message]) -> _Delivery:
