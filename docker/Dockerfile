@@ -6,7 +6,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt topics.yaml README.md ./
 COPY pipeline pipeline
 RUN python -m venv /opt/crawlpipe \
- && /opt/crawlpipe/bin/pip install --no-cache-dir --constraint constraints.txt . \
+ && /opt/crawlpipe/bin/pip install --no-cache-dir --constraint constraints.txt '.[text]' \
  && /opt/crawlpipe/bin/pip uninstall --yes pip
 
 FROM python:3.11-slim

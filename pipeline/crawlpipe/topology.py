@@ -7,6 +7,8 @@ seeds ─▶ admit ─▶ orders ─▶ fetch ─▶ fetched ─▶ classify ─
                    │ └───── links, verdict ────────┘                    │
                    └─────── revisit order, verdict ─────────────────────┘
 
+classify, redirect ─▶ document-updates ─▶ documents ⇄ document-state, and the public topic `documents`
+
 To add an agent, add a block like admit's. Its consumer group, `--stages` name, ACLs, lag and metrics follow from it.
 A stage with a `feature` is declared only once a crawl asks for that feature, and its topics are in the layout by then.
 The agents are declared in functions because most commands need only the stages, and Faust is slow to import.

@@ -108,6 +108,7 @@ TABLES = {
     "event-fields": lambda: fields(schemas()["event"]),
     "finished-fields": lambda: fields(schemas()["event"]["then"]),
     "rejection-fields": lambda: fields(schemas()["rejection"]),
+    "document-fields": lambda: fields(schemas()["document"]),
     "events": lambda: table(("Event", "Meaning"), [(f"`{name}`", text) for name, text in EVENTS.items()]),
     "python-names": python_names,
     "reasons": reasons,

@@ -31,6 +31,8 @@ SOURCES = """
     agents.classify.weight:MAX_LIGHT_BYTES agents.classify.weight:MAX_LIGHT_BYTES_OF_SLOW_HOST
     agents.classify.parser_main:MAX_MEMORY_BYTES parsing.html.css_tree:MAX_TRIAL_SECONDS
     parsing.html.css_tree:MAX_TRIAL_MEMORY parsing.html.lxml_html:MAX_XPATH_DEPTH
+    parsing.text.extracted:MAX_TEXT_BYTES parsing.text.pdf_metadata:MAX_FIELD_CHARACTERS
+    agents.documents.state:MAX_ALIASES
     history.export.row_output:MAX_RECORD_COLUMNS history.export.warc_bodies:MAX_DECODED_BYTES message
     max_bytes_in_flight max_requests frontier.frontier:MAX_AWAITING_VERDICT frontier.store:IDLE_HOST_SECONDS
 """

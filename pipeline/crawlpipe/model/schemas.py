@@ -4,12 +4,13 @@ from typing import Any
 
 import msgspec
 
+from crawlpipe.model.documents import DocumentFields
 from crawlpipe.model.events import EVENTS, EventFields, FinishedFields, RejectionFields
 from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.seeds import Seed
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-KINDS = ("seed", "result", "event", "rejection")
+KINDS = ("seed", "result", "event", "rejection", "document")
 
 Schema = dict[str, Any]
 
@@ -17,7 +18,8 @@ Schema = dict[str, Any]
 def schemas() -> dict[str, Schema]:
     seed = _inlined(Seed)
     seed["description"] += " A message may also be a bare URL, which is not JSON."
-    by_kind = zip(KINDS, (seed, _inlined(ResultFields), _event(), _inlined(RejectionFields)), strict=True)
+    bodies = seed, _inlined(ResultFields), _event(), _inlined(RejectionFields), _inlined(DocumentFields)
+    by_kind = zip(KINDS, bodies, strict=True)
     return {kind: {"$schema": DIALECT, "title": f"crawlpipe {kind}"} | body for kind, body in by_kind}
 
 

@@ -22,6 +22,6 @@ def _read_kind(text: str) -> str:
 def schema(common: options.Common, kind: str | None) -> None:
     """Print the JSON Schemas of the public messages. It needs no broker.
 
-    KIND is seed, result, event or rejection. Without one, all four come in one object, under those keys.
+    KIND is seed, result, event, rejection or document. Without one, all come in one object, under those keys.
     """
     click.echo(json.dumps(schemas()[kind] if kind else schemas(), indent=2))
