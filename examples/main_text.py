@@ -1,4 +1,4 @@
-"""Puts each page's main text, without menus and footers, in `data.text`, for a search index.
+"""Puts each page's main text, as another library finds it, in `data.text`. `output.main_text` needs no processor.
 
 pip install trafilatura
 crawlpipe crawl https://a.example/ --set processors=examples/main_text.py --set output.body=false --out index.jsonl

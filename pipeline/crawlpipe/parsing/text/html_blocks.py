@@ -1,6 +1,7 @@
 """Rewrites code blocks and tables in the plain shapes that Markdown and text can hold."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 
 from turbohtml import Element, Node, Text
@@ -111,5 +112,5 @@ def tables_as_lines(content: Element) -> None:
         table.replace_with(_element("pre", [Text("\n".join(row.rstrip() for row in rows))]))
 
 
-def _element(tag: str, children: "list[Node] | list[Element]", attributes: dict[str, str] | None = None) -> Element:
+def _element(tag: str, children: Iterable[Node], attributes: dict[str, str] | None = None) -> Element:
     return Element(tag, attributes, children=children)

@@ -4,7 +4,6 @@ A rule that is in doubt keeps the text: a stray line costs an index little, and 
 """
 
 import re
-from collections import Counter
 
 from turbohtml import Element
 
@@ -19,12 +18,12 @@ MAX_BOXES_SHARE = 0.4  # Of the text. If such boxes have more, they are the cont
 _MAIN = "main, [role=main]"
 _LANDMARKS = (
     "nav, footer:not(blockquote *, figure *), header:not(main *, [role=main] *, article *, section *),"
-    "aside:not(p + *, [role=note], [class*=note], [class*=callout], [class*=admonition]),"
+    "aside:not(p + :has(+ p), [role=note], [class*=note], [class*=callout], [class*=admonition]),"
     "[role=navigation], [role=banner], [role=contentinfo], [role=complementary], [role=search], [role=dialog]"
 )
 _HIDDEN = (
     ':is([hidden], [aria-hidden=true], [style*="display:none"], [style*="display: none"])'
-    ":not([role=tabpanel], [role=region], [hidden=until-found])"
+    ":not([role=tabpanel], [role=region], [hidden=until-found], :has(pre))"
 )
 _NAMED = f":is([class], div[id], ul[id]):not(pre, code, pre *, code *, {HEADINGS})"
 _NAMES = (
@@ -33,7 +32,7 @@ _NAMES = (
 )
 _WHOLE_NAME = re.compile(rf"(?<!\S)(?:{_NAMES})(?!\S)")
 _PART_OF_NAME = re.compile(rf"(?<![a-z])(?:{_NAMES})(?![a-z])")
-_DATE_LINE = re.compile(r"\s*+(?:page )?last (?:modified|updated|edited)(?::| on| at)?\s++\w*+\W?\d.{0,60}\s*+", re.I)
+_DATE_LINE = re.compile(r"(?:page )?last (?:modified|updated|edited)\b(?=.*\d).{1,60}", re.IGNORECASE)
 _BOXES = "div, section, article, form"
 _SURE_CONTENT = "h1, pre, table"
 
@@ -42,8 +41,8 @@ def likely_content(body: Element) -> Element:
     """Returns the element that holds the content, with all else removed from it."""
     content = _main_element(body)
     _remove_landmarks(content)
-    _remove_marked(content)
     _remove_date_lines(content)
+    _remove_marked(content)
     if text_size(content) >= SHORT_TEXT:
         _remove_around_article(content)
         _remove_link_boxes(content)
@@ -68,20 +67,28 @@ def _remove_landmarks(content: Element) -> None:
 
 
 def _remove_marked(content: Element) -> None:
-    """Removes what is hidden, is a form or has a name such as `sidebar`, unless the content seems to be inside.
+    """Removes what is named `sidebar` or the like, and then what has such a word in its name, is hidden or is a form.
 
-    Elements with the same classes count together. Links do not count, so that the length of a menu decides nothing.
+    The second kind often wraps the content, as `has-sidebar` does. The first does so only for lack of an end tag.
     """
-    half, titles = _unlinked_size(content) / 2, len(content.select("h1"))
-    limits = dict.fromkeys(content.select(f"{_HIDDEN}, form"), half)
-    for element in content.select(_NAMED):
-        if _PART_OF_NAME.search(names := _names_of(element)):  # As in `has-sidebar`, which may wrap the content.
-            limits[element] = max(half, SHORT_TEXT) if _WHOLE_NAME.search(names) else half
-    sizes: Counter[object] = Counter()
-    for element in limits:
-        sizes[element.attr("class") or element] += _unlinked_size(element)
-    for element, limit in limits.items():
-        if sizes[element.attr("class") or element] < limit and not 0 < titles == len(element.select("h1")):
+    names = {element: _names_of(element) for element in content.select(_NAMED)}
+    suspects = [element for element in names if _PART_OF_NAME.search(names[element])]
+    _remove_minor(content, [element for element in suspects if _WHOLE_NAME.search(names[element])], SHORT_TEXT)
+    _remove_minor(content, [*suspects, *content.select(f"{_HIDDEN}, form")], 0)
+
+
+def _remove_minor(content: Element, elements: list[Element], always_below: int) -> None:
+    """Removes each of the elements, unless it holds the page's title or half of its text.
+
+    Those with the same classes count together. Links do not count, so that the length of a menu decides nothing.
+    """
+    limit, titles = max(_unlinked_size(content) / 2, always_below), len(content.select("h1"))
+    groups: dict[object, list[Element]] = {}
+    for element in dict.fromkeys(elements):
+        if not 0 < titles == len(element.select("h1")):
+            groups.setdefault(element.attr("class") or element, []).append(element)
+    for group in [group for group in groups.values() if sum(map(_unlinked_size, group)) < limit]:
+        for element in group:
             element.extract()
 
 
@@ -94,7 +101,7 @@ def _names_of(element: Element) -> str:
 
 def _remove_date_lines(content: Element) -> None:
     for line in content.select("p, div, address"):
-        if len(line) <= 5 and not holds(line, "p, div") and _DATE_LINE.fullmatch(line.text):
+        if len(line) <= 5 and not holds(line, "p, div") and _DATE_LINE.fullmatch(line.text.strip()):
             line.extract()
 
 

@@ -18,6 +18,7 @@ from crawlpipe.parsing.text.html_simplify import remove_idle_breaks
 
 _MARKS = {"strong": "**", "em": "*", "del": "~~"}
 _EMPHASIS = ", ".join(_MARKS)
+_BLANK_LINE = "span"  # No other is left in the tree.
 _SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|\Z)")
 _OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
 _URL_MARKS = "%/:?#@!$&'()*+,;=~"
@@ -39,6 +40,8 @@ def as_markdown(content: Element, base: str) -> str:
     for line_break in content.select("br"):
         if isinstance(after := line_break.next_sibling, Text) and _TABLE_RULE.match(after.data):
             line_break.replace_with(Text(" "))  # Or the two lines would be read as a table.
+    for table in content.select("li :is(ul, ol, blockquote) + * table"):
+        table.insert_before(Element(_BLANK_LINE))  # Or its rows would go on with the item or quotation above it.
     return content.to_markdown(_OPTIONS)
 
 
@@ -99,7 +102,7 @@ def _simplify_emphasis(content: Element) -> None:
 
 def _can_be_marked(emphasis: Element) -> bool:
     """Whether it starts at a word's start and ends at a word's end (CommonMark, section 6.2)."""
-    if not emphasis.text.strip() or holds(emphasis, "br, input"):
+    if not emphasis.text.strip() or holds(emphasis, "br"):
         return False
     if "|" in emphasis.text and emphasis.closest("td") is not None:  # turbohtml would escape it twice.
         return False
@@ -128,5 +131,5 @@ def _code_span(code: Element, _: str) -> str:
 _OPTIONS = Markdown(
     links=Markdown.Links(autolink=False),
     tables=Markdown.Tables(cell_blocks="text"),
-    converters={"code": _code_span, **dict.fromkeys(_MARKS, _marked)},
+    converters={"code": _code_span, _BLANK_LINE: lambda *_: "\n", **dict.fromkeys(_MARKS, _marked)},
 )

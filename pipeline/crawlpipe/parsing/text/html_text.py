@@ -24,10 +24,17 @@ def html_main_text(markup: str, url: str, markdown: bool) -> str:
     simplify(content)
     if not content.text.strip():
         return ""
-    if markdown:
-        return as_markdown(content, base)
-    remove_idle_breaks(content.strip_tags("a, code, strong, em, del"))
+    return as_markdown(content, base) if markdown else _as_text(content)
+
+
+def _as_text(content: Element) -> str:
+    content.strip_tags("a, code, strong, em, del")
     tables_as_lines(content)
+    for block in content.select("li :is(div, p)"):  # Or an item would start on the line below its bullet.
+        block.insert_before(Element("br"))
+        block.insert_after(Element("br"))
+        block.unwrap()
+    remove_idle_breaks(content)
     return content.to_text(_TEXT_OPTIONS)
 
 
