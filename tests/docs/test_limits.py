@@ -32,7 +32,8 @@ SOURCES = """
     agents.classify.parser_main:MAX_MEMORY_BYTES parsing.html.css_tree:MAX_TRIAL_SECONDS
     parsing.html.css_tree:MAX_TRIAL_MEMORY parsing.html.lxml_html:MAX_XPATH_DEPTH
     parsing.text.extracted:MAX_TEXT_BYTES parsing.text.pdf_metadata:MAX_FIELD_CHARACTERS
-    agents.documents.state:MAX_ALIASES
+    parsing.text.metadata:MAX_VALUE_CHARACTERS parsing.text.metadata:MAX_OPENGRAPH_KEYS
+    parsing.text.metadata:MAX_JSON_LD_BYTES parsing.text.html_blocks:MAX_SPAN agents.documents.state:MAX_ALIASES
     history.export.row_output:MAX_RECORD_COLUMNS history.export.warc_bodies:MAX_DECODED_BYTES message
     max_bytes_in_flight max_requests frontier.frontier:MAX_AWAITING_VERDICT frontier.store:IDLE_HOST_SECONDS
 """
