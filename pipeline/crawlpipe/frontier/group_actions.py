@@ -34,7 +34,7 @@ def _finish(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
         cuts=entry.cuts if verdict.unchanged else verdict.cuts,
         leaf=entry.leaf if verdict.unchanged else verdict.depth_left is None,
         pass_number=0 if order.shared else state.pass_number(order.crawl_id),
-        last_success=None if verdict.group is Group.SUCCESSFUL else entry.last_success,
+        last_success=None if verdict.group is Group.SUCCESSFUL and not verdict.unchanged else entry.last_success,
     )
 
 
@@ -93,7 +93,9 @@ def _pass_on_to_first(state: FrontierState, later: Entry, verdict: Verdict) -> N
     if key == verdict.key or (first := state.store.entry(key)) is None:
         return
     if verdict.last_visit:
-        state.store.amend(key, first := replace(first, last_visit=verdict.last_visit))
+        is_new_success = verdict.group is Group.SUCCESSFUL and verdict.last_visit.reason == verdict.label
+        success = later.final_verdict if is_new_success else first.last_success
+        state.store.amend(key, first := replace(first, last_visit=verdict.last_visit, last_success=success))
     give_context = note_context if later.attempts else offer_context  # Without a request, no visit has had it.
     first = give_context(state, KeyedEntry(key, first), later.order.context)
     if later.order.repeat and MAX_BYTES in first.cuts and verdict.group is Group.SUCCESSFUL:

@@ -74,7 +74,7 @@ def reopen(state: FrontierState, finished: KeyedEntry) -> Entry:
     again = replace(new_entry(order, entry.meta_key), turn=entry.turn, attempts=entry.attempts)
     free = {"free_attempts": entry.attempts, "free_deferrals": entry.turn - entry.attempts}
     kept = {"first_id": entry.first_id or entry.order.id, "first_turn": entry.first_turn}
-    again = replace(again, linked_in=entry.linked_in, paid=entry.paid, last_success=entry.last_success)
+    again = replace(again, linked_in=entry.linked_in, paid=entry.paid, last_success=entry.latest_success)
     return state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
 
 

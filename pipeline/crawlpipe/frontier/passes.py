@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.state import FrontierState
-from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose, Role, derive_id
 from crawlpipe.model.progress import BulkUpdateKind
 
@@ -86,14 +85,13 @@ def _reads_more_than_first(state: FrontierState, later: Order) -> bool:
 
 def _next_entry(entry: Entry, order: Order, is_first: bool) -> Entry:
     """Its turns go on from the last pass's, so that a repeated verdict of that pass is ignored."""
-    succeeded = entry.final_verdict and entry.final_verdict.group is Group.SUCCESSFUL
     return replace(
         new_entry(order, entry.meta_key),
         turn=entry.turn,
         pass_turn=entry.turn,
         first_id=entry.first_id or entry.order.id,
         last_visit=entry.last_visit,
-        last_success=entry.final_verdict if succeeded else entry.last_success,
+        last_success=entry.latest_success,
         linked_in=entry.linked_in,
         paid=entry.paid or entry.attempts > 0 or not is_first,
         cuts=entry.cuts,

@@ -55,7 +55,12 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     pass_turn: int = 0  # Earlier turns were an earlier pass's.
     linked_in: int = 0  # The last pass in which something named its URL.
     paid: bool = False  # It costs no budget, since an earlier pass was charged for it.
-    last_success: FinalVerdict | None = None  # That of an earlier pass, until a later visit succeeds.
+    last_success: FinalVerdict | None = None  # The URL's latest, if that is not `final_verdict`.
+
+    @property
+    def latest_success(self) -> FinalVerdict | None:
+        own = self.final_verdict
+        return self.last_success or (own if own and own.group is Group.SUCCESSFUL else None)
 
 
 def new_entry(order: Order, meta_key: str | None = None, awaits: str | None = None) -> Entry:
