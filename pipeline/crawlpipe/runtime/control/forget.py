@@ -16,11 +16,15 @@ from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.topology import ADMIT
 
 
-async def forget_crawls(pipeline: Pipeline, names: Collection[str]) -> list[Crawl]:
-    """Forgets the crawls, and returns them as stored. If one name is unknown, it raises and forgets none."""
+async def forget_crawls(pipeline: Pipeline, names: Collection[str], again: bool = False) -> list[Crawl]:
+    """Forgets the crawls, and returns them as stored. If one name is unknown, it raises and forgets none.
+
+    `again` also takes a name that is forgotten already.
+    """
     await pipeline.refresh_tables()
     known = dict.fromkeys(crawl.name for crawl in pipeline.known_crawls())
-    if unknown := [name for name in names if name not in known]:
+    forgotten = {*pipeline.crawls.crawls, *pipeline.progress.documents} if again else set()
+    if unknown := [name for name in names if name not in known and name not in forgotten]:
         waiting = await crawls_with_waiting_seeds(pipeline)
         if missing := [name for name in unknown if name not in waiting]:
             raise no_such_crawl(missing[0], known)
