@@ -2,10 +2,12 @@
 
 import math
 
+from crawlpipe.agents.documents.records import STATE_TOPIC
+from crawlpipe.history.log.pass_starts import MAX_CLOCK_SKEW_SECONDS
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.history.prune import MAX_CLOCK_SKEW_SECONDS, PrunePlan, crawl_of
+from crawlpipe.history.prune import PrunePlan, crawl_of
 from crawlpipe.model.crawls import Crawl, crawl_name_of
-from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.messages import PartitionOffset, Record
 
 
 async def traceless_crawls(reader: LogReader, pruned: PrunePlan) -> dict[str, Crawl]:
@@ -20,8 +22,21 @@ async def traceless_crawls(reader: LogReader, pruned: PrunePlan) -> dict[str, Cr
     await pipeline.progress.refresh()
     in_use = set(map(crawl_name_of, [*pipeline.progress.counts, *pipeline.progress.last_events]))
     await reader.for_each(await reader.retained("seeds"), lambda record: in_use.add(crawl_of(record)))
+    in_use |= await _known_to_documents_agent(reader)
     old = (crawl for crawl in forgotten.values() if written.get(crawl.revision - 1, math.inf) < before)
     return {crawl.name: crawl for crawl in old if crawl.name not in in_use}
+
+
+async def _known_to_documents_agent(reader: LogReader) -> set[str]:
+    """That agent keeps a name's incarnation, and would ignore the pages of a crawl that began again at a lower one."""
+    names = set[str]()
+
+    def add(record: Record) -> None:
+        names.add(crawl_name_of((record.key or b"").decode(errors="replace")))
+
+    if STATE_TOPIC in reader.pipeline.layout.partitions:
+        await reader.for_each(await reader.retained(STATE_TOPIC), add)
+    return names
 
 
 async def _oldest_kept(reader: LogReader, pruned: PrunePlan) -> float:

@@ -1,6 +1,5 @@
 """Deletes old records, but none that an agent or an unfinished crawl still needs."""
 
-import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,21 +8,22 @@ from functools import cache
 from aiokafka.admin import RecordsToDelete
 
 from crawlpipe.history.log.decode import frontier_message_in
+from crawlpipe.history.log.pass_starts import PassStart, pass_starts
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.kafka.admin.feature_topics import FeatureUnavailable
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.model.crawls import crawl_name_of
+from crawlpipe.model.document_updates import UPDATES_TOPIC
 from crawlpipe.model.features import FEATURES
-from crawlpipe.model.frontier_messages import ReplayedOrder
+from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders_topic import order_of
 from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
 from crawlpipe.model.stages import Stage
 from crawlpipe.topology import FETCH, STAGES
-
-MAX_CLOCK_SKEW_SECONDS = 300.0
 
 FirstNeeded = dict[int, tuple[int, str]]  # By partition: the first offset that an unfinished crawl needs, and its name.
 
@@ -41,7 +41,7 @@ def count_records(span: Span) -> int:
 async def plan_prune(reader: LogReader, before: LogPosition, unfinished: Callable[[], Collection[str]]) -> PrunePlan:
     """Returns what may be deleted. The limits are read in the order in which work flows, so none slips past them.
 
-    `unfinished` names the crawls that have open orders, by the tables as they stand when it is called.
+    `unfinished` names the crawls whose latest pass is to be kept, by the tables as they stand when it is called.
     """
     offsets = reader.pipeline.offsets
     names = await _prunable_topics(reader.pipeline)
@@ -102,8 +102,8 @@ def _clip(span: Span, limit: ByPartition) -> Span:
     return span._replace(ends=ends)
 
 
-async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict[str, float], FirstNeeded]:
-    """Returns when each unfinished crawl began, and the first of their orders on each partition.
+async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict[str, PassStart], FirstNeeded]:
+    """Returns where each unfinished crawl's latest pass began, and the first of their orders on each partition.
 
     A crawl is unfinished too if it has an order that no checkpoint covers yet. One with an `every` seed never
     finishes, so nothing is kept for it.
@@ -113,36 +113,48 @@ async def _crawl_starts(reader: LogReader, names: Collection[str]) -> tuple[dict
 
     is_endless = cache(lambda crawl_id: reader.pipeline.progress.summary(crawl_id).repeats)
     unfinished -= {name for name in names if is_endless(crawls.named(name).id)}
+    passes = await pass_starts(reader)
 
     def collect(record: Record) -> None:
-        message, (number, offset) = frontier_message_in(record), record.place
-        order = message.order if isinstance(message, ReplayedOrder) else order_of(message) if message else None
-        if order and order.crawl_id == crawls.named(order.crawl).id and not is_endless(order.crawl_id):
-            times[order.crawl] = min(times.get(order.crawl, record.time), record.time)
-            places.setdefault((order.crawl, number), offset)
+        crawl_id, (number, offset) = _crawl_id_in(record), record.place
+        name = crawl_name_of(crawl_id)
+        if crawl_id == crawls.named(name).id and not is_endless(crawl_id):
+            if name not in passes or passes[name].includes(record):
+                times[name] = min(times.get(name, record.time), record.time)
+                places.setdefault((name, number), offset)
             if offset >= checkpointed.get(number, 0):
-                unfinished.add(order.crawl)
+                unfinished.add(name)
 
     await reader.for_each(await reader.retained("orders"), collect)
     latest_first = sorted(((at, name, n) for (name, n), at in places.items() if name in unfinished), reverse=True)
-    return {name: times.get(name, 0.0) for name in unfinished}, {n: (at, name) for at, name, n in latest_first}
+    # What is older than a crawl belongs to an earlier incarnation.
+    began = {name: passes.get(name) or PassStart.about(times.get(name, 0.0)) for name in unfinished}
+    return began, {n: (at, name) for at, name, n in latest_first}
 
 
-async def _first_records(reader: LogReader, span: Span, began: Mapping[str, float]) -> FirstNeeded:
-    if not began:
+def _crawl_id_in(record: Record) -> str:
+    """Returns the crawl id of an order or a verdict. A pass may write only verdicts."""
+    message = frontier_message_in(record)
+    if isinstance(message, Verdict):
+        return " ".join(message.key.split(" ", 2)[:2])
+    order = message.order if isinstance(message, ReplayedOrder) else order_of(message) if message else None
+    return order.crawl_id if order else ""
+
+
+async def _first_records(reader: LogReader, span: Span, began: Mapping[str, PassStart]) -> FirstNeeded:
+    if not began or span.topic == UPDATES_TOPIC:  # Only its agent reads that.
         return {}
-    # What is older than a crawl belongs to an earlier incarnation, but seeds may be much older than their orders.
-    since = {name: 0.0 if span.topic == "seeds" else at - MAX_CLOCK_SKEW_SECONDS for name, at in began.items()}
-    starts = await reader.pipeline.offsets.offsets_at_time(span.topic, min(since.values()))
-    found = [await _first_record(reader, span._replace(starts={n: start}), since) for n, start in starts.items()]
+    earliest = min(start.time_on(span.topic) for start in began.values())
+    starts = await reader.pipeline.offsets.offsets_at_time(span.topic, earliest)
+    found = [await _first_record(reader, span._replace(starts={n: start}), began) for n, start in starts.items()]
     return {each.place.partition: (each.place.offset, crawl_of(each)) for each in found if each}
 
 
-async def _first_record(reader: LogReader, span: Span, since: Mapping[str, float]) -> Record | None:
+async def _first_record(reader: LogReader, span: Span, began: Mapping[str, PassStart]) -> Record | None:
     async with reader.batches(span) as batches:
         async for records in batches:
             for record in records:
-                if record.time >= since.get(crawl_of(record), math.inf):
+                if (start := began.get(crawl_of(record))) and start.includes(record):
                     return record
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import click
 
+from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.cli import options
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import reader_with_progress
@@ -27,7 +28,8 @@ from crawlpipe.runtime.shutdown import run_until_signal
 def prune(common: options.Common, before: LogPosition, dry_run: bool, as_json: bool) -> None:
     """Delete old records of all crawls, and free their disk space.
 
-    What an agent or an unfinished crawl still needs is kept. Export first: results are deleted too.
+    What an agent or an unfinished crawl still needs is kept, and so is the latest pass under refresh.every.
+    Export first: results are deleted too.
     """
     if before.names_offsets:
         raise UsageError("Offsets belong to one topic, and prune works on all: give a time, an age or end.")
@@ -57,8 +59,9 @@ async def _delete_forgotten_crawls(pipeline: Pipeline, plan: PrunePlan) -> None:
 
 
 def _unfinished(pipeline: Pipeline) -> list[str]:
+    """Returns the crawls that are at work, or that wait for their next pass."""
     begun = (crawl for crawl in pipeline.known_crawls() if crawl.id in pipeline.progress.counts)
-    return [crawl.name for crawl in begun if not pipeline.is_finished(crawl)]
+    return [crawl.name for crawl in begun if not pipeline.is_finished(crawl) or next_pass_at(pipeline, crawl)]
 
 
 def _free_disk(services: Services, plan: PrunePlan) -> None:
