@@ -67,6 +67,8 @@ def export(
         crawl = await _crawl_to_export(context.pipeline, name, plan)
         if unfinished := context.pipeline.progress.summary(crawl.id).open:
             tell_user(f"The crawl {name} has not finished, with {plural(unfinished, 'order')} still open.")
+        elif context.pipeline.progress.summary(crawl.id).pass_number < crawl.latest_pass.number:
+            tell_user(f"The crawl {name} has not finished: no worker has begun its refresh yet.")
         return await run_export(context.pipeline, crawl, plan, partial)
 
     counts = run_command(common.target, "export", write)

@@ -29,8 +29,10 @@ from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import plural
+from crawlpipe.model.document_updates import RemoveDocuments, update_message
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.orders_topic import orders_message
+from crawlpipe.model.settings import RefreshSettings
 from crawlpipe.processors.loading import load_processors
 from crawlpipe.processors.selection import require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
@@ -134,12 +136,14 @@ async def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
     if stored in pipeline.known_crawls():
         summary = pipeline.progress.summary(stored.id)
         has_crawled = summary.seeds_seen or summary.open or any(counts.spent for counts in summary.counts)
+        has_crawled = has_crawled or stored.latest_pass.number
         if stored.replay_of != source or (stored.is_fetched_replay and has_crawled):
             raise CrawlpipeError(f"There is a crawl named {stored.name}: give --as another name, or forget that one.")
         if not stored.is_fetched_replay:
             return with_changes(stored, job.changes, "running")
         stored = replace(next_incarnation(stored, await seeds_so_far(pipeline)), revision=stored.revision)
-    return with_changes(replace(stored, settings=old.settings, replay_of=source), job.changes, "running")
+    settings = replace(old.settings, refresh=RefreshSettings())  # A replay is to end.
+    return with_changes(replace(stored, settings=settings, replay_of=source), job.changes, "running")
 
 
 async def _store_new(pipeline: Pipeline, new: Crawl, job: _Replay) -> Crawl:
@@ -186,6 +190,7 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
         runner.setup.keep(new)
         if job.requeue:
             runner.keep_setup(old)
+        await _send_page_updates(pipeline, replayed, new)
         verdicts = await publish_in_batches(pipeline, replayed.verdict_messages())
         old, orders = await _requeue(pipeline, replayed, old, job) if job.requeue else (old, {})
         _report_changes(replayed, job)
@@ -195,6 +200,13 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
         tell_user(f"No workers are running. `status` and `export` show {new.name} once one has run.")
     if job.requeue and (orders or pipeline.progress.summary(old.id).open):
         await runner.run(old, lambda: wait_for_orders(pipeline, old, orders))
+
+
+async def _send_page_updates(pipeline: Pipeline, replayed: FetchedReplay, new: Crawl) -> None:
+    """First removes the documents that the name has had, or the agent would have their pages fetched to check them."""
+    if new.incarnation and new.settings.output.documents:
+        await pipeline.producer.publish([update_message(RemoveDocuments(new.name, new.incarnation))])
+    await publish_in_batches(pipeline, replayed.page_updates)
 
 
 async def _requeue(pipeline: Pipeline, replayed: FetchedReplay, old: Crawl, job: _Replay) -> tuple[Crawl, ByPartition]:

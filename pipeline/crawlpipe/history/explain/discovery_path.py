@@ -20,6 +20,18 @@ def how_found(order: Order) -> str:
     return "sitemap" if order.purpose is Purpose.SITEMAP else order.role.value
 
 
+def as_found(entries: FrontierEntries, entry: Entry) -> Entry:
+    """Returns the order that shows how the URL is reached. A pass visits a redirect's target apart from its series."""
+    order = entry.order
+    if not entry.pass_turn or order.answers_seed:
+        return entry
+    origin = order.via, order.role, order.lineage.seed
+    revisits = (each for _, each in entries.for_url(order.url) if each.order.chain)
+    return next(
+        (each for each in revisits if (each.order.via, each.order.role, each.order.lineage.seed) == origin), entry
+    )
+
+
 async def path_to(entries: FrontierEntries, last: Order) -> list[PathStep]:
     """Returns the path from the seed. It is cut short at a parent that no checkpoint holds yet."""
     steps, visited = list[PathStep](), set[str]()
@@ -62,8 +74,12 @@ async def _parent(entries: FrontierEntries, order: Order, visited: set[str]) -> 
     if order.via is None:
         return None
     await entries.load([host_of(order.via)])
-    others = (entry.order for _, entry in entries.for_url(order.via) if entry.order.id not in visited)
-    return min(others, key=lambda each: (each.lineage.seed != order.lineage.seed, each.depth), default=None)
+    others = (entry for _, entry in entries.for_url(order.via) if entry.order.id not in visited)
+    parent = min(
+        others, key=lambda each: (each.order.lineage.seed != order.lineage.seed, each.order.depth), default=None
+    )
+    found = parent and as_found(entries, parent).order
+    return found if found and found.id not in visited else None
 
 
 async def _revisit(entries: FrontierEntries, order: Order, result: ResultHead) -> Entry | None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
-from crawlpipe.history.explain.discovery_path import how_found, path_to, redirect_series
+from crawlpipe.history.explain.discovery_path import as_found, how_found, path_to, redirect_series
 from crawlpipe.history.explain.report import ExplainedOrder, Explanation, TopicOffset
 from crawlpipe.history.explain.tries import OrderHistory, read_histories, read_tries
 from crawlpipe.history.explain.why_not_fetched import describe_wait, dropping_rule, read_host
@@ -42,7 +42,8 @@ async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> 
             return replace(report, summary=summary)
         await entries.load()
         rule, why = dropping_rule(normalized, entries)
-        return replace(report, summary=f"It never became an order. {why}", dropped_by=rule)
+        or_dropped = ", or a refresh has dropped it as dead and unlinked" if crawl.latest_pass.number else ""
+        return replace(report, summary=f"It never became an order{or_dropped}. {why}", dropped_by=rule)
 
 
 async def _choose_crawl(reader: LogReader, url: str, name: str | None) -> tuple[Crawl, list[str]]:
@@ -70,11 +71,14 @@ async def _crawls_with_orders(reader: LogReader, url: str) -> tuple[set[str], se
     crawls, on_host = reader.pipeline.crawls, b'"host":' + msgspec.json.encode(host_of(url))
 
     def collect(record: Record) -> None:
-        if record.key and record.value and on_host in record.value:
+        if record.key and (record.value is None or on_host in record.value):
             parts = record.key.decode(errors="replace").split(" ", 3)
             scope = crawls.named(parts[0]).settings.scope
             is_url = parts[2:3] == ["url"] and seen_key(parts[-1], scope) == seen_key(url, scope)
-            (with_url if is_url else with_host).add(" ".join(parts[:2]))
+            if record.value:
+                (with_url if is_url else with_host).add(" ".join(parts[:2]))
+            elif is_url:
+                with_url.discard(" ".join(parts[:2]))
 
     await reader.for_each(await reader.retained("frontier", host_of(url)), collect)
     return with_url, with_host
@@ -87,12 +91,13 @@ async def _with_visits(report: Explanation, entries: FrontierEntries, host: Host
     if differ_in_session(report.url, main.order.url):
         merged = f"It differs only by a session id from {main.order.url}, so under scope.traps they are one page."
         report, summary = replace(report, dropped_by=SAME_SESSION), f"{merged} {summary}"
+    found = as_found(entries, main)
     return replace(
         report,
         state=main.state.value,
         summary=summary,
-        path=await path_to(entries, main.order),
-        series=await redirect_series(entries, main),
+        path=await path_to(entries, found.order),
+        series=await redirect_series(entries, found),
         visits=visits,
         visits_left_out=count - len(visits),
     )
@@ -113,7 +118,7 @@ def _pick_orders(entries: FrontierEntries, url: str) -> tuple[Entry, list[KeyedE
 
 async def _explain_order(history: OrderHistory, entries: FrontierEntries, host: HostState) -> ExplainedOrder:
     entry, order = history.stored.entry, history.stored.entry.order
-    state, how = entry.state.value, "redirect" if order.chain else how_found(order)
+    state, how = entry.state.value, "redirect" if as_found(entries, entry).order.chain else how_found(order)
     ordered = TopicOffset("orders", *history.ordered.place) if history.ordered else None
     tries, waiting_for = await read_tries(entries.reader, history), describe_wait(entry, host, entries)
     return ExplainedOrder(order.id, state, how, order.via, order.depth, order.priority, ordered, tries, waiting_for)

@@ -1,9 +1,10 @@
 """Reads the tries of a few orders on one host: their verdicts in `orders`, and the records that those name."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from crawlpipe.frontier.records import KeyedEntry
+from crawlpipe.frontier.records import Entry, KeyedEntry
 from crawlpipe.history.explain.report import TopicOffset, Try
 from crawlpipe.history.log.decode import ResultHead, decode_result_head, frontier_message_in, response_head
 from crawlpipe.history.log.reader import LogReader
@@ -15,7 +16,7 @@ from crawlpipe.model.orders import Links, Order
 
 @dataclass
 class OrderHistory:
-    """What `orders` still holds of one order."""
+    """What `orders` still holds of one order, in the latest pass."""
 
     stored: KeyedEntry
     ordered: Record | None = None  # The record that created it.
@@ -25,15 +26,17 @@ class OrderHistory:
 async def read_histories(reader: LogReader, orders: Sequence[KeyedEntry]) -> list[OrderHistory]:
     histories = {stored.key: OrderHistory(stored) for stored in orders}
     host = orders[0].entry.order.host
+    began = _pass_began(reader, orders[0].entry)
 
     def collect(record: Record) -> None:
-        message = frontier_message_in(record) if record.key == host.encode() else None
+        message = frontier_message_in(record) if record.key == host.encode() and record.time >= began else None
         if isinstance(message, Verdict) and (own := histories.get(message.key)):
-            if message.turn >= own.stored.entry.first_turn:
+            if message.turn >= max(own.stored.entry.first_turn, own.stored.entry.pass_turn):
                 own.verdicts.setdefault(message.turn, (message, record.place))
         elif isinstance(message, Order | Links):
             for history in histories.values():
-                if history.ordered is None and _creates(message, history.stored.entry.order):
+                entry = history.stored.entry
+                if history.ordered is None and not entry.pass_turn and _creates(message, entry.order):
                     history.ordered = record
 
     await reader.for_each(await reader.retained("orders", host), collect)
@@ -58,6 +61,14 @@ async def result_at(reader: LogReader, group: Group, place: PartitionOffset) -> 
     return decode_result_head(record.value) if record and record.value else None
 
 
+def _pass_began(reader: LogReader, entry: Entry) -> float:
+    """Returns when the order's partition began its present pass. A deleted key counts its turns anew."""
+    progress, partition = reader.pipeline.progress, reader.partition_of(entry.order.host)
+    counts = progress.counts.get(entry.order.crawl_id, {}).get(partition)
+    began = counts.pass_began - progress.clock_offset(partition) if counts and counts.pass_began else 0.0
+    return math.floor(began * 1000) / 1000  # As a record's time is.
+
+
 def _creates(message: Order | Links, order: Order) -> bool:
     if isinstance(message, Order):
         return message.id == order.id
@@ -71,9 +82,9 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
     for turn, (verdict, place) in sorted(history.verdicts.items()):
         result, until = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
         hold_until = rfc3339(until - verdict.clock_offset) if until else None
-        yield Try(turn, verdict.group, result, TopicOffset("orders", *place), hold_until=hold_until)
+        yield Try(turn - entry.pass_turn, verdict.group, result, TopicOffset("orders", *place), hold_until=hold_until)
     if (final := entry.final_verdict) and entry.turn - 1 not in history.verdicts:
-        yield Try(entry.turn - 1, final.group, TopicOffset(final.group.topic, *final.result))
+        yield Try(entry.turn - 1 - entry.pass_turn, final.group, TopicOffset(final.group.topic, *final.result))
 
 
 async def _fill_in(reader: LogReader, bare: Try, result: ResultHead, since: float | None) -> tuple[Try, float | None]:

@@ -57,7 +57,7 @@ async def _write_pages(reader: LogReader, crawl: Crawl, plan: ExportPlan, output
             last = ((entry.final_verdict, entry.order.host) for entry in entries.latest_visits())
             results.add(each for each, host in last if each and each.label and plan.wanted.matches_verdict(each, host))
         else:
-            verdicts = PageVerdicts(database, crawl.id, plan.wanted)
+            verdicts = PageVerdicts(database, crawl, plan.wanted)
             await verdicts.load(reader)
             results.add(verdicts.take())
         await results.read(reader, output.write_results)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawlpipe.history.log.decode import DUPLICATE_REASONS, ResultHead, decode_result_head
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, arrival_of, confirmed_success, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -19,7 +19,11 @@ from crawlpipe.model.orders import Purpose
 
 MAX_HOPS = 32
 
-_SCHEMA = "CREATE TABLE results (id TEXT PRIMARY KEY, value BLOB, links BLOB)"
+_SCHEMA = """
+CREATE TABLE results (id TEXT PRIMARY KEY, value BLOB, links BLOB);
+CREATE TABLE unchanged (part INTEGER, at INTEGER, id TEXT, PRIMARY KEY (part, at)) WITHOUT ROWID;
+"""
+_CONFIRMED = ("group", "reason", "detail", "status", "content_type", "title", "fetched_at", "links")
 _NO_LINKS = msgspec.Raw(b"null")
 
 
@@ -37,10 +41,38 @@ class FinalUrlIndex:
     def results(self) -> Iterator[ResultHead]:
         return (decode_result_head(value) for (value,) in self._database.execute("SELECT value FROM results"))
 
-    def add(self, records: list[Record]) -> None:
-        for result in (decode_result_head(record.value or b"") for record in records):
-            row = (result.id, msgspec.json.encode(replace(result, links=_NO_LINKS)), bytes(result.links))
-            self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", row)
+    async def load(self, reader: LogReader) -> None:
+        """Reads the latest pass's results. A 304 gets the outcome and the links of the success that it confirms."""
+        finals = FinalResults(self._database)
+        with temp_database(RESULTS_SCHEMA) as database:
+            successes = FinalResults(database)
+            for _, entry in self.entries:
+                if (final := self.entries.current_verdict(entry)) and entry.order.purpose is not Purpose.LINKS:
+                    finals.add([final])
+                    if success := confirmed_success(entry):
+                        successes.add([success])
+                        self._database.execute(
+                            "REPLACE INTO unchanged VALUES (?, ?, ?)", (*success.result, entry.order.id)
+                        )
+            await finals.read(reader, self._add)
+            await successes.read(reader, self._add_confirmed)
+
+    def _add(self, records: list[Record]) -> None:
+        for record in records:
+            self._store(decode_result_head(record.value or b""))
+
+    def _add_confirmed(self, records: list[Record]) -> None:
+        for record in records:
+            (id,) = self._database.execute(
+                "SELECT id FROM unchanged WHERE part = ? AND at = ?", record.place
+            ).fetchone()
+            if own := self.result(id):
+                success = decode_result_head(record.value or b"")
+                self._store(replace(own, **{name: getattr(success, name) for name in _CONFIRMED}))
+
+    def _store(self, result: ResultHead) -> None:
+        row = (result.id, msgspec.json.encode(replace(result, links=_NO_LINKS)), bytes(result.links))
+        self._database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", row)
 
     def result(self, id: str) -> ResultHead | None:
         row = self._database.execute("SELECT value FROM results WHERE id = ?", (id,)).fetchone()
@@ -68,7 +100,7 @@ class FinalUrlIndex:
         if own := self.entries.by_id(answer.id):
             request = own.order.url, own.order.request_digest
             latest = self.entries.latest_visit(*request)
-            refetched = latest and latest.order.refetch and latest.arrival > own.arrival
+            refetched = latest and latest.order.refetch and arrival_of(latest) > arrival_of(own)
             if (refetched or answer.reason in DUPLICATE_REASONS) and (final := self.for_url(*request)):
                 return FinalUrl(final.result, len(own.order.chain) + final.hops)
         return FinalUrl(answer, len(answer.chain))
@@ -78,11 +110,6 @@ class FinalUrlIndex:
 async def open_final_urls(reader: LogReader, crawl: Crawl) -> AsyncIterator[FinalUrlIndex]:
     with open_frontier_entries(reader, crawl) as entries, temp_database(RESULTS_SCHEMA + _SCHEMA) as database:
         await entries.load()
-        results, final_urls = FinalResults(database), FinalUrlIndex(entries, database)
-        results.add(
-            entry.final_verdict
-            for _, entry in entries
-            if entry.final_verdict and entry.order.purpose is not Purpose.LINKS
-        )
-        await results.read(reader, final_urls.add)
+        final_urls = FinalUrlIndex(entries, database)
+        await final_urls.load(reader)
         yield final_urls

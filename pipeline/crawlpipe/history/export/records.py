@@ -12,7 +12,7 @@ from crawlpipe.history.log.decode import DUPLICATE_REASONS
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.final_results import RESULTS_SCHEMA, FinalResults
-from crawlpipe.history.log.page_verdicts import VERDICTS_SCHEMA, PageVerdicts
+from crawlpipe.history.log.page_verdicts import VERDICTS_SCHEMA, PageSuccesses
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -66,9 +66,8 @@ class RecordRows:
                 yield {"url": url, **record}
 
     async def load(self, reader: LogReader) -> None:
-        verdicts = PageVerdicts(self._database, self._crawl.id, ResultFilter([Group.SUCCESSFUL]))
+        verdicts = PageSuccesses(self._database, self._crawl)
         await verdicts.load(reader)
-        await verdicts.load_replaced(reader)
         if verdicts.has_earlier_rounds:  # After many 304s, only `orders` names the round that has the records.
             await require_unexpired(reader, self._crawl, "orders")
         results = FinalResults(self._database)

@@ -67,7 +67,8 @@ class SeedRows:
             )
         for _, entry in final_urls.entries:
             # While a redirect series crosses partitions, two of its orders can be seen as open.
-            if entry.order.answers_seed and entry.final_verdict is None and not self._has_row(_seed_key(entry.order)):
+            is_open = final_urls.entries.current_verdict(entry) is None
+            if entry.order.answers_seed and is_open and not self._has_row(_seed_key(entry.order)):
                 self._add_row(_seed_key(entry.order), entry.order.lineage.meta, None)
 
     def _add_position(self, record: Record, crawl: Crawl) -> None:

@@ -6,7 +6,7 @@ from crawlpipe.history.export.warc_records import WarcWriter
 from crawlpipe.history.log.decode import belongs_to, response_head
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.filters import ResultFilter
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, confirmed_success, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
@@ -54,7 +54,8 @@ async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: ResultFilter, a
 
 def _matches(wanted: ResultFilter, response: Response, entries: FrontierEntries) -> bool:
     entry = entries.by_key(response.turn.key)
-    return wanted.matches_verdict(entry.final_verdict if entry else None, response.order.host)
+    verdicts = [entry.final_verdict, confirmed_success(entry)] if entry else [None]
+    return any(wanted.matches_verdict(each, response.order.host) for each in verdicts)
 
 
 def _add(archive: WarcWriter, record: Record) -> None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier.records import Entry, KeyedEntry, decode_entry, meta_prefix, with_meta
+from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, decode_entry, meta_prefix, with_meta
 from crawlpipe.history.log.decode import DUPLICATE_REASONS
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.state_records import decode_state
@@ -45,6 +45,11 @@ class FrontierEntries:
     def __iter__(self) -> Iterator[KeyedEntry]:
         return self._select("")
 
+    def current_verdict(self, entry: Entry) -> FinalVerdict | None:
+        """Returns how the order has ended in the latest pass. One that the pass has yet to queue is open."""
+        is_current = entry.pass_number >= self.crawl.latest_pass.number or entry.order.repeat
+        return entry.final_verdict if is_current else None
+
     def seen_key(self, url: str, request_digest: str | None = None) -> str:
         return seen_key(url, self.crawl.settings.scope, request_digest)
 
@@ -74,7 +79,7 @@ class FrontierEntries:
         return self._database.execute(query, (self.seen_key(url, request_digest),)).fetchone() is not None
 
     def by_id(self, id: str) -> Entry | None:
-        """Returns the entry of the order that has this id, or had it before it was reopened."""
+        """Returns the entry of the order that has this id, or had it before it was reopened or refreshed."""
         clause = "WHERE id = ? OR key = (SELECT key FROM first_ids WHERE id = ?)"
         return next((entry for _, entry in self._select(clause, id, id)), None)
 
@@ -91,8 +96,11 @@ class FrontierEntries:
         return replace(entry, order=with_meta(entry, row[0])) if row else entry
 
     def _add(self, record: Record) -> None:
-        if record.key and record.key.startswith(self._prefix):
-            decode_state(record, self._store)
+        if not (record.key and record.key.startswith(self._prefix)):
+            return
+        if record.value is None:  # A pass has deleted it.
+            self._database.execute("DELETE FROM entries WHERE key = ?", (record.key.decode(errors="replace"),))
+        decode_state(record, self._store)
 
     def _store(self, key: str, value: bytes) -> None:
         if key.startswith(meta_prefix(self.crawl.id)):
@@ -103,8 +111,8 @@ class FrontierEntries:
             key,
             entry.order.id,
             self.seen_key(entry.order.url, entry.order.request_digest),
-            _weight(entry),
-            entry.arrival,
+            _weight(entry, self.current_verdict(entry)),
+            arrival_of(entry),
             value,
         )
         self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -118,11 +126,22 @@ def open_frontier_entries(reader: LogReader, crawl: Crawl) -> Iterator[FrontierE
         yield FrontierEntries(reader, crawl, database)
 
 
-def _weight(entry: Entry) -> int:
+def confirmed_success(entry: Entry) -> FinalVerdict | None:
+    """Returns the earlier visit that stands for the page, if a pass has found it unchanged."""
+    is_unchanged = entry.pass_turn and entry.final_verdict and entry.final_verdict.label == "not_modified"
+    return entry.last_success if is_unchanged else None
+
+
+def arrival_of(entry: Entry) -> int:
+    """Returns its place among its URL's orders. A pass queues the first one last, and it is to stay the first."""
+    return 0 if entry.pass_turn and entry.last_visit else entry.arrival
+
+
+def _weight(entry: Entry, final: FinalVerdict | None) -> int:
     if not entry.order.is_visit:
         return _NO_VISIT
-    if entry.final_verdict is None:
+    if final is None:
         return _OPEN
-    if entry.final_verdict.label in DUPLICATE_REASONS:
+    if final.label in DUPLICATE_REASONS and not (entry.pass_turn and entry.attempts):  # A pass's 304 is its visit.
         return _DUPLICATE
     return _REQUESTED if entry.attempts else _UNREQUESTED

@@ -11,14 +11,18 @@ from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawls import crawl_name_of
 from crawlpipe.model.groups import FINAL_GROUPS
 from crawlpipe.model.messages import Record
 
 
 class LiveResults:
+    """It begins with the pass that is the crawl's latest when it is opened."""
+
     def __init__(self, pipeline: Pipeline, crawl_id: str, database: sqlite3.Connection) -> None:
         self._pipeline, self._crawl_id = pipeline, crawl_id
-        self._verdicts, self._results = PageVerdicts(database, crawl_id, EVERYTHING), FinalResults(database)
+        crawl = pipeline.crawls.named(crawl_name_of(crawl_id))
+        self._verdicts, self._results = PageVerdicts(database, crawl, EVERYTHING), FinalResults(database)
         self._positions: ByPartition = {}  # In `frontier`.
 
     async def skip_if_new(self) -> None:

@@ -10,7 +10,8 @@ from crawlpipe.history.log.decode import frontier_message_in
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.state_records import decode_state
-from crawlpipe.model.frontier_messages import Verdict
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.frontier_messages import LastVisit, Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record
 
@@ -31,15 +32,21 @@ class _EntryHead(msgspec.Struct, gc=False):
     first_id: str | None = None
     first_turn: int = 0
     turn: int = 0
+    pass_number: int = 0
+    pass_turn: int = 0
+    last_visit: LastVisit | None = msgspec.field(default=None, name="note")
+    last_success: FinalVerdict | None = None
 
 
 _decode_entry_head = msgspec.json.Decoder(_EntryHead).decode
 
 
 class PageVerdicts:
-    def __init__(self, database: sqlite3.Connection, crawl_id: str, wanted: ResultFilter) -> None:
-        self._database, self._crawl_id, self._wanted = database, crawl_id, wanted
-        self._prefix, self.has_earlier_rounds = f"{crawl_id} ".encode(), False
+    """Those of the crawl's latest pass. If another has begun meanwhile, each stands until that has replaced it."""
+
+    def __init__(self, database: sqlite3.Connection, crawl: Crawl, wanted: ResultFilter) -> None:
+        self._database, self._crawl_id, self._wanted, self._pass = database, crawl.id, wanted, crawl.latest_pass
+        self._prefix, self.has_earlier_rounds = f"{crawl.id} ".encode(), False
 
     def take(self) -> Iterator[FinalVerdict]:
         """Yields the verdicts that were added since the last call."""
@@ -53,36 +60,33 @@ class PageVerdicts:
         if self.has_earlier_rounds:
             await reader.for_each(await reader.retained("orders"), self._add_round)
 
-    async def load_replaced(self, reader: LogReader) -> None:
-        """After `load`, adds those that ended an order before it was reopened. Only `orders` has them."""
-        if self._database.execute("SELECT 1 FROM reopened").fetchone():
-            await reader.for_each(await reader.retained("orders"), self._add_replaced)
-
     def add_from_frontier(self, record: Record) -> None:
         if record.key and record.key.startswith(self._prefix):
-            decode_state(record, self._add_entry)
+            if record.value is None:
+                self._remove(record.key.decode(errors="replace"))
+            decode_state(record, self._decode_and_add)
 
-    def _add_entry(self, key: str, value: bytes) -> None:
-        if key.startswith(meta_prefix(self._crawl_id)):
-            return
-        entry = _decode_entry_head(value)
-        if entry.first_id:
-            self._database.execute("INSERT OR REPLACE INTO reopened VALUES (?, ?)", (key, entry.turn))
+    def _decode_and_add(self, key: str, value: bytes) -> None:
+        if not key.startswith(meta_prefix(self._crawl_id)):
+            self._add_entry(key, _decode_entry_head(value))
+
+    def _add_entry(self, key: str, entry: _EntryHead) -> None:
         if entry.first_turn:
             key, self.has_earlier_rounds = f"{key} from {entry.first_turn}", True
-        if entry.first_id:  # The topic may still hold how it ended before it was reopened.
-            self._database.execute("DELETE FROM verdicts WHERE key = ?", (key,))
-        if entry.final_verdict:
+        if entry.first_id and (entry.final_verdict or not entry.pass_turn):  # The topic may hold how it ended before.
+            self._remove(key)
+        if entry.final_verdict and self._counts(entry):
             self._add(key, entry.final_verdict, entry.order.host)
 
-    def _add_round(self, record: Record) -> None:
-        verdict = frontier_message_in(record)
-        if isinstance(verdict, Verdict) and verdict.key.startswith(rounds_prefix(self._crawl_id)):
-            self._add_turn(verdict)
+    def _counts(self, entry: _EntryHead) -> bool:
+        return entry.pass_number >= self._pass.number
 
-    def _add_replaced(self, record: Record) -> None:
-        verdict, query = frontier_message_in(record), "SELECT 1 FROM reopened WHERE key = ? AND turns > ?"
-        if isinstance(verdict, Verdict) and self._database.execute(query, (verdict.key, verdict.turn)).fetchone():
+    def _remove(self, key: str) -> None:
+        self._database.execute("DELETE FROM verdicts WHERE key = ?", (key,))
+
+    def _add_round(self, record: Record) -> None:
+        verdict = frontier_message_in(record) if record.time >= self._pass.began else None
+        if isinstance(verdict, Verdict) and verdict.key.startswith(rounds_prefix(self._crawl_id)):
             self._add_turn(verdict)
 
     def _add_turn(self, verdict: Verdict) -> None:
@@ -99,3 +103,36 @@ class PageVerdicts:
         if verdict.label and self._wanted.matches_verdict(verdict, host):
             row = (key, verdict.group.value, *verdict.result)
             self._database.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", row)
+
+
+class PageSuccesses(PageVerdicts):
+    """The verdicts of successful visits, with the earlier ones that still stand for a page which is not gone."""
+
+    def __init__(self, database: sqlite3.Connection, crawl: Crawl) -> None:
+        super().__init__(database, crawl, ResultFilter([Group.SUCCESSFUL]))
+
+    async def load(self, reader: LogReader) -> None:
+        """In a first pass, it takes from `orders` those that ended an order before it was reopened."""
+        await super().load(reader)
+        if not self._pass.number and self._database.execute("SELECT 1 FROM reopened").fetchone():
+            await reader.for_each(await reader.retained("orders"), self._add_replaced)
+
+    def _add_entry(self, key: str, entry: _EntryHead) -> None:
+        super()._add_entry(key, entry)
+        if entry.first_id and not entry.pass_turn:
+            self._database.execute("INSERT OR REPLACE INTO reopened VALUES (?, ?)", (key, entry.turn))
+        if (self._pass.number or entry.pass_turn) and (visit := entry.last_visit):
+            super()._remove(f"{key} earlier")
+            if entry.last_success and (visit.group is Group.SUCCESSFUL or not visit.expendable):
+                self._add(f"{key} earlier", entry.last_success, entry.order.host)
+
+    def _counts(self, entry: _EntryHead) -> bool:
+        return True
+
+    def _remove(self, key: str) -> None:
+        self._database.execute("DELETE FROM verdicts WHERE key IN (?, ?)", (key, f"{key} earlier"))
+
+    def _add_replaced(self, record: Record) -> None:
+        verdict, query = frontier_message_in(record), "SELECT 1 FROM reopened WHERE key = ? AND turns > ?"
+        if isinstance(verdict, Verdict) and self._database.execute(query, (verdict.key, verdict.turn)).fetchone():
+            self._add_turn(verdict)

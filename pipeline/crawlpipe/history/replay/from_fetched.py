@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,25 +12,24 @@ from msgspec.structs import replace
 
 from crawlpipe.agents.classify.parser_pool import ParserPool, running_parsers
 from crawlpipe.frontier.records import Entry
-from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head
-from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
+from crawlpipe.history.log.decode import orders_in
+from crawlpipe.history.log.frontier_entries import FrontierEntries, arrival_of, open_frontier_entries
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.history.replay.contexts import CONTEXTS_SCHEMA, ReplayContexts
+from crawlpipe.history.replay.ending_responses import ENDINGS_SCHEMA, EndingResponses, Stored, standing_verdict
+from crawlpipe.history.replay.page_updates import UPDATES_SCHEMA, ReplayUpdates, telling_response
 from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier, batches_to_fill_the_cores
 from crawlpipe.history.replay.requeue import requeue_order
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
+from crawlpipe.model.frontier_messages import ReplayedOrder
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import order_of, orders_message
-from crawlpipe.model.responses import Response
 from crawlpipe.processors.chains import MAX_PROCESSOR_SECONDS, Processors
 
 _SCHEMA = """
-CREATE TABLE winners (key TEXT, turn INTEGER, dispatch_id TEXT, PRIMARY KEY (key, turn)) WITHOUT ROWID;
-CREATE TABLE selected (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE verdicts (id TEXT UNIQUE, arrival INTEGER, value BLOB);
 CREATE TABLE changes (id TEXT UNIQUE, value BLOB);
 CREATE TABLE new_orders (seen TEXT UNIQUE, plain INTEGER, depth INTEGER, value BLOB);
@@ -52,30 +51,27 @@ class NewLink(Struct, frozen=True):
     via: str | None
 
 
-class _Stored(NamedTuple):
-    """A record of `fetched`, with its order's entry and the context to classify it with."""
-
-    record: Record
-    response: Response
-    entry: Entry
-    context: Any
-
-
 class FetchedReplay:
     def __init__(
         self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection, parsers: ParserPool
     ) -> None:
         self._reader, self._old, self._entries, self._database = reader, old, entries, database
         self._contexts, self._parsers, self.replayed = ReplayContexts(database), parsers, 0
+        self._endings, self.page_updates = EndingResponses(entries, database), ReplayUpdates(database)
 
     async def run(self, span: Span, new: Crawl, processors: Processors) -> None:
         """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
-        await self._reader.for_each(await self._reader.retained("orders"), self._store_first_verdict)
+        await self._endings.load()
         async with self._reader.batches(span) as batches:
             async for records in batches_to_fill_the_cores(batches, new):
-                responses = list(filter(self._ended_its_order, filter(None, map(self._stored, records))))
+                responses = list(filter(None, map(self._endings.select, records)))
                 self.replayed += len(responses)
                 await self._first_pass(responses, new, processors)
+                if new.settings.output.documents and self._old.latest_pass.number:
+                    selected = {each.record.place for each in responses}
+                    await self._read_for_documents(
+                        [each for each in records if each.place not in selected], new, processors
+                    )
         await self._later_passes(new, processors)
 
     def verdict_messages(self) -> Iterator[Message]:
@@ -109,29 +105,7 @@ class FetchedReplay:
         rows = self._database.execute(f"SELECT value FROM {table}")
         return (msgspec.json.decode(value, type=type) for (value,) in rows)
 
-    def _store_first_verdict(self, record: Record) -> None:
-        """Stores each turn's first verdict. After a crash a turn can have two responses, and it names the winner."""
-        verdict = frontier_message_in(record)
-        if isinstance(verdict, Verdict) and verdict.key.startswith(f"{self._old.id} "):
-            row = (verdict.key, verdict.turn, verdict.dispatch_id)
-            self._database.execute("INSERT OR IGNORE INTO winners VALUES (?, ?, ?)", row)
-
-    def _stored(self, record: Record) -> _Stored | None:
-        response = response_head(record) if record.header("crawl") == self._old.name.encode() else None
-        entry = self._entries.by_key(response.turn.key) if response else None
-        return _Stored(record, response, entry, response.turn.order.context) if response and entry else None
-
-    def _ended_its_order(self, stored: _Stored) -> bool:
-        """Whether it is the first copy of the response that ended its order."""
-        entry, turn = stored.entry, stored.response.turn
-        if not entry.final_verdict or turn.number != entry.turn - 1:
-            return False
-        query = "SELECT 1 FROM winners WHERE key = ? AND turn = ? AND dispatch_id != ?"
-        if self._database.execute(query, (turn.key, turn.number, turn.dispatch_id)).fetchone():
-            return False
-        return bool(self._database.execute("INSERT OR IGNORE INTO selected VALUES (?)", (turn.key,)).rowcount)
-
-    async def _first_pass(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
+    async def _first_pass(self, responses: list[Stored], new: Crawl, processors: Processors) -> None:
         """Classifies the responses that had no context. The others wait until their links have been found again."""
         for each in responses:
             if each.context is not None:
@@ -141,19 +115,29 @@ class FetchedReplay:
     async def _later_passes(self, new: Crawl, processors: Processors) -> None:
         """Classifies with the new contexts. A replay of a part keeps an old one, whose link may lie outside it."""
         while places := self._contexts.take_next():
-            responses = filter(None, map(self._stored, (await self._reader.read_at("fetched", places)).values()))
+            responses = filter(
+                None, map(self._endings.select, (await self._reader.read_at("fetched", places)).values())
+            )
             await self._reclassify([self._with_new_context(each) for each in responses], new, processors)
+
+    async def _read_for_documents(self, records: list[Record], new: Crawl, processors: Processors) -> None:
+        """Classifies earlier visits, which get no result. A page that fails or shows a login keeps its text of then."""
+        visits = [(record, response) for record in records if (response := telling_response(record, self._old))]
+        reclassify = Reclassifier(new, processors, self._reader.pipeline.producer.limit, self._parsers)
+        outcomes = await reclassify.batch([(record, response.turn.order.context) for record, response in visits])
+        for (record, response), outcome in zip(visits, outcomes, strict=True):
+            self.page_updates.put(record.place, response.at, outcome.page_updates)
 
     @cached_property
     def _is_whole(self) -> bool:
         """Whether the first pass has met every order that has ended. It reads them all, so only contexts ask."""
         return self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
 
-    def _with_new_context(self, stored: _Stored) -> _Stored:
+    def _with_new_context(self, stored: Stored) -> Stored:
         context = self._contexts.of(self._context_key(stored))
         return stored if context is None and not self._is_whole else stored._replace(context=context)
 
-    def _context_key(self, stored: _Stored) -> str:
+    def _context_key(self, stored: Stored) -> str:
         """Returns its request's key, or the id of a revisit that only passed through: that has its series' context."""
         order, final = stored.entry.order, stored.entry.final_verdict
         passed_through = order.chain and final and final.label == "redirected"
@@ -162,7 +146,7 @@ class FetchedReplay:
     def _seen(self, order: Order) -> str:
         return self._entries.seen_key(order.url, order.request_digest)
 
-    async def _reclassify(self, responses: list[_Stored], new: Crawl, processors: Processors) -> None:
+    async def _reclassify(self, responses: list[Stored], new: Crawl, processors: Processors) -> None:
         producer = self._reader.pipeline.producer
         reclassify = Reclassifier(new, processors, producer.limit, self._parsers)
         outcomes = await reclassify.batch([(each.record, each.context) for each in responses])
@@ -170,8 +154,9 @@ class FetchedReplay:
         for stored, outcome, place in zip(responses, outcomes, places, strict=True):
             self._store(stored.entry, outcome, place)
             self._note_contexts(stored, outcome.children)
+            self.page_updates.put(stored.record.place, stored.response.at, outcome.page_updates)
 
-    def _note_contexts(self, stored: _Stored, children: list[Links | Order]) -> None:
+    def _note_contexts(self, stored: Stored, children: list[Links | Order]) -> None:
         place, at = stored.record.place, stored.response.at
         offering = [child for child in children if (order := order_of(child)) and order.context is not None]
         offers = [(self._seen(order), order.context) for child in offering for order in orders_in(child)]
@@ -184,11 +169,11 @@ class FetchedReplay:
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
         """Stores what came of a response, in place of what an earlier pass has made of it."""
-        old, verdict, order = entry.final_verdict, outcome.verdict, replace(outcome.order, cookies=())
+        old, verdict, order = standing_verdict(entry), outcome.verdict, replace(outcome.order, cookies=())
         assert old is not None
         id, execute = entry.order.id, self._database.execute
         replayed = ReplayedOrder(order, verdict.group, place, verdict.label, verdict.last_visit, entry.attempts)
-        execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", (id, entry.arrival, _encode(replayed)))
+        execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", (id, arrival_of(entry), _encode(replayed)))
         execute("DELETE FROM changes WHERE id = ?", (id,))
         if outcome.group is not old.group:
             change = GroupChange(order.url, old.group, old.label, outcome.group, outcome.reason)
@@ -219,7 +204,8 @@ async def open_fetched_replay(
     reader: LogReader, old: Crawl, timeout: float = MAX_PROCESSOR_SECONDS
 ) -> AsyncIterator[FetchedReplay]:
     """`timeout` limits the parsing of each response that has main text."""
-    with open_frontier_entries(reader, old) as entries, temp_database(_SCHEMA + CONTEXTS_SCHEMA) as database:
+    schema = _SCHEMA + CONTEXTS_SCHEMA + ENDINGS_SCHEMA + UPDATES_SCHEMA
+    with open_frontier_entries(reader, old) as entries, temp_database(schema) as database:
         await entries.load()
         async with running_parsers(timeout) as parsers:
             yield FetchedReplay(reader, old, entries, database, parsers)

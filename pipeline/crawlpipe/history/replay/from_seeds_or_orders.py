@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from crawlpipe.agents.admit import seed_order, seed_position
 from crawlpipe.history.log.decode import frontier_message_in, orders_in, seed_and_order
 from crawlpipe.history.log.expired_records import require_unexpired
-from crawlpipe.history.log.frontier_entries import open_frontier_entries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
 from crawlpipe.history.log.positions import END, START, LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.history.log.temp_database import temp_database
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
+from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders import Order, Purpose, Role, derive_id
 from crawlpipe.model.seeds import Seed
@@ -98,14 +99,30 @@ def seeds_for(new: Crawl, spool: ReplaySpool) -> Iterator[Seed]:
 
 
 async def spool_orders(reader: LogReader, crawl: Crawl, span: Span, spool: ReplaySpool) -> None:
-    def copy(record: Record) -> None:
-        for order in orders_in(frontier_message_in(record)):
-            if order.crawl_id == crawl.id and order.host and order.purpose is not Purpose.LOGIN:
-                spool.add(key := seen_key(order.url, crawl.settings.scope, order.request_digest), record.time, order)
-                if order.context is not None:
-                    spool.add_context(key, order)
+    """Spools each request once. A pass sends no orders for the URLs that it knows, so its verdicts stand for them."""
 
-    await reader.for_each(span, copy)
+    def copy(record: Record) -> None:
+        message = frontier_message_in(record)
+        for order in _refreshed(entries, message) if isinstance(message, Verdict) else ():
+            add(order, record.time)
+        for order in orders_in(message):
+            add(order, record.time)
+
+    def add(order: Order, at: float) -> None:
+        if order.crawl_id == crawl.id and order.host and order.purpose is not Purpose.LOGIN:
+            spool.add(key := seen_key(order.url, crawl.settings.scope, order.request_digest), at, order)
+            if order.context is not None:
+                spool.add_context(key, order)
+
+    with open_frontier_entries(reader, crawl) as entries:
+        if crawl.latest_pass.number:
+            await entries.load()
+        await reader.for_each(span, copy)
+
+
+def _refreshed(entries: FrontierEntries, verdict: Verdict) -> list[Order]:
+    entry = entries.by_key(verdict.key)
+    return [entry.order] if entry and entry.pass_turn else []
 
 
 def orders_for(new: Crawl, spool: ReplaySpool) -> Iterator[Order]:
@@ -113,6 +130,9 @@ def orders_for(new: Crawl, spool: ReplaySpool) -> Iterator[Order]:
     for value in spool:
         old = msgspec.json.decode(value, type=Order)
         id = derive_id(new.id, "alone", seen_key(old.url, new.settings.scope, old.request_digest))
-        child = old.child(id, old.url, old.host, Role.ALONE, old.priority, old.depth)
+        is_no_document = new.settings.output.documents and old.role in (Role.ASSET, Role.OUTLINK)
+        child = old.child(
+            id, old.url, old.host, Role.OUTLINK if is_no_document else Role.ALONE, old.priority, old.depth
+        )
         alone = replace(child, post=old.post, posted=old.posted, context=old.context)
         yield replace(alone, crawl=new.name, incarnation=new.incarnation, revision=new.revision, via=old.via)

@@ -16,12 +16,14 @@ from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings
 from crawlpipe.agents.disposition.publish import encode
 from crawlpipe.kafka.task_group import cancel_tasks
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.document_updates import UPDATES_TOPIC
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message, Record
 from crawlpipe.model.orders import Links, Order, derive_id
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.result_fields import ContentFields
+from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processors, handle_batch
 
 # A batch with main text grows until it has one of these, so that the children seldom wait for its last page.
@@ -36,6 +38,7 @@ class Reclassified(NamedTuple):
     result: Message
     verdict: Verdict
     children: list[Links | Order]
+    page_updates: list[Message]  # For the documents agent.
 
 
 class Reclassifier:
@@ -64,7 +67,7 @@ class Reclassifier:
 
     async def _prepare(self, record: Record, context: Any) -> Draft:
         stored, body = decode_response(record.value or b"")
-        turn = replace(stored.turn, order=self._in_new_crawl(stored.turn.order, context))
+        turn = replace(_in_first_pass(stored.turn), order=self._in_new_crawl(stored.turn.order, context))
         response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit, context))
         return await self._classifier.prepare(Draft.of(response, body, record.place, self._new.settings))
 
@@ -75,7 +78,8 @@ class Reclassifier:
             disposition, outgoing = encode(self._as_exhausted(disposition), self._new.settings, self._limit)
         reason, result = disposition.result["reason"], outgoing.messages[0]
         orders = [child for child in (*disposition.links, disposition.follow_up) if isinstance(child, Links | Order)]
-        return Reclassified(prepared.response.turn.order, group, reason, result, disposition.verdict, orders)
+        updates = [message for message in outgoing.messages if message.topic == UPDATES_TOPIC and group.final]
+        return Reclassified(prepared.response.turn.order, group, reason, result, disposition.verdict, orders, updates)
 
     def _in_new_crawl(self, order: Order, context: Any) -> Order:
         """Its id differs with a context, since that result may replace one without."""
@@ -93,6 +97,12 @@ class Reclassifier:
         is_sitemap = result["purpose"] != response.order.purpose
         findings = Findings(content, location=result["location"], is_sitemap=is_sitemap)
         return build_disposition(response, retry.source, decision, findings, self._new.settings)
+
+
+def _in_first_pass(turn: Turn) -> Turn:
+    """Returns the turn as it would be in a crawl that has no earlier pass."""
+    first = replace(turn, number=turn.number - turn.pass_turn, earlier=None if turn.refreshes else turn.earlier)
+    return replace(first, pass_number=0, pass_began=0.0, pass_turn=0, refreshes=False)
 
 
 async def batches_to_fill_the_cores(batches: AsyncIterator[list[Record]], new: Crawl) -> AsyncIterator[list[Record]]:

@@ -5,9 +5,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from crawlpipe.frontier.records import Entry
+from crawlpipe.frontier.records import Entry, FinalVerdict
 from crawlpipe.history.log.filters import ResultFilter
-from crawlpipe.history.log.frontier_entries import FrontierEntries
+from crawlpipe.history.log.frontier_entries import FrontierEntries, confirmed_success
 from crawlpipe.history.log.positions import START, LogPosition
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
@@ -30,12 +30,19 @@ async def first_result_offsets(
 def matching_visits(
     entries: FrontierEntries, wanted: ResultFilter, since: Mapping[Group, ByPartition]
 ) -> Iterator[Entry]:
-    """Yields each URL's latest visit if it matches, so a URL that an earlier requeue has fixed matches no more."""
+    """Yields each URL's latest visit if it matches, so a URL that an earlier requeue has fixed matches no more.
+
+    A page that a pass found unchanged matches by its 304, and by the success that this confirmed.
+    """
     for entry in entries.latest_visits():
-        if entry.final_verdict and entry.order.host and wanted.matches_verdict(entry.final_verdict, entry.order.host):
-            partition, offset = entry.final_verdict.result
-            if offset >= since.get(entry.final_verdict.group, {}).get(partition, 0):
-                yield entry
+        verdicts, host = filter(None, (entry.final_verdict, confirmed_success(entry))), entry.order.host
+        if host and any(wanted.matches_verdict(each, host) and _is_since(each, since) for each in verdicts):
+            yield entry
+
+
+def _is_since(verdict: FinalVerdict, since: Mapping[Group, ByPartition]) -> bool:
+    partition, offset = verdict.result
+    return offset >= since.get(verdict.group, {}).get(partition, 0)
 
 
 def requeue_order(entries: FrontierEntries, entry: Entry, crawl: Crawl, conditional: bool = False) -> Order:
