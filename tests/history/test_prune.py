@@ -3,10 +3,15 @@ import random
 
 import pytest
 
+from crawlpipe.agents.documents.records import STATE_TOPIC, crawl_key
+from crawlpipe.history.forgotten_crawls import traceless_crawls
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.history.prune import PrunePlan
 from crawlpipe.model.errors import CrawlpipeError
-from crawlpipe.runtime.control.update_crawl import existing_crawl
+from crawlpipe.model.messages import Message
+from crawlpipe.runtime.control.update_crawl import existing_crawl, next_incarnation
+from crawlpipe.runtime.control.write_crawls import update_crawls
 from tests.cli.conftest import local  # noqa: F401
 from tests.support.commands import BRISK
 from tests.support.web import page, status, text
@@ -82,3 +87,13 @@ def test_on_a_laptop_replay_and_requeue_run_by_themselves_and_prune_frees_the_di
     assert segments() < 2**17
     assert "news: finished, 5 pages" in local.run("requeue", "news", "--reason", "http_404").stderr
     assert site.paths[4:] == ["/gone"]
+
+
+def test_a_forgotten_name_that_has_had_documents_keeps_its_incarnation(installation):
+    async def traceless(pipeline):
+        await pipeline.require("documents")
+        await update_crawls(pipeline, ["plain", "indexed"], next_incarnation)
+        await pipeline.producer.publish([Message(STATE_TOPIC, crawl_key("indexed"), b"{}", 0)])
+        return list(await traceless_crawls(LogReader(pipeline), PrunePlan([], [])))
+
+    assert installation.using(traceless) == ["plain"]

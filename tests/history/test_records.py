@@ -1,16 +1,12 @@
 """Which visits give rows. The crawls run in memory, and the export reads their topics."""
 
 import json
-from contextlib import asynccontextmanager
 
 import pytest
 
 import crawlpipe
-from crawlpipe.history.export.exporter import export_crawl
-from crawlpipe.history.export.plan import plan_export
 from crawlpipe.history.export.records import open_record_rows
 from crawlpipe.history.log.filters import EVERYTHING, ResultFilter
-from crawlpipe.history.log.reader import LogReader, Span
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import Message, PartitionOffset, Record
@@ -27,46 +23,6 @@ def words(page):
 
 def saying(*texts, links=(), etag="0"):
     return page(*links, head="".join(f"<b>{text}</b>" for text in texts), headers=[("ETag", etag)])
-
-
-class Reader(LogReader):
-    """Reads a world's topics. `frontier` is compacted, and the topics in `pruned` begin at the offsets given there."""
-
-    def __init__(self, world, pruned):
-        super().__init__(world.pipeline)
-        vars(self).update(world=world, pruned=pruned)
-
-    def fail_unless_partial(self, topic):
-        raise CrawlpipeError(f"{topic} has expired")
-
-    def _records(self, topic):
-        if topic != "frontier":
-            return [record for partition in self.world.log.topics[topic].values() for record in partition]
-        stored = {}
-        for each in self.world.partitions:
-            stored |= self.world.log.compacted(topic, each.number)
-            stored |= {key: value for (name, key), value in each.store._changes.items() if name == topic}
-        return [Record(topic, PartitionOffset(0, 0), key.encode(), value, (), 0) for key, value in stored.items()]
-
-    async def retained(self, topic, host=None):
-        return Span(topic, dict.fromkeys((0, 1), self.pruned.get(topic, 0)), dict.fromkeys((0, 1), 10**9))
-
-    @asynccontextmanager
-    async def batches(self, span):
-        async def one():
-            yield [record for record in self._records(span.topic) if span.contains(record.place)]
-
-        yield one()
-
-
-@pytest.fixture
-def exported(tmp_path):
-    async def rows(world, view="records", pruned=None, **options):
-        plan = plan_export(str(tmp_path / "out.jsonl"), view, **options)
-        await export_crawl(Reader(world, pruned or {}), world.named("default"), plan)
-        return [json.loads(line) for line in (tmp_path / "out.jsonl").read_bytes().splitlines()]
-
-    return rows
 
 
 async def test_each_record_is_a_row_with_its_pages_url_unless_it_has_its_own(exported):
