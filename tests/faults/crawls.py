@@ -12,6 +12,11 @@ from tests.faults.sites import ATTEMPTS, DELAY
 SETTINGS = ["scope.mode=any", f"politeness.delay={DELAY}", f"retry.attempts={ATTEMPTS}", "retry.backoff=0.3"]
 
 
+async def start_crawl(pipeline, name, url, settings=SETTINGS):
+    await store_crawl(pipeline, with_changes(pipeline.crawls.named(name), load_config(None, settings).crawl))
+    await submit_seeds(pipeline, [Seed(url, crawl=name, id="hub")])
+
+
 class Crawls:
     def __init__(self, pipeline, sites):
         self._pipeline, self._sites = pipeline, sites
@@ -21,20 +26,14 @@ class Crawls:
 
     async def add_round(self):
         async with self.starting:
-            await self._start(f"round-{self.rounds}", self._sites.seed(self.rounds))
+            await start_crawl(self._pipeline, f"round-{self.rounds}", self._sites.seed(self.rounds))
             self.rounds += 1
 
     async def add_poison(self, host, page):
         name = f"poison-{len(self.poisons)}"
         self.poisons[name] = f"{self._sites.origins[host]}/{name}/{page}"
-        await self._start(name, self.poisons[name])
+        await start_crawl(self._pipeline, name, self.poisons[name])
         return name
-
-    async def _start(self, name, url):
-        await store_crawl(
-            self._pipeline, with_changes(self._pipeline.crawls.named(name), load_config(None, SETTINGS).crawl)
-        )
-        await submit_seeds(self._pipeline, [Seed(url, crawl=name, id="hub")])
 
     async def keep_busy(self):
         """Rounds overlap, so that every partition always has work, and a silence is a worker's fault."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import subprocess
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ class Fleet:
         settings = f"processors={processors}", f"network.ca_file={ca_file}", f"classify.timeout={CLASSIFY_SECONDS}"
         self._flags = [word for setting in settings for word in ("--set", setting)]
         self.live, self._started = [], []
+        paths = installation.env.get("PYTHONPATH"), str(Path(__file__).parents[2])  # The processors import `tests`.
+        installation.env["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
     def __enter__(self):
         return self
@@ -64,9 +67,11 @@ class Fleet:
     def pids(self):
         return tuple(worker.pid for worker in self.live)
 
-    def start(self):
+    def start(self, change_stores=lambda files: None):
+        """`change_stores` is given the files of the documents agent's stores in the new worker's folder."""
         home, taken = self._installation.folder, {worker.folder for worker in self._started if not worker.ended}
         folder = next(path for n in itertools.count() if (path := home / f"worker-{n}") not in taken)
+        change_stores(sorted(folder.glob("workers/*/*document-state*")))
         log = home / f"worker.{len(self._started):03}.log"
         with log.open("w") as output:
             argv = [*COMMAND, "worker", "--data", folder, *self._flags]

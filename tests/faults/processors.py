@@ -9,6 +9,10 @@ from crawlpipe import before_fetch, on_response
 
 # A worker imports this before any child that runs processors for it, and the child inherits the variable.
 WORKER = os.environ.setdefault("FAULT_SUITE_WORKER", str(os.getpid()))
+if str(os.getpid()) == WORKER:
+    from tests.faults import probes
+
+    probes.install()
 
 
 @before_fetch

@@ -12,7 +12,7 @@ KINDS = {
     "kill": process_faults.kill,
     "pause": process_faults.pause,
     "stop": process_faults.stop,
-    "two-stops": partial(process_faults.stop, count=2),
+    "two-stops": partial(process_faults.stop_some, count=2),
     "wipe": process_faults.wipe,
     "kill-broker": process_faults.kill_broker,
     "compact": process_faults.compact,

@@ -1,15 +1,20 @@
 """What the faults act on, and the record of each."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from random import Random
 
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.produce.record_batches import partition_of
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
+from tests.faults.aim import Aim
 from tests.faults.crawls import Crawls
 from tests.faults.fleet import Fleet, until
+from tests.faults.index_crawls import IndexCrawls
 from tests.faults.server import Servers
 from tests.faults.sites import HOSTS, Sites
+from tests.faults.store_faults import FATES
 from tests.support.links import Link
 from tests.support.wall_clock import WallClock
 
@@ -37,10 +42,13 @@ class Scene:
     broker: LocalBroker
     link: Link  # Between the workers and the broker.
     clock: WallClock
+    aim: Aim
     cluster: Cluster
     sites: Sites
     servers: Servers
     crawls: Crawls
+    index_crawls: IndexCrawls
+    store_fates: Iterator = field(default_factory=lambda: itertools.cycle(FATES))
 
     async def resumption(self, fault, since, gone=()):
         """Waits until every partition has had a request after `since`, from a worker that is not gone."""

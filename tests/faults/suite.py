@@ -1,4 +1,7 @@
-"""Three workers crawl round after round, while faults strike. The first round has none, and sets the totals."""
+"""Three workers crawl round after round, while faults strike. The first round has none, and sets the totals.
+
+Beside them run crawls that keep documents. The first of those has no faults either.
+"""
 
 import asyncio
 import json
@@ -16,10 +19,13 @@ from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.worker_settings import KafkaSettings
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
+from tests.faults.aim import Aim
 from tests.faults.crawls import Crawls
 from tests.faults.evidence import judged
 from tests.faults.fleet import SIZE, Fleet, until
-from tests.faults.process_faults import configure_state_topics
+from tests.faults.index_crawls import IndexCrawls
+from tests.faults.index_site import IndexSite
+from tests.faults.process_faults import configure_topics
 from tests.faults.saboteur import KINDS, Saboteur
 from tests.faults.scene import PARTITIONS, Scene
 from tests.faults.server import serving
@@ -27,6 +33,7 @@ from tests.faults.sites import Sites
 from tests.support.commands import Installation
 from tests.support.links import linked_broker
 from tests.support.wall_clock import WallClock
+from tests.support.web import Web
 
 PAGES, FEW_PAGES = 40, 12  # On a host. Each round costs an `export`, so a long run has larger ones.
 
@@ -44,17 +51,19 @@ def run_suite(folder, seed, count=None, kinds=KINDS, say=lambda line: None):
         workers, authority = Installation(folder, link.address), trustme.CA()
         authority.cert_pem.write_to_path(folder / "ca.pem")
         fleet = stack.enter_context(Fleet(workers, folder / "ca.pem"))
-        parts = random.Random(seed), fleet, broker, link, WallClock(workers)
-        return asyncio.run(_run(Installation(folder, broker.address), parts, authority, count, kinds, say))
+        parts = random.Random(seed), fleet, broker, link, WallClock(workers), Aim(workers)
+        index_site = IndexSite(stack.enter_context(Web()))
+        return asyncio.run(_run(Installation(folder, broker.address), parts, authority, index_site, count, kinds, say))
 
 
-async def _run(installation, parts, authority, count, kinds, say):
+async def _run(installation, parts, authority, index_site, count, kinds, say):
     cluster = Cluster(installation.broker, settings=KafkaSettings(partitions=PARTITIONS))
     layout, _ = await apply_topics(cluster)
-    await configure_state_topics(cluster)
     sites = Sites(PAGES if count and count > 50 else FEW_PAGES)
     async with serving(sites, authority) as servers, open_pipeline(cluster, layout) as pipeline:
-        scene = Scene(*parts, cluster, sites, servers, Crawls(pipeline, sites))
+        await pipeline.require("documents")
+        await configure_topics(cluster)
+        scene = Scene(*parts, cluster, sites, servers, Crawls(pipeline, sites), IndexCrawls(pipeline, index_site))
         saboteur = Saboteur(scene, kinds)
         try:
             async with TaskGroup() as tasks:
@@ -64,7 +73,7 @@ async def _run(installation, parts, authority, count, kinds, say):
         finally:
             for name, entries in {"requests": sites.log, "faults": saboteur.faults}.items():
                 (installation.folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(vars(e))}\n" for e in entries))
-        return await judged(installation, pipeline, sites, saboteur.faults, scene.crawls)
+        return await judged(installation, pipeline, scene, saboteur.faults)
 
 
 async def _crawl(tasks, scene, saboteur, count, say):
@@ -73,8 +82,9 @@ async def _crawl(tasks, scene, saboteur, count, say):
         scene.fleet.start()
     await scene.fleet.running()
     await crawls.add_round()
-    await crawls.finish()
+    await asyncio.gather(crawls.finish(), scene.index_crawls.run_calmly())
     await crawls.add_round()
+    indexing = tasks.spawn(scene.index_crawls.keep_busy())
     feeding, began = tasks.spawn(crawls.keep_busy()), time.time()
     await until(lambda: crawls.rounds > 2, "the crawl to get going")
     while len(saboteur.faults) < count if count else not saboteur.dealt_all:
@@ -83,5 +93,7 @@ async def _crawl(tasks, scene, saboteur, count, say):
         words = ", ".join(filter(None, (fault.kind, fault.detail, resumed)))
         say(f"{len(saboteur.faults):4} at {fault.at - began:5.1f} s: {words}")
     crawls.enough = True
+    scene.index_crawls.begin_no_more()
     await feeding
     await crawls.finish()
+    await indexing
