@@ -18,6 +18,7 @@ from crawlpipe.agents.documents.records import STATE_TOPIC
 from crawlpipe.agents.documents.restore import discard_if_outdated, restore
 from crawlpipe.agents.documents.state import DocumentState
 from crawlpipe.agents.documents.store import DocumentStore
+from crawlpipe.agents.documents.writer import DocumentsWriter
 from crawlpipe.agents.local_stores import discard_damaged_store
 from crawlpipe.kafka.consume.group_consumer import Batch, GroupConsumer
 from crawlpipe.kafka.errors import BrokerUnreachable
@@ -86,7 +87,8 @@ class DocumentsAgent(GroupConsumer):
 
     async def _run(self, partition: int) -> None:
         pipeline, path = self._pipeline, self._path(partition)
-        async with open_checkpoint_writer(pipeline, partition, self.stage.feature) as writer:
+        async with open_checkpoint_writer(pipeline, partition, self.stage.feature) as transactions:
+            writer = DocumentsWriter(transactions, pipeline.producer)
             await discard_if_outdated(pipeline, partition, path)
             with closing(DocumentStore(path)) as store:
                 position = await restore(pipeline, partition, store)
