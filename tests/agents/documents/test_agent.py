@@ -1,6 +1,7 @@
 """The documents agent in a worker, on real Kafka."""
 
 import asyncio
+import shutil
 from contextlib import asynccontextmanager
 
 from crawlpipe.kafka.admin.topic_layout import apply_topics
@@ -19,11 +20,12 @@ PAGE = PageUpdate("docs", URL, URL, "a.example", (0, 0), 1.0, "read", "seed", te
 
 
 @asynccontextmanager
-async def answered(broker, prefix, folder, *updates):
+async def answered(broker, prefix, folder, *updates, meanwhile=lambda: None):
     """Yields the pipeline once a worker has answered the last of the updates."""
     cluster = Cluster(broker, prefix, KafkaSettings(partitions=1))
     async with open_pipeline(cluster, (await apply_topics(cluster))[0]) as pipeline, TaskGroup() as tasks:
         async with running_agents(pipeline, WorkerSettings(), [DOCUMENTS], folder, tasks):
+            meanwhile()
             await store_settings(pipeline, ["docs"], {"output": {"documents": True}})
             await pipeline.producer.publish([update_message(each) for each in updates])
             counts = pipeline.progress.documents
@@ -37,3 +39,9 @@ async def test_orders_are_in_no_transaction_so_the_frontier_can_reach_that_topic
         ends = await pipeline.offsets.high_watermarks("orders")
         (order,) = [each async for records in read_range(pipeline.cluster, "orders", {0: 0}, ends) for each in records]
     assert URL.encode() in order.value and ends == {0: order.place.offset + 1}
+
+
+async def test_a_worker_whose_folder_was_deleted_makes_a_new_store(broker, prefix, tmp_path):
+    updates = PAGE, EndOfPass("docs", "end", (0, 0), 1)
+    async with answered(broker, prefix, tmp_path, *updates, meanwhile=lambda: shutil.rmtree(tmp_path)) as pipeline:
+        assert pipeline.progress.documents["docs"].added == 1

@@ -49,6 +49,8 @@ class Mark(NamedTuple):
 
 class DocumentStore:
     def __init__(self, path: Path | None = None) -> None:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)  # It may have been deleted under the worker.
         self._db = sqlite3.connect(path or ":memory:")
         self._run = self._db.execute
         self._changes: dict[str, bytes | None] = {}
