@@ -15,6 +15,8 @@ MIN_GUARDED_DOCUMENTS = 20  # With fewer, only the removal of all is withheld.
 
 def end_pass(state: DocumentState, end: EndOfPass) -> Iterator[None]:
     """Makes `documents` agree with the pages, unless the pass has yet to visit some that the frontier does not know."""
+    if end.id == state.crawl(end.crawl).counts.answered:  # A repeat must not pass for the end that follows its orders.
+        return
     state.enter_pass(end.crawl, end.pass_id)
     is_current, sent_orders = end.pass_id == state.crawl(end.crawl).pass_id, False
     if is_current and not (end.cancelled or state.crawl(end.crawl).revisited):
