@@ -9,6 +9,7 @@ from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import crawl_name_of
 from crawlpipe.model.document_updates import EndOfPass, update_message
 from crawlpipe.model.orders import derive_id
+from crawlpipe.model.progress import DocumentCounts
 
 
 class PassEnds:
@@ -16,7 +17,8 @@ class PassEnds:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._sent: dict[str, str] = {}  # By crawl name, the id that awaits its answer.
+        # By crawl name: the id that awaits its answer, and the agent's record when it was sent.
+        self._sent: dict[str, tuple[str, DocumentCounts | None]] = {}
 
     def owed(self, idle: CrawlSummary) -> EndOfPass | None:
         """Returns the message that has yet to be answered, or None if the crawl's documents are in step."""
@@ -34,13 +36,20 @@ class PassEnds:
         return EndOfPass(crawl.name, id, (crawl.incarnation, idle.pass_number), crawl.revision, allowed, cancelled)
 
     def is_awaited(self, idle: CrawlSummary) -> bool:
-        return (owed := self.owed(idle)) is not None and self._sent.get(owed.crawl) == owed.id
+        return (owed := self.owed(idle)) is not None and self._is_under_way(owed)
 
     async def send(self, ends: Iterable[EndOfPass]) -> None:
-        unsent = [each for each in ends if self._sent.get(each.crawl) != each.id]
+        unsent = [each for each in ends if not self._is_under_way(each)]
+        sent = {each.crawl: (each.id, self._pipeline.progress.documents.get(each.crawl)) for each in unsent}
         try:
             await self._pipeline.producer.publish([update_message(each) for each in unsent])
         except FeatureUnavailable:  # `status` reports it, and other crawls go on.
             await asyncio.sleep(1.0)
         else:
-            self._sent.update((each.crawl, each.id) for each in unsent)
+            self._sent.update(sent)
+
+    def _is_under_way(self, end: EndOfPass) -> bool:
+        """Whether it was sent, and no other was answered since. A woken worker's old end can replace its answer."""
+        id, then = self._sent.get(end.crawl, ("", None))
+        now = self._pipeline.progress.documents.get(end.crawl)
+        return id == end.id and (now is then or not (now and now.answered))
