@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from contextlib import suppress
 
 from crawlpipe.agents.passes import begin_next_pass
 from crawlpipe.kafka.produce.record_batches import partition_of
@@ -11,41 +12,56 @@ from tests.faults.fleet import until
 from tests.faults.index_site import EDITIONS
 
 CALM = "index-calm"
-SETTINGS = ["scope.mode=any", "politeness.delay=0.05", "retry.backoff=0.3", "output.documents=true"]
-REST_SECONDS = 2.0  # After each pass under faults. A change that is written meanwhile has come too late.
+SETTINGS = [
+    "scope.mode=any",
+    "politeness.delay=0",
+    "politeness.connections=8",
+    "retry.backoff=0.3",
+    "output.documents=true",
+]
+REST_SECONDS = 3.0  # Between passes. A change that is written meanwhile has come too late.
+FEW = 2
 
 
 class IndexCrawls:
-    def __init__(self, pipeline, site):
-        self._pipeline, self.site = pipeline, site
+    """Unless they are `steady`, few run, and a pass begins only when a fault asks for one, which takes less time."""
+
+    def __init__(self, pipeline, site, steady):
+        self._pipeline, self.site, self._steady = pipeline, site, steady
+        self._partitions = pipeline.layout.partitions["document-updates"]
         self.began = {}  # By crawl, when each of its passes did.
-        self._enough = asyncio.Event()
+        self._hurrying, self._enough = asyncio.Event(), False
 
     async def run_calmly(self):
         for edition in range(len(EDITIONS)):
             await self._run_pass(CALM, edition)
 
     async def keep_busy(self):
-        """Keeps a crawl at work on every partition of the documents agent, so that any worker has one."""
-        count = self._pipeline.layout.partitions["document-updates"]
-        await asyncio.gather(*(self._keep_partition_busy(number, count) for number in range(count)))
+        """Keeps one crawl after another at work on each of its partitions of the documents agent."""
+        await asyncio.gather(*map(self._keep_partition_busy, range(self._partitions if self._steady else FEW)))
+
+    @property
+    def ready(self):
+        """Whether faults may begin. In a steady run, every partition must have state to restore."""
+        return not self._steady or len(self._pipeline.progress.documents) > self._partitions
+
+    def hurry(self):
+        """Begins a pass wherever none is under way."""
+        self._hurrying.set()
+        self._hurrying.clear()
 
     def begin_no_more(self):
-        self._enough.set()
+        self._enough = True
+        self._hurrying.set()
 
-    async def _keep_partition_busy(self, partition, count):
-        names = (name for n in itertools.count() if partition_of(name := f"index-{n}", count) == partition)
-        passes, rest = ((name, edition) for name in names for edition in range(len(EDITIONS))), partition / count
-        while not (await self._rest(rest * REST_SECONDS)):
-            await self._run_pass(*next(passes))
-            rest = 1
-
-    async def _rest(self, seconds):
-        """Returns whether there have been passes enough."""
-        try:
-            return await asyncio.wait_for(self._enough.wait(), seconds + 0.01)
-        except TimeoutError:
-            return False
+    async def _keep_partition_busy(self, partition):
+        names = (name for n in itertools.count() if partition_of(name := f"index-{n}", self._partitions) == partition)
+        for name, edition in ((name, edition) for name in names for edition in range(len(EDITIONS))):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurrying.wait(), REST_SECONDS if self._steady else None)
+            if self._enough:
+                return
+            await self._run_pass(name, edition)
 
     async def _run_pass(self, name, edition):
         pipeline, self.site.editions[name] = self._pipeline, edition

@@ -40,7 +40,8 @@ def judge_documents(report, began, changes, finishes):
     held = {(crawl, number): _held_after(by_crawl[crawl], at) for (crawl, number), at in ends.items()}
     passes = [(crawl, number) for crawl, times in began.items() for number in range(len(times))]
     faulty = [number for crawl, number in passes if crawl != CALM]
-    report.figures["passes with documents under faults"] = f"{len(faulty)} ({sum(map(bool, faulty))} refreshes)"
+    report.figures["passes with documents under faults"] = len(faulty)
+    report.figures["refreshes under faults"] = sum(map(bool, faulty))
     report.figures["changes of documents"] = len(changes)
     report.breaches |= {
         "passes with no finished event": [each for each in passes if each not in ends],

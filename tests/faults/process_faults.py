@@ -38,7 +38,7 @@ def _fetchers(scene, since):
 
 
 async def kill(scene, fault):
-    worker, _ = await scene.aim.reach(scene.fleet, fault)
+    worker, _ = await scene.aim.reach(scene, fault)
     scene.fleet.live.remove(worker := worker or scene.random.choice(scene.fleet.live))
     worker.process.kill()
     fault.victims, fault.struck = (worker.pid,), time.time()
@@ -46,7 +46,7 @@ async def kill(scene, fault):
 
 
 async def pause(scene, fault):
-    worker, partition = await scene.aim.reach(scene.fleet, fault)
+    worker, partition = await scene.aim.reach(scene, fault)
     worker = worker or scene.random.choice(scene.fleet.live)
     worker.process.send_signal(signal.SIGSTOP)
     fault.victims, fault.struck = (worker.pid,), time.time()
@@ -60,7 +60,7 @@ async def pause(scene, fault):
 
 async def stop(scene, fault):
     """If it is aimed, another worker stops, so that the one with the waiting poll has to go on."""
-    waiting, _ = await scene.aim.reach(scene.fleet, fault)
+    waiting, _ = await scene.aim.reach(scene, fault)
     await stop_some(scene, fault, 1, waiting)
 
 
@@ -89,7 +89,7 @@ async def wipe(scene, fault):
 
 
 async def kill_broker(scene, fault):
-    frozen, _ = await scene.aim.reach(scene.fleet, fault)
+    frozen, _ = await scene.aim.reach(scene, fault)
     scene.broker.kill()
     if frozen:
         frozen.process.send_signal(signal.SIGCONT)
@@ -103,7 +103,12 @@ async def compact(scene, fault):
     """Returns when the broker has cleaned a partition of each state topic."""
     before, names = _cleaned(scene.broker), {scene.cluster.topic(name) for name in COMPACTED}
     await configure_topics(scene.cluster, **dict.fromkeys(COMPACTED, EAGER) | {"document-state": KEEPING_DELETIONS})
-    await until(lambda: names <= {line[0] for line in _cleaned(scene.broker) - before}, "compaction")
+
+    def is_cleaned():
+        scene.index_crawls.hurry()  # Only a new record ends a segment.
+        return names <= {line[0] for line in _cleaned(scene.broker) - before}
+
+    await until(is_cleaned, "compaction")
     # Stores may then catch up again, and not only be rebuilt.
     await configure_topics(scene.cluster, progress={"delete.retention.ms": "100"})
 

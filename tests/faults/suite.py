@@ -51,7 +51,7 @@ def run_suite(folder, seed, count=None, kinds=KINDS, say=lambda line: None):
         workers, authority = Installation(folder, link.address), trustme.CA()
         authority.cert_pem.write_to_path(folder / "ca.pem")
         fleet = stack.enter_context(Fleet(workers, folder / "ca.pem"))
-        parts = random.Random(seed), fleet, broker, link, WallClock(workers), Aim(workers)
+        parts = random.Random(seed), fleet, broker, link, WallClock(workers), Aim(workers, seed if count else 0)
         index_site = IndexSite(stack.enter_context(Web()))
         return asyncio.run(_run(Installation(folder, broker.address), parts, authority, index_site, count, kinds, say))
 
@@ -63,7 +63,8 @@ async def _run(installation, parts, authority, index_site, count, kinds, say):
     async with serving(sites, authority) as servers, open_pipeline(cluster, layout) as pipeline:
         await pipeline.require("documents")
         await configure_topics(cluster)
-        scene = Scene(*parts, cluster, sites, servers, Crawls(pipeline, sites), IndexCrawls(pipeline, index_site))
+        crawls = Crawls(pipeline, sites), IndexCrawls(pipeline, index_site, steady=bool(count))
+        scene = Scene(*parts, cluster, sites, servers, *crawls)
         saboteur = Saboteur(scene, kinds)
         try:
             async with TaskGroup() as tasks:
@@ -86,7 +87,7 @@ async def _crawl(tasks, scene, saboteur, count, say):
     await crawls.add_round()
     indexing = tasks.spawn(scene.index_crawls.keep_busy())
     feeding, began = tasks.spawn(crawls.keep_busy()), time.time()
-    await until(lambda: crawls.rounds > 2, "the crawl to get going")
+    await until(lambda: crawls.rounds > 2 and scene.index_crawls.ready, "the crawl to get going")
     while len(saboteur.faults) < count if count else not saboteur.dealt_all:
         fault = await saboteur.strike()
         resumed = "" if fault.resumed is None else f"resumed in {fault.resumed:.1f} s"
