@@ -9,6 +9,7 @@ import inspect
 import sys
 from functools import cached_property
 from pathlib import Path
+from typing import get_args, get_origin
 
 import click
 
@@ -62,7 +63,7 @@ def python_facts():
             label, value = f"python {module.__name__}.{name}", getattr(module, name)
             yield label
             if inspect.isclass(value):
-                yield from class_facts(label, value)
+                yield from (with_type_arguments(fact, value) for fact in class_facts(label, value))
                 yield from (f"{label}.{each}" for each in subjects.get(value, ()) if not each.startswith("_"))
             elif callable(value):
                 yield from function_facts(label, value)
@@ -83,6 +84,14 @@ def class_facts(label, kind):
                 yield f"{label}.{name}"
             elif inspect.isfunction(member) or isinstance(member, classmethod):
                 yield from function_facts(f"{label}.{name}", getattr(kind, name))
+
+
+def with_type_arguments(fact, kind):
+    """Names the types that the class gives to its generic base, as a type checker would."""
+    for base in (each for each in vars(kind).get("__orig_bases__", ()) if get_origin(each)):
+        for variable, argument in zip(get_origin(base).__parameters__, get_args(base), strict=True):
+            fact = fact.replace(type_name(variable), type_name(argument))
+    return fact
 
 
 def live_subjects():

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from msgspec import inspect
 
+from crawlpipe.agents.documents.records import StateRecord
 from crawlpipe.frontier.records import Entry, HostRecord
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.document_updates import DocumentUpdate
 from crawlpipe.model.frontier_messages import FrontierMessage
 from crawlpipe.model.progress import ProgressRecord
 from crawlpipe.model.responses import PendingRedirect, Response
@@ -13,6 +15,8 @@ from crawlpipe.model.responses import PendingRedirect, Response
 RECORD = Path(__file__).with_name("stored_fields.txt")
 TOPICS = {
     "crawls": Crawl,
+    "document-state": StateRecord,
+    "document-updates": DocumentUpdate,
     "fetched": Response,
     "frontier": Entry,
     "hosts": HostRecord,

@@ -3,6 +3,7 @@
 import pickle
 
 import pytest
+from msgspec.structs import replace
 
 from crawlpipe.agents.passes import begin_next_pass
 from crawlpipe.model.passes import WHOLE_PASS_INTERVAL, reading_digest
@@ -176,3 +177,11 @@ async def test_a_pass_over_many_pages_survives_its_owner_at_any_step(monkeypatch
 
 def test_the_digest_of_the_settings_is_the_same_in_a_child_process():
     assert reading_digest(pickle.loads(pickle.dumps(CrawlSettings()))) == reading_digest(CrawlSettings())
+
+
+async def test_a_requeued_order_does_not_outlast_its_pass():
+    world = await crawled({f"{A}/": page("/a"), f"{A}/a": page()})
+    (first,) = [entry.order for entry in world.entries() if entry.order.url == f"{A}/a"]
+    world.tell(replace(first, id="again", refetch=True))
+    assert totals(await world.run()) == {"http_200": 3}
+    assert (await refresh(world), totals(world)) == (["/", "/a"], {"http_200": 2})

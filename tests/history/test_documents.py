@@ -11,9 +11,14 @@ from crawlpipe.history.log.documents import read_changes, read_documents
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.positions import START, parse_position
 from crawlpipe.history.log.reader import LogReader
+from crawlpipe.model.crawl_summary import CrawlSummary
+from crawlpipe.model.crawls import Crawl, Pass
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Message
+from crawlpipe.model.passes import next_pass
+from crawlpipe.runtime.control.refresh import start_of_changes
+from crawlpipe.runtime.control.update_crawl import store_crawl
 from tests.support.memory import World
 from tests.support.memory_reader import MemoryReader
 
@@ -104,3 +109,14 @@ def test_a_position_is_refused_if_a_tombstone_after_it_may_have_expired(installa
     assert list(found) == ["31d", "0:1,1:1", "0:1,1:3", "0:4"]
     assert "only 30 days" in found["31d"] and "beyond the end" in found["0:4"]
     assert all("afresh" in error for error in found.values())
+
+
+def test_a_stopped_refresh_whose_changes_are_lost_fails_only_the_next_one(installation):
+    async def attempt(pipeline):
+        await pipeline.require("documents")
+        crawl = await store_crawl(pipeline, Crawl("docs", latest_pass=Pass(1, documents_from=(5,), unreported=True)))
+        with pytest.raises(CrawlpipeError, match=r"stopped refresh.*afresh"):
+            await start_of_changes(pipeline, crawl)
+        return pipeline.crawls.named("docs").latest_pass
+
+    assert next_pass(installation.using(attempt), CrawlSummary(), 0.0, [0]).documents_from == (0,)

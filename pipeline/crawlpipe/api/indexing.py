@@ -39,7 +39,8 @@ async def _deliver_changes(running: CrawlRun, background: BackgroundRun) -> None
     await running.submit_and_wait()
     if (counts := pipeline.progress.documents.get(crawl.name)) and counts.withheld:
         log.warning("%s seem gone, and are kept until allow_removals=True.", plural(counts.withheld, "document"))
-    await _deliver(read_changes(reader, crawl.name, await changes_start(reader, start_of_changes(crawl))), background)
+    starts = await changes_start(reader, await start_of_changes(pipeline, crawl))
+    await _deliver(read_changes(reader, crawl.name, starts), background)
     await mark_reported(pipeline, crawl)
 
 

@@ -33,25 +33,27 @@ def take_into_pass(state: FrontierState, known: KeyedEntry) -> None:
     if entry.state is not OrderState.DONE or entry.pass_number >= state.pass_number(order.crawl_id) or order.repeat:
         return
     is_first = key == state.first_key(order)
-    if (
-        (not is_first and _has_replaced_first(state, entry))
-        or _is_abandoned(state, entry)
-        or not (is_first or (order.is_visit and not order.chain))
-    ):
+    if not is_first:
+        _give_spelling_to_first(state, entry)
+    if _is_abandoned(state, entry) or not (is_first or _is_needed_beside_first(state, order)):
         state.save(key, entry, None)
     else:
         state.add(key, _next_entry(entry, _next_order(state, order, is_first), is_first), entry)
 
 
-def _has_replaced_first(state: FrontierState, later: Entry) -> bool:
+def _is_needed_beside_first(state: FrontierState, later: Order) -> bool:
+    """Whether a later order for a URL answers a seed or reads more. A redirect makes its revisit anew."""
+    return later.is_visit and not later.chain and (later.answers_seed or _reads_more_than_first(state, later))
+
+
+def _give_spelling_to_first(state: FrontierState, later: Entry) -> None:
     """Gives a URL's first order the spelling of a later link, if only that one could be requested."""
     order, key = later.order, state.first_key(later.order)
     first = state.store.entry(key)
     if not (first and later.attempts and order.is_page and order.role is Role.LINK and not order.chain):
-        return False
-    if replaces := first.order.url != order.url and not (first.attempts or first.paid or first.order.answers_seed):
+        return
+    if first.order.url != order.url and not (first.attempts or first.paid or first.order.answers_seed):
         state.store.amend(key, replace(first, order=replace(first.order, url=order.url), paid=True))
-    return replaces
 
 
 def _is_abandoned(state: FrontierState, entry: Entry) -> bool:

@@ -321,3 +321,12 @@ async def test_a_page_that_only_frames_a_picture_is_no_document():
     }
     world = await indexed(web | {f"{A}/about/b.png": article("How it was drawn. " * 100)})
     assert sorted(aliases(world)) == ["/", "/about/b.png"]
+
+
+async def test_removing_documents_spares_those_of_a_crawl_that_has_begun_meanwhile():
+    world = await indexed(web := site(3))
+    web[f"{A}/"] = article("This is the home page.", "/1")
+    world.configure("default", incarnation=1)
+    await world.seed(f"{A}/").run()
+    world.log.append(update_message(RemoveDocuments("default", 1)))
+    assert await world.finish() == [("removed", f"{A}/2")]

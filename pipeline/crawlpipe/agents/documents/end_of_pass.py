@@ -1,6 +1,7 @@
 """What is done to all of a crawl's documents at once. Each function yields between steps, and can be begun again."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from crawlpipe.agents.documents.pages import oldest_that_counts
 from crawlpipe.agents.documents.records import CrawlRecord, Published, page_key
@@ -8,7 +9,6 @@ from crawlpipe.agents.documents.state import DocumentState
 from crawlpipe.model.document_updates import EndOfPass, PageUpdate, RemoveDocuments
 from crawlpipe.model.orders import Lineage, Links, Order, Role
 from crawlpipe.model.orders_topic import orders_message
-from crawlpipe.model.progress import DocumentCounts
 
 MIN_GUARDED_DOCUMENTS = 20  # With fewer, only the removal of all is withheld.
 
@@ -94,15 +94,16 @@ def _drop_gone_pages(state: DocumentState, end: EndOfPass) -> Iterator[None]:
 
 
 def remove_documents(state: DocumentState, request: RemoveDocuments) -> Iterator[None]:
-    store, name = state.store, request.crawl
-    for url in store.published_urls(name):
-        if document := store.published(name, url):
-            state.remove(document)
-        yield
-    for url in store.page_urls(name):
+    """Removes all that earlier incarnations have left. A new one may have begun before the request was sent."""
+    store, name, first = state.store, request.crawl, (request.incarnation, 0)
+    for url in chain(*(store.urls_from_before(name, first, gone) for gone in (False, True))):
         store.put(page_key(name, url), None)
         yield
+    for url in store.published_urls(name):
+        if not store.page(name, url) and (document := store.published(name, url)):
+            state.remove(document)
+        yield
     yield from _publish_pending(state, name)
+    state.enter_pass(name, first)
     crawl = state.crawl(name)
-    crawl.counts, crawl.trusted_total = DocumentCounts(name, request.incarnation), 0
-    crawl.revisited = False
+    crawl.counts.removed = crawl.counts.withheld = crawl.trusted_total = 0

@@ -146,9 +146,6 @@ class DocumentStore:
     def published_urls(self, crawl: str) -> Iterator[str]:
         return self._in_parts("published", "crawl = ?", crawl)
 
-    def page_urls(self, crawl: str) -> Iterator[str]:
-        return self._in_parts("pages", "crawl = ?", crawl)
-
     def urls_from_before(self, crawl: str, pass_id: PassId, gone: bool) -> Iterator[str]:
         """Yields the pages that are gone, or those that are not, whose record is of an earlier pass."""
         where = "crawl = ? AND (digest IS NULL) = ?"

@@ -59,6 +59,7 @@ async def _refresh(services: Services, job: CrawlJob, plan: ExportPlan | None, a
         pipeline, tasks, crawl = running.pipeline, running.tasks, running.crawl
         status = await with_progress(pipeline, tasks, job.name, running.submit_and_wait())
         if plan:
-            await tasks.watch(run_export(pipeline, crawl, replace(plan, since=start_of_changes(crawl))))
+            since = await tasks.watch(start_of_changes(pipeline, crawl))
+            await tasks.watch(run_export(pipeline, crawl, replace(plan, since=since)))
             await tasks.watch(mark_reported(pipeline, crawl))
         await report_end(running, status, plan, as_json)

@@ -8,7 +8,11 @@ from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.model.errors import CrawlpipeError
 
 SLACK_SECONDS = 300  # So that `--from 30d` is still good once the broker has started.
-_AFRESH = "Export the documents afresh, with `--view documents`."
+EXPORT_AFRESH = "Export the documents afresh, with `--view documents`."
+
+
+class ChangesUnknown(CrawlpipeError):
+    """The topic can no longer tell all that has changed since a position."""
 
 
 async def changes_start(reader: LogReader, since: LogPosition) -> ByPartition:
@@ -17,13 +21,13 @@ async def changes_start(reader: LogReader, since: LogPosition) -> ByPartition:
     starts, oldest = await since.resolve(offsets, "documents", "start"), time.time() - lifetime - SLACK_SECONDS
     if isinstance(since.place, tuple):
         if any(offset > starts[partition] for partition, offset in since.place):
-            raise CrawlpipeError(f"--from lies beyond the end of the topic, so it is of another one. {_AFRESH}")
+            raise ChangesUnknown(f"--from lies beyond the end of the topic, so it is of another one. {EXPORT_AFRESH}")
         is_too_old = await _may_be_older(reader, dict(since.place), oldest)
     else:
         is_too_old = isinstance(since.place, float) and since.place < oldest
     if is_too_old:
         kept = f"{round(lifetime / 86_400, 2):g} days"
-        raise CrawlpipeError(f"--from may miss removals, which the topic keeps for only {kept}. {_AFRESH}")
+        raise ChangesUnknown(f"--from may miss removals, which the topic keeps for only {kept}. {EXPORT_AFRESH}")
     return starts
 
 

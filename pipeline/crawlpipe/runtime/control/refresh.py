@@ -6,10 +6,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crawlpipe.agents.passes import begin_next_pass
+from crawlpipe.history.log.changes_start import EXPORT_AFRESH, ChangesUnknown, changes_start
 from crawlpipe.history.log.positions import LogPosition
+from crawlpipe.history.log.reader import LogReader
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.errors import UsageError
+from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.runtime.control.update_crawl import existing_crawl, update_crawl
 
 
@@ -41,10 +43,19 @@ async def choose_pass(pipeline: Pipeline, crawl: Crawl, refresh: Refresh, say: C
     return await update_crawl(pipeline, crawl.name, change)
 
 
-def start_of_changes(crawl: Crawl) -> LogPosition:
-    """Returns where the changes of the crawl's latest pass begin in `documents`."""
+async def start_of_changes(pipeline: Pipeline, crawl: Crawl) -> LogPosition:
+    """Returns where the changes of the crawl's latest pass begin in `documents`.
+
+    If the topic no longer has them all, it raises, and gives them up so that the next `refresh` works.
+    """
     offsets = crawl.latest_pass.documents_from
-    return LogPosition(tuple(enumerate(offsets)) if offsets else "start")
+    start = LogPosition(tuple(enumerate(offsets)) if offsets else "start")
+    try:
+        await changes_start(LogReader(pipeline), start)
+    except ChangesUnknown:
+        await mark_reported(pipeline, crawl)
+        raise CrawlpipeError(f"The topic no longer has all the changes of a stopped refresh. {EXPORT_AFRESH}") from None
+    return start
 
 
 async def mark_reported(pipeline: Pipeline, crawl: Crawl) -> None:
