@@ -12,11 +12,26 @@ from crawlpipe.agents.passes import begin_next_pass
 from crawlpipe.model.messages import PartitionOffset
 from tests.support.memory import Answer, World
 
+A = "https://a.example"
+HTML = (("Content-Type", "text/html"),)
+NOINDEX = '<meta name="robots" content="noindex">'
+
 
 def article(text, *links, title="Title", head="", headers=()):
     menu = "".join(f'<a href="{link}">x</a>' for link in links)
     body = f"<title>{title}</title>{head}<nav>{menu}</nav><main><p>{text}</p></main>"
-    return Answer(200, body, (("Content-Type", "text/html"), *headers))
+    return Answer(200, body, (*HTML, *headers))
+
+
+def site(count, origin=A):
+    pages = {f"{origin}/{n}": article(f"This is page {n}.") for n in range(1, count)}
+    return {f"{origin}/": article("This is the home page.", *pages), **pages}
+
+
+async def indexed(web, *settings, **options):
+    world = IndexWorld(web, "retry.attempts=1", "retry.outage=30", *settings, **options).seed(f"{A}/", meta={"k": 1})
+    await world.finish()
+    return world
 
 
 def cached(answer):

@@ -50,7 +50,9 @@ def admit_links(state: FrontierState, links: Links) -> None:
             continue
         if number:
             known = note_link(state, KeyedEntry(key, known))
-        if ignored and is_plainer(url, known.order.url, ignored) and not _was_requested(known):
+        if ignored and not known.plain_url and is_plainer(url, known.order.url, ignored):
+            state.store.amend(key, known := replace(known, plain_url=url))
+        if url == known.plain_url and not _was_requested(known):
             # robots.txt may forbid only the spelling that came first. If not, this one ends as `already_seen`.
             admit_order(state, replace(links.template, id=derive_id(key, "without parameters"), url=url))
         if differ_in_session(url, known.order.url, ignored):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from crawlpipe.frontier.admission import admit_order
 from crawlpipe.frontier.contexts import note_context, offer_context, visit_with_context
 from crawlpipe.frontier.keys import key_for
-from crawlpipe.frontier.limits import depth_left_of, is_charged, undo_cuts
+from crawlpipe.frontier.limits import charge, depth_left_of, is_charged, undo_cuts
 from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_followed
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
@@ -139,8 +139,7 @@ def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
     counts = state.change_counts(entry.order.crawl_id)
     # A sitemap's entry that turns out to be no page has no label, and costs nothing.
     if verdict.ended is not None and is_charged(entry) and (verdict.label or not entry.order.nesting):
-        counts.spent += 1
-        state.change_queue(entry.order).spent += 1
+        charge(state, entry.order, 1)
     if verdict.label is not None:
         labels = counts.totals.setdefault(verdict.group, {})
         label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else OTHER_LABELS

@@ -17,6 +17,18 @@ def is_charged(entry: Entry) -> bool:
     return entry.attempts == 0 and entry.order.purpose is Purpose.PAGE and not (entry.order.chain or entry.paid)
 
 
+def was_charged(entry: Entry) -> bool:
+    """Whether a finished order has cost the budgets a page, in this pass or an earlier one."""
+    is_page = bool(entry.final_verdict and entry.final_verdict.label) or not entry.order.nesting
+    return entry.charged or (entry.attempts > 0 and is_page and is_charged(replace(entry, attempts=0)))
+
+
+def charge(state: FrontierState, order: Order, pages: int) -> None:
+    """Counts pages against the crawl's budget and its host's. A negative number gives them back."""
+    for counts in (state.change_counts(order.crawl_id), state.change_queue(order)):
+        counts.spent = max(counts.spent + pages, 0)
+
+
 def budget_left(state: FrontierState, crawl_id: str) -> float:
     if (limit := state.crawl(crawl_id).settings.scope.max_pages) is None:
         return math.inf
@@ -75,6 +87,7 @@ def reopen(state: FrontierState, finished: KeyedEntry) -> Entry:
     free = {"free_attempts": entry.attempts, "free_deferrals": entry.turn - entry.attempts}
     kept = {"first_id": entry.first_id or entry.order.id, "first_turn": entry.first_turn}
     again = replace(again, linked_in=entry.linked_in, paid=entry.paid, last_success=entry.latest_success)
+    again = replace(again, charged=entry.charged, plain_url=entry.plain_url)
     return state.add(key, replace(again, last_visit=entry.last_visit, **free, **kept), entry)
 
 

@@ -5,10 +5,12 @@ So a pass adds no state, and needs no links to reach a page that is known.
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier.limits import charge, was_charged
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.state import FrontierState
-from crawlpipe.model.orders import Order, Purpose, Role, derive_id
+from crawlpipe.model.orders import Order, Purpose, derive_id
 from crawlpipe.model.progress import BulkUpdateKind
+from crawlpipe.model.seen_keys import without_session_ids
 
 
 def begin_pass(state: FrontierState, crawl_id: str) -> None:
@@ -33,27 +35,17 @@ def take_into_pass(state: FrontierState, known: KeyedEntry) -> None:
     if entry.state is not OrderState.DONE or entry.pass_number >= state.pass_number(order.crawl_id) or order.repeat:
         return
     is_first = key == state.first_key(order)
-    if not is_first:
-        _give_spelling_to_first(state, entry)
     if _is_abandoned(state, entry) or not (is_first or _is_needed_beside_first(state, order)):
         state.save(key, entry, None)
+        if was_charged(entry) and entry.last_visit and not entry.last_visit.redirected:  # Its target keeps the charge.
+            charge(state, order, -1)
     else:
-        state.add(key, _next_entry(entry, _next_order(state, order, is_first), is_first), entry)
+        state.add(key, _next_entry(entry, _next_order(state, entry, is_first), is_first), entry)
 
 
 def _is_needed_beside_first(state: FrontierState, later: Order) -> bool:
     """Whether a later order for a URL answers a seed or reads more. A redirect makes its revisit anew."""
     return later.is_visit and not later.chain and (later.answers_seed or _reads_more_than_first(state, later))
-
-
-def _give_spelling_to_first(state: FrontierState, later: Entry) -> None:
-    """Gives a URL's first order the spelling of a later link, if only that one could be requested."""
-    order, key = later.order, state.first_key(later.order)
-    first = state.store.entry(key)
-    if not (first and later.attempts and order.is_page and order.role is Role.LINK and not order.chain):
-        return
-    if first.order.url != order.url and not (first.attempts or first.paid or first.order.answers_seed):
-        state.store.amend(key, replace(first, order=replace(first.order, url=order.url), paid=True))
 
 
 def _is_abandoned(state: FrontierState, entry: Entry) -> bool:
@@ -63,16 +55,18 @@ def _is_abandoned(state: FrontierState, entry: Entry) -> bool:
     return unlinked and not is_seed and visit is not None and visit.expendable
 
 
-def _next_order(state: FrontierState, order: Order, is_first: bool) -> Order:
-    """Returns the order with a new id, and apart from the redirects that once led to it."""
-    crawl = state.crawl(order.crawl)
+def _next_order(state: FrontierState, entry: Entry, is_first: bool) -> Order:
+    """Returns the order with a new id, and apart from the redirects and the session that once led to it."""
+    order, crawl, url = entry.order, state.crawl(entry.order.crawl), entry.plain_url or entry.order.url
+    is_seed = order.answers_seed and not order.chain
     return replace(
         order,
         id=derive_id(order.id, "pass", crawl.latest_pass.number),
+        url=url if is_seed or not crawl.settings.scope.traps else without_session_ids(url),
         revision=crawl.revision,
         chain=(),
         cookies=(),
-        answers_seed=order.answers_seed and not order.chain,
+        answers_seed=is_seed,
         refetch=not is_first and _reads_more_than_first(state, order),
         conditional=False,
         not_before=0.0,
@@ -95,7 +89,8 @@ def _next_entry(entry: Entry, order: Order, is_first: bool) -> Entry:
         last_visit=entry.last_visit,
         last_success=entry.latest_success,
         linked_in=entry.linked_in,
-        paid=entry.paid or entry.attempts > 0 or not is_first,
+        paid=entry.paid or bool(entry.attempts or (entry.last_visit and entry.last_visit.requested)) or not is_first,
+        charged=was_charged(entry),
         cuts=entry.cuts,
         leaf=entry.leaf,
     )

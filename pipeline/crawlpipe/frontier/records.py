@@ -55,6 +55,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     pass_turn: int = 0  # Earlier turns were an earlier pass's.
     linked_in: int = 0  # The last pass in which something named its URL.
     paid: bool = False  # It costs no budget, since an earlier pass was charged for it.
+    charged: bool = False  # That charge was its own, and not a redirect's that led to it.
+    plain_url: str | None = None  # A link's spelling without ignored parameters, which the next pass requests.
     last_success: FinalVerdict | None = None  # The URL's latest, if that is not `final_verdict`.
 
     @property

@@ -1,12 +1,14 @@
 """The format of `document-updates`: what the documents agent is told. All of a crawl's go to one partition."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawlpipe.model.messages import VERSION_2_HEADER, Message
+from crawlpipe.model.orders import Lineage
 from crawlpipe.model.result_fields import MetadataFields
+from crawlpipe.model.settings import ScopeSettings
 
 UPDATES_TOPIC = "document-updates"
 
@@ -34,8 +36,8 @@ class PageUpdate(Struct, frozen=True, omit_defaults=True, tag="page"):
     pass_id: PassId
     at: float  # Of the response, in its partition's time.
     state: PageState
-    seed: str
-    meta: Any = None
+    lineage: Lineage  # With the depth, it lets a later incarnation of the crawl visit the page again.
+    depth: int = 0
     text: PageText | None = None  # If it was read.
     looks_like_login: bool = False
 
@@ -49,6 +51,7 @@ class EndOfPass(Struct, frozen=True, omit_defaults=True, tag="end"):
     revision: int
     allow_removals: bool = False
     cancelled: bool = False
+    scope: ScopeSettings = field(default_factory=ScopeSettings)  # It decides which URL a page is known by.
 
 
 class RemoveDocuments(Struct, frozen=True, tag="remove"):

@@ -10,13 +10,14 @@ from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.document_updates import EndOfPass, PageText, PageUpdate, update_message
+from crawlpipe.model.orders import Lineage
 from crawlpipe.model.worker_settings import KafkaSettings, WorkerSettings
 from crawlpipe.runtime.control.update_crawl import store_settings
 from crawlpipe.runtime.worker import running_agents
 from crawlpipe.topology import DOCUMENTS
 
 URL = "https://a.example/"
-PAGE = PageUpdate("docs", URL, URL, "a.example", (0, 0), 1.0, "read", "seed", text=PageText("Hello.", "sha256:1"))
+PAGE = PageUpdate("docs", URL, URL, "a.example", (0, 0), 1.0, "read", Lineage(URL), text=PageText("Hello.", "sha256:1"))
 
 
 @asynccontextmanager

@@ -159,5 +159,6 @@ def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -
         links_unfollowed=link_filter is not None and link_filter.links_unfollowed,
         robots_rules=context.robots_rules if context else "",
         is_sitemap=context is not None and context.sitemap is not None,
+        text_failed=context is not None and context.main_text is None and context.text_detail is not None,
         looks_like_login=context is not None and context.settings.output.documents and looks_like_login(context),
     )

@@ -37,7 +37,7 @@ def with_own_refusal(context: ResponseContext, stop: ChainOutcome | None) -> Cha
 
 def looks_like_login(context: ResponseContext) -> bool:
     """Whether the page has a password field and little text, as when a site with no configured login asks for one."""
-    is_short = len(context.main_text or "") < MAX_LOGIN_CHARACTERS
+    is_short = context.main_text is not None and len(context.main_text) < MAX_LOGIN_CHARACTERS  # A 404 has none.
     return is_short and is_html(context.content_type) and has_password_field(context.text)
 
 

@@ -9,7 +9,7 @@ from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
-from crawlpipe.agents.disposition.page_updates import has_no_document, is_gone, page_updates
+from crawlpipe.agents.disposition.page_updates import has_no_document, is_gone, page_update
 from crawlpipe.agents.disposition.prerequisites import robots_result
 from crawlpipe.agents.disposition.seed_advice import with_seed_advice
 from crawlpipe.agents.disposition.session_changes import session_change
@@ -41,7 +41,7 @@ class Disposition(NamedTuple):
     links: Sequence[Links]
     follow_up: Order | RobotsResult | None  # A revisit, a repeating seed's next round, or how robots.txt ended.
     verdict: Verdict
-    page_updates: Sequence[PageUpdate] = ()
+    page_update: PageUpdate | None = None
 
 
 def build_disposition(
@@ -56,8 +56,8 @@ def build_disposition(
             follow_up = _next_round(order, order.repeat, response.at)
     label = decision.reason if result["purpose"] is Purpose.PAGE or decision.reason == MISSING_REASON else None
     verdict = _verdict(response, decision, findings, label, settings)
-    updates = list(page_updates(response, decision, findings, settings)) if settings.output.documents else ()
-    return Disposition(response, source, result, findings.links, follow_up, verdict, updates)
+    update = page_update(response, decision, findings, settings) if settings.output.documents else None
+    return Disposition(response, source, result, findings.links, follow_up, verdict, update)
 
 
 def error_disposition(
@@ -119,9 +119,10 @@ def _last_visit(
         return None
     if earlier and decision.reason == "not_modified":
         return replace(earlier, id=response.order.id)
-    # A 304 would never bring the rest of a body that was cut.
+    # A 304 would never bring the rest of a body that was cut, or a text that could not be read.
     cut, follows_links = findings.content["truncated"] and not findings.is_sitemap, response.order.follows_links
-    revalidatable = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not (response.hops or cut)
+    is_read = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not (cut or findings.text_failed)
+    revalidatable = is_read and not response.hops
     etag, last_modified = (_validator(response, name) if revalidatable else None for name in ("etag", "last-modified"))
     return LastVisit(
         response.order.id,
@@ -141,11 +142,12 @@ def _last_visit(
 
 
 def _is_expendable(response: Response, decision: Decision, findings: Findings, settings: CrawlSettings) -> bool:
-    """Whether the URL has no page that the crawl wants. A failure that may pass leaves that as it was."""
-    if decision.group is Group.SUCCESSFUL:
-        return settings.output.documents and has_no_document(response.order.url, decision, findings)
-    earlier = response.turn.earlier
-    return earlier is None or earlier.expendable or is_gone(response, decision, findings, settings)
+    """Whether the URL has no page that the crawl wants. A passing failure or a login form leaves that as it was."""
+    was_expendable = response.turn.earlier is None or response.turn.earlier.expendable
+    if decision.group is not Group.SUCCESSFUL:
+        return was_expendable or is_gone(response, decision, findings, settings)
+    is_unwanted = settings.output.documents and has_no_document(response.order.url, decision, findings)
+    return is_unwanted and (was_expendable or not findings.looks_like_login)
 
 
 def _validator(response: Response, header: str) -> str | None:

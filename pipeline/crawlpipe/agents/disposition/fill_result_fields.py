@@ -27,6 +27,7 @@ class Findings(NamedTuple):
     links_unfollowed: bool = False
     robots_rules: str = ""
     is_sitemap: bool = False  # It turned out to be a sitemap or a feed.
+    text_failed: bool = False  # Its main text was wanted, and could not be read.
     looks_like_login: bool = False  # It has a password field and little text. Set only in a crawl with documents.
     location: str | None = None
     revisit: Order | None = None

@@ -1,12 +1,10 @@
 """Works out what a visit shows of its page: that it has text, is gone, or is unchanged, or else nothing for certain."""
 
 import re
-from collections.abc import Iterator
-from functools import partial
 
 from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.agents.disposition.fill_result_fields import Findings
-from crawlpipe.model.document_updates import PageState, PageText, PageUpdate
+from crawlpipe.model.document_updates import PageText, PageUpdate
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import rfc3339
 from crawlpipe.model.orders import Purpose, Role
@@ -40,27 +38,24 @@ def has_no_document(url: str, decision: Decision, findings: Findings) -> bool:
     return is_whole and bool(content["noindex"] or text == "" or is_frame)
 
 
-def page_updates(
+def page_update(
     response: Response, decision: Decision, findings: Findings, settings: CrawlSettings
-) -> Iterator[PageUpdate]:
-    """Yields the updates for the documents agent: one at most, and one for each internal hop that has moved."""
+) -> PageUpdate | None:
+    """Returns what the documents agent is to be told, if anything."""
     order = response.order
     is_own_page = order.purpose is Purpose.PAGE and order.role not in (Role.ASSET, Role.OUTLINK)
     if not (is_own_page and decision.group.final) or order.request_digest:
-        return
-    update = partial(_update, response, findings, settings)
-    if response.hops:
-        targets = [*(hop.url for hop in response.hops[1:]), order.url]
-        moves = (
-            hop for hop, to in zip(response.hops, targets, strict=True) if _is_move(hop.url, hop.status, to, settings)
-        )
-        yield from (update(hop.url, "gone") for hop in moves)
+        return None
+    names = order.crawl, seen_key(order.url, settings.scope), order.url, order.host
+    when = (order.incarnation, response.turn.pass_number), response.at
+    path = order.lineage, order.depth
     if is_gone(response, decision, findings, settings) or has_no_document(order.url, decision, findings):
-        yield update(order.url, "gone")
-    elif decision.reason == "not_modified":
-        yield update(order.url, "unchanged")
-    elif decision.group is Group.SUCCESSFUL and (text := _text(response, findings, settings)):
-        yield update(order.url, "read", text)
+        return PageUpdate(*names, *when, "gone", *path, None, findings.looks_like_login)
+    if decision.reason == "not_modified":
+        return PageUpdate(*names, *when, "unchanged", *path)
+    if decision.group is Group.SUCCESSFUL and (text := _text(response, findings, settings)):
+        return PageUpdate(*names, *when, "read", *path, text, findings.looks_like_login)
+    return None
 
 
 def _is_move(url: str, status: int | None, target: str, settings: CrawlSettings) -> bool:
@@ -83,17 +78,3 @@ def _text(response: Response, findings: Findings, settings: CrawlSettings) -> Pa
         content["content_type"],
         rfc3339(response.exchange.began),
     )
-
-
-def _update(
-    response: Response,
-    findings: Findings,
-    settings: CrawlSettings,
-    url: str,
-    state: PageState,
-    text: PageText | None = None,
-) -> PageUpdate:
-    order, lineage = response.order, response.order.lineage
-    names = order.crawl, seen_key(url, settings.scope), url, order.host
-    when = (order.incarnation, response.turn.pass_number), response.at
-    return PageUpdate(*names, *when, state, lineage.seed, lineage.meta, text, findings.looks_like_login)

@@ -72,7 +72,8 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
         verdict = replace(verdict, cuts={**others, MAX_MESSAGE_BYTES: limit})
     follow_up = [orders_message(classified.follow_up)] if classified.follow_up else []
     # An update holds less than its result, so one that does not fit belongs to a result that is marked as cut.
-    updates = (each for each in map(update_message, classified.page_updates) if len(each.value or b"") <= limit)
+    update = update_message(classified.page_update) if classified.page_update else None
+    updates = [update] if update and len(update.value or b"") <= limit else []
     return Outgoing([message, *map(orders_message, classified.links), *follow_up, *updates], verdict)
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from msgspec.structs import replace
+
 from crawlpipe.agents.documents.pages import oldest_that_counts
-from crawlpipe.agents.documents.records import CrawlRecord, Published, page_key
+from crawlpipe.agents.documents.records import page_key
+from crawlpipe.agents.documents.removals import remove_obsolete
 from crawlpipe.agents.documents.state import DocumentState
 from crawlpipe.model.document_updates import EndOfPass, PageUpdate, RemoveDocuments
-from crawlpipe.model.orders import Lineage, Links, Order, Role
+from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import orders_message
-
-MIN_GUARDED_DOCUMENTS = 20  # With fewer, only the removal of all is withheld.
+from crawlpipe.model.seen_keys import seen_key
 
 
 def end_pass(state: DocumentState, end: EndOfPass) -> Iterator[None]:
@@ -21,13 +23,14 @@ def end_pass(state: DocumentState, end: EndOfPass) -> Iterator[None]:
     is_current, sent_orders = end.pass_id == state.crawl(end.crawl).pass_id, False
     if is_current and not (end.cancelled or state.crawl(end.crawl).revisited):
         for page in _unconfirmed_pages(state, end):
+            _file_under_present_url(state, page, end)
             state.send(orders_message(_revisit(page, end)))
             sent_orders = True
             yield
         state.crawl(end.crawl).revisited = True
     if is_current and not sent_orders:
         yield from _publish_pending(state, end.crawl)
-        yield from () if end.cancelled else _remove_obsolete(state, end)
+        yield from () if end.cancelled else remove_obsolete(state, end)
         yield from _drop_gone_pages(state, end)
     counts = state.crawl(end.crawl).counts
     counts.answered, counts.sent_orders = end.id, sent_orders
@@ -41,10 +44,17 @@ def _unconfirmed_pages(state: DocumentState, end: EndOfPass) -> Iterator[PageUpd
         yield from filter(None, (store.page(crawl, url) for url in urls))
 
 
+def _file_under_present_url(state: DocumentState, page: PageUpdate, end: EndOfPass) -> None:
+    """Moves the record of a page that the scope now knows by another URL, since no visit would reach it."""
+    if (url := seen_key(page.requested_url, end.scope)) != page.url:
+        if page.text and not state.store.page(page.crawl, url):
+            state.store.put(page_key(page.crawl, url), replace(page, url=url))
+        state.store.put(page_key(page.crawl, page.url), replace(page, pass_id=end.pass_id, state="gone", text=None))
+
+
 def _revisit(page: PageUpdate, end: EndOfPass) -> Links:
-    """Returns a link to the page, which leads no further. The frontier drops it if it knows the URL."""
-    lineage = Lineage(page.seed, meta=page.meta)
-    template = Order("", page.crawl, "", page.host, lineage, end.pass_id[0], end.revision, role=Role.ALONE)
+    """Returns the link by which the page was once found. The frontier drops it if it knows the URL."""
+    template = Order("", page.crawl, "", page.host, page.lineage, end.pass_id[0], end.revision, depth=page.depth)
     return Links(template, [page.requested_url])
 
 
@@ -52,37 +62,6 @@ def _publish_pending(state: DocumentState, crawl: str) -> Iterator[None]:
     while text := state.store.next_pending(crawl):
         state.publish(text, state.url_for(text))
         yield
-
-
-def _remove_obsolete(state: DocumentState, end: EndOfPass) -> Iterator[None]:
-    losses = 0
-    for _, is_loss in _removable(state, end):
-        losses += is_loss
-        yield
-    withholds = not end.allow_removals and _are_too_many(losses, state.crawl(end.crawl))
-    for document, is_loss in _removable(state, end):
-        if not (withholds and is_loss):
-            state.remove(document)
-        yield
-    crawl = state.crawl(end.crawl)
-    crawl.counts.withheld = losses if withholds else 0
-    crawl.trusted_total = (withholds and crawl.trusted_total) or crawl.counts.total
-
-
-def _removable(state: DocumentState, end: EndOfPass) -> Iterator[tuple[Published, bool]]:
-    """Yields each obsolete document, and whether it is a loss: not one that this pass added and found a better URL for.
-
-    A page that an earlier pass found gone is left out, since this one could not confirm it.
-    """
-    for url in state.store.obsolete_urls(end.crawl):
-        document, page = state.store.published(end.crawl, url), state.store.page(end.crawl, url)
-        if document and page and (page.text or page.pass_id == end.pass_id):
-            yield document, not (page.text and document.is_new and document.changed_in == end.pass_id)
-
-
-def _are_too_many(losses: int, crawl: CrawlRecord) -> bool:
-    total = crawl.trusted_total or crawl.counts.total
-    return losses > 0 and (losses >= total or (total >= MIN_GUARDED_DOCUMENTS and losses > total / 2))
 
 
 def _drop_gone_pages(state: DocumentState, end: EndOfPass) -> Iterator[None]:

@@ -22,6 +22,9 @@ def apply_page(state: DocumentState, update: PageUpdate, now: float) -> None:
         return
     state.enter_pass(update.crawl, update.pass_id)
     known = state.store.page(update.crawl, update.url)
+    is_live = update.text or (update.state == "unchanged" and known and known.text)
+    if is_live and update.pass_id == (crawl := state.crawl(update.crawl)).pass_id:
+        crawl.has_live_page = True
     if known and (update.pass_id, update.at) <= (known.pass_id, known.at):
         return
     if page := _next_record(state, known, update):

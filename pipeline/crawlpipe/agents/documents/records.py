@@ -42,6 +42,7 @@ class CrawlRecord(Struct, omit_defaults=True, tag="crawl"):
     counts: DocumentCounts
     trusted_total: int = 0  # Its documents after the last pass that withheld no removal.
     revisited: bool = False  # Its present pass has been sent orders for the pages that it missed.
+    has_live_page: bool = False  # That pass has found a page with text, be it by a 304.
 
     @property
     def pass_id(self) -> PassId:

@@ -46,7 +46,8 @@ class DocumentState:
     def enter_pass(self, name: str, pass_id: PassId) -> None:
         """Begins the counts anew, if the pass is later than any so far."""
         if pass_id > (crawl := self.crawl(name)).pass_id:
-            crawl.counts, crawl.revisited = DocumentCounts(name, *pass_id, crawl.counts.total), False
+            crawl.counts = DocumentCounts(name, *pass_id, crawl.counts.total)
+            crawl.revisited = crawl.has_live_page = False
 
     def url_for(self, text: Text) -> str | None:
         """Returns the URL that is to stand for the text, or None if no page has it."""
@@ -128,7 +129,7 @@ def _fields(page: PageUpdate, change: Change, aliases: list[str]) -> DocumentFie
         "metadata": page.text.metadata,
         "content_type": page.text.content_type,
         "aliases": aliases,
-        "meta": page.meta,
+        "meta": page.lineage.meta,
         "fetched_at": page.text.fetched_at,
     }
 

@@ -122,6 +122,9 @@ class DocumentStore:
     def is_published(self, text: Text) -> bool:
         return bool(self._column(f"SELECT 1 FROM published WHERE {_TEXT} LIMIT 1", *text))
 
+    def count_published(self, crawl: str, host: str) -> int:
+        return int(self._column("SELECT count(*) FROM published WHERE crawl = ? AND host = ?", crawl, host)[0])
+
     def next_pending(self, crawl: str) -> Text | None:
         row = self._run("SELECT crawl, host, digest FROM pending WHERE crawl = ? LIMIT 1", (crawl,)).fetchone()
         return Text(*row) if row else None

@@ -70,6 +70,8 @@ def known_url(context: RequestContext) -> Outcome | None:
         return None
     if earlier.redirected or not earlier.requested or _follows_more_links(context):
         return None
+    if context.settings.output.documents and context.order.follows_links and not earlier.follows_links:
+        return None  # A visit as an asset or an outlink has made no document.
     url, detail = context.order.url, f"An earlier visit ended as {earlier.reason}."
     if context.settings.scope.traps and without_session_ids(url) != url:
         detail += " Its session id may have differed: under scope.traps, that does not count."

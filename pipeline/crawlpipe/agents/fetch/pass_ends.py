@@ -33,7 +33,8 @@ class PassEnds:
                 self._sent.pop(crawl.name, None)
                 return None
             id = again  # The frontier knew all of those orders.
-        return EndOfPass(crawl.name, id, (crawl.incarnation, idle.pass_number), crawl.revision, allowed, cancelled)
+        pass_id = crawl.incarnation, idle.pass_number
+        return EndOfPass(crawl.name, id, pass_id, crawl.revision, allowed, cancelled, crawl.settings.scope)
 
     def is_awaited(self, idle: CrawlSummary) -> bool:
         return (owed := self.owed(idle)) is not None and self._is_under_way(owed)

@@ -130,7 +130,8 @@ class TurnRunner:
         order, exchange = response.order, response.exchange
         if settings.redirect.mode != "internal" or order.purpose is not Purpose.PAGE or exchange is None:
             return None
-        if order.context is not None:  # Only the frontier knows whether the target has one.
+        # Only the frontier knows whether the target has a context, and a pass visits only the URLs that it knows.
+        if order.context is not None or settings.output.documents:
             return None
         if exchange.status not in REDIRECT_STATUSES or exchange.values("retry-after"):
             return None
