@@ -12,8 +12,9 @@ demo: .venv/installed
 crawl: .venv/installed
 	$(BIN)/crawlpipe crawl '$(URL)' --out pages.jsonl
 
+# Tests on a broker mostly wait, so two cores can serve three processes.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 # All that needs no broker.
 test-quick: .venv/installed-dev

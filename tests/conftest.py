@@ -19,10 +19,15 @@ settings.load_profile("repeatable")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks the tests that get a broker from a fixture. Other tests that start one carry the mark themselves."""
+    """Marks the tests that get a broker from a fixture. Other tests that start one carry the mark themselves.
+
+    The fault suite goes first and the files that need no broker last, so that all processes end together.
+    """
     for item in items:
         if {"broker", "local", "managed", "up"} & set(item.fixturenames):
             item.add_marker("kafka")
+    slow = {item.path for item in items if item.get_closest_marker("kafka")}
+    items.sort(key=lambda item: (item.path not in slow, item.path.parent.name != "faults"))
 
 
 @pytest.fixture(scope="session")

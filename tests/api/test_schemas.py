@@ -34,7 +34,7 @@ def assert_valid(kind, messages):
 def test_schema_prints_valid_schemas_with_no_broker_or_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     everything = printed()
-    assert list(everything) == ["seed", "result", "event", "rejection"]
+    assert list(everything) == ["seed", "result", "event", "rejection", "document"]
     for kind, schema in everything.items():
         Draft202012Validator.check_schema(schema)
         assert schema == printed(f"{kind}s", "--json")

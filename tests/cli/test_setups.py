@@ -157,6 +157,16 @@ def test_running_workers_that_may_not_reach_a_crawls_addresses_get_none_of_its_o
     assert latest(second, "c") == ("http_200", None)
 
 
+def test_scheduled_passes_run_only_on_workers_that_have_the_crawls_setup(folders, web):
+    (first, second), site = folders, web.site({"/": page()})
+    first.run("crawl", site.url(), "--name", "c", "--workers", 1, *BRISK)
+    with working(second):
+        assert "--allow-network" in second.run("set", "c", "refresh.every=1s", code=1).stderr
+    second.run("set", "c", "refresh.every=1s")
+    with working(second):
+        eventually(lambda: len(site.paths) > 1)
+
+
 def raise_depth_of_two_finished_crawls(first, web):
     """The crawls are `whole` and `cut`. Returns the site of the one that its depth had cut."""
     whole, cut = web.site({"/": page()}), web.site({"/": page("/next"), "/next": page()})

@@ -15,14 +15,14 @@ from crawlpipe.model.responses import PendingRedirect, Response
 RECORD = Path(__file__).with_name("stored_fields.txt")
 TOPICS = {
     "crawls": Crawl,
-    "document-state": StateRecord,
-    "document-updates": DocumentUpdate,
     "fetched": Response,
     "frontier": Entry,
     "hosts": HostRecord,
     "orders": FrontierMessage,
     "progress": ProgressRecord,
     "redirects": PendingRedirect,
+    "document-state": StateRecord,  # New topics go last, since a type is named by its first path.
+    "document-updates": DocumentUpdate,
 }
 
 

@@ -11,7 +11,7 @@ from crawlpipe.history.log.documents import read_changes, read_documents
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.positions import START, parse_position
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.model.crawl_summary import CrawlSummary
+from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.crawls import Crawl, Pass
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.groups import Group
@@ -76,7 +76,7 @@ async def test_a_change_is_found_though_compaction_has_left_only_a_later_change_
 @pytest.mark.parametrize(
     ("view", "options", "error"),
     [
-        ("changes", {}, "needs `export --from"),
+        ("changes", {}, "needs --from"),
         ("documents", {"since": START}, "give --view changes"),
         ("pages", {"since": START}, "give --view changes"),
         ("documents", {"latest": True}, "do not apply"),
@@ -119,4 +119,4 @@ def test_a_stopped_refresh_whose_changes_are_lost_fails_only_the_next_one(instal
             await start_of_changes(pipeline, crawl)
         return pipeline.crawls.named("docs").latest_pass
 
-    assert next_pass(installation.using(attempt), CrawlSummary(), 0.0, [0]).documents_from == (0,)
+    assert next_pass(installation.using(attempt), summarize("docs 0", []), 0.0, [0]).documents_from == (0,)

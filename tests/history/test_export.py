@@ -6,14 +6,17 @@ import pty
 import subprocess
 import threading
 from collections import Counter
+from dataclasses import replace
 
 import pandas
 import pytest
 
-from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, csv_lines
+from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, CsvWriter, csv_lines
 from crawlpipe.history.export.destinations import open_destination
 from crawlpipe.history.export.exporter import export_crawl
+from crawlpipe.history.export.formats import FORMATS
 from crawlpipe.history.export.plan import VIEWS, plan_export
+from crawlpipe.history.export.row_output import RowOutput
 from crawlpipe.history.log.filters import ResultFilter
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.model.errors import UsageError
@@ -155,6 +158,13 @@ def test_cells_keep_their_meaning_and_fit_a_spreadsheet():
     row = [-1.5, None, True, {"a": [1]}, 'a,"b"\nc', "\x00=1", "😀" * MAX_CELL_LENGTH]
     cells = next(csv.reader(io.StringIO(csv_lines([row]).decode(), newline="")))
     assert cells == ["-1.5", "", "true", '{"a":[1]}', 'a,"b"\nc', "\ufffd=1", "😀" * (MAX_CELL_LENGTH // 2)]
+
+
+def test_the_user_is_told_of_cells_that_were_cut():
+    file, plan = io.BytesIO(), replace(plan_export("-", "documents", "main_text"), format="csv")
+    output = RowOutput(file, CsvWriter(file), FORMATS["csv"], plan)
+    output.write_documents([{"change": "added", "main_text": "a" * (MAX_CELL_LENGTH + more)} for more in (0, 1)])
+    assert list(output.warnings()) == ["1 cell had to be cut at 32,767 characters. JSONL cuts none."]
 
 
 def test_dev_stdout_on_a_terminal_gets_inert_lines(running, site):

@@ -18,7 +18,8 @@ def status_with(**backlog):
     host = {"host": "a.example", "open": 10, "queued": 10, "delay": 0.0, "delay_source": "crawl", "connections": 1}
     counts = CrawlCounts("news 0", queued=10, backlog=[HostBacklog(**host | backlog)], at=NOW, rate=5.0)
     progress = SimpleNamespace(summary=lambda crawl_id: summarize(crawl_id, [counts]))
-    return crawl_status(SimpleNamespace(progress=progress, is_finished=lambda crawl: False), Crawl("news"), NOW)
+    pipeline = SimpleNamespace(progress=progress, is_finished=lambda crawl: False, document_figures=lambda crawl: None)
+    return crawl_status(pipeline, Crawl("news"), NOW)
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,11 @@ def test_python_gives_the_same_and_refresh_every_follows_the_site_by_itself(inst
             site.pages
         )
 
+        assert "No page" not in installation.run("refresh", "docs", "--fail-on", "disregard", code=3).stderr
+        site.edit_page("install", "A wombat has been seen.")
+        hint = installation.run("refresh", "docs").stderr.split("`")[-2].split()
+        assert [row["url"] for row in installation.lines(*hint[1:])] == [site.page_url("install")]
+
         site.delete_page("faq")
         left_early = "import crawlpipe\nfor each in crawlpipe.refresh('docs'): break"
         whole = "import crawlpipe\nprint([each.to_dict() for each in crawlpipe.refresh('docs')])"
@@ -99,5 +104,5 @@ def test_python_gives_the_same_and_refresh_every_follows_the_site_by_itself(inst
         installation.run("set", "docs", "refresh.every=1s")
         site.edit_page("usage", "A kookaburra has been seen.")
         eventually(lambda: any(b"kookaburra" in (each.value or b"") for each in installation.records("documents")))
-        finished = eventually(lambda: [each for each in installation.values("events") if each.get("refreshes", 0) > 4])
+        finished = eventually(lambda: [each for each in installation.values("events") if each.get("refreshes", 0) > 6])
         assert set(finished[0]["documents"]) == {"added", "changed", "removed", "unchanged", "withheld"}

@@ -1,7 +1,7 @@
 """Tells the user why a crawl has no successful page or could not log in, with examples from its latest results."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 
@@ -34,7 +34,7 @@ async def report_retry_causes(pipeline: Pipeline, name: str) -> None:
     starts, _ = await _latest_offsets(pipeline, topic)
     async with open_reader(pipeline.cluster, topic, starts, wait=0.5) as reader:
         while len(reported) < MAX_CAUSES:
-            if pipeline.progress.summary(pipeline.crawls.named(name).id).totals[Group.SUCCESSFUL]:
+            if _has_any_page(pipeline.progress.summary(pipeline.crawls.named(name).id).totals):
                 return
             for cause in _causes(await reader.read(1.0), name):
                 if cause.reason not in reported and (cause.retry_at or "") > rfc3339(time.time()):
@@ -44,7 +44,8 @@ async def report_retry_causes(pipeline: Pipeline, name: str) -> None:
 
 async def report_failure_causes(pipeline: Pipeline, status: CrawlStatus) -> None:
     """Reports examples of the commonest reasons if no page succeeded, and of failed logins in any case."""
-    counts, any_page = status.totals[Group.FAILURE] | status.totals[Group.DISREGARD], status.totals[Group.SUCCESSFUL]
+    counts = status.totals[Group.FAILURE] | status.totals[Group.DISREGARD]
+    any_page = _has_any_page(status.totals)
     logins = [reason for reason in LOGIN_FAILURES if reason in counts]
     if (any_page and not logins) or not status.done:
         return
@@ -57,6 +58,11 @@ async def report_failure_causes(pipeline: Pipeline, status: CrawlStatus) -> None
     if logins:
         command = f"crawlpipe requeue {status.name} --group failure --config FILE"
         tell_user(f"A rerun does not try those pages again. With the right login in FILE, `{command}` does.")
+
+
+def _has_any_page(totals: Mapping[str, Mapping[str, int]]) -> bool:
+    """Whether a page was read, or has answered that it is unchanged."""
+    return bool(totals[Group.SUCCESSFUL]) or "not_modified" in totals[Group.DISREGARD]
 
 
 async def _examples(pipeline: Pipeline, name: str) -> dict[str, _Cause]:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 FRAME_SECONDS = 0.25
 LINE_SECONDS = 5.0
 STAGES_SECONDS = 2.0
+STAGE_START_SECONDS = 8.0  # Until then, a new worker may still be joining.
 
 _COLOURS = {"successful": "green", "failure": "red", "disregard": "blue"}
 
@@ -103,6 +104,7 @@ class _StatusWatch:
         return without_stage(status, next(iter(self._unserved), None))
 
     async def follow_stages(self) -> NoReturn:
+        await asyncio.sleep(STAGE_START_SECONDS)
         while True:
             await asyncio.sleep(STAGES_SECONDS)
             features = features_of(self._pipeline.crawls.named(self._name).settings)

@@ -28,6 +28,12 @@ def cells(markup):
     return [[cell.text() for cell in row.css("th, td")] for row in rendered(markup).css("tr")]
 
 
+def test_underscores_are_escaped_only_where_they_could_be_emphasis():
+    markup = r"<p>snake_case a__b _one_ __init__ <code>a\_b c_d</code>"
+    assert markdown(markup) == r"snake_case a__b \_one\_ \_\_init\_\_ `a\_b c_d`"
+    assert rendered(markup).body.text().strip() == r"snake_case a__b _one_ __init__ a\_b c_d"
+
+
 def test_headings_nested_lists_and_emphasis_are_kept():
     markup = "<h1>A</h1><p><b>Note:</b> <i>é</i> <kbd>k</kbd><h2>B</h2><ol start=3><li>x<ul><li>y</ul><li>z</ol>"
     assert markdown(markup) == "# A\n\n**Note:** *é* `k`\n\n## B\n\n3. x\n   - y\n4. z"

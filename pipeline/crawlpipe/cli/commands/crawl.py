@@ -6,12 +6,12 @@ import click
 
 from crawlpipe.cli import options
 from crawlpipe.cli.commands.export import raw_cells_option, run_export, view_option
-from crawlpipe.cli.crawl_end import report_end, resumable
+from crawlpipe.cli.crawl_end import exit_code, fail_on_option, report_end, resumable
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.seed_arguments import read_seed_arguments
 from crawlpipe.cli.status_text import describe_crawl
 from crawlpipe.history.export.formats import ENDINGS_TEXT
-from crawlpipe.history.export.plan import ExportPlan, plan_export
+from crawlpipe.history.export.plan import VIEWS, ExportPlan, plan_export
 from crawlpipe.inputs.text_encodings import Encoding
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
@@ -20,17 +20,17 @@ from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, open
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services
-from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
+from crawlpipe.runtime.shutdown import run_until_signal
 from crawlpipe.runtime.target import ClusterTarget
 
 
 @options.command(example="crawl https://a.example/ --depth 2 --out pages.jsonl")
 @options.seed_options
 @click.option("--out", metavar="FILE", help=f"Export at the end: {ENDINGS_TEXT}, or - for standard output.")
-@view_option
+@view_option(each for each in VIEWS if each != "changes")
 @raw_cells_option
 @click.option("--fresh", is_flag=True, help="Forget the crawl of this name first.")
-@click.option("--fail-on", type=options.GROUP, multiple=True, help="Exit 3 if this group is not empty. Repeatable.")
+@fail_on_option
 @options.port_option
 @options.workers_option
 @options.network_option
@@ -69,7 +69,7 @@ def crawl(
             name or seeds.name, seeds, common.changes, fresh, workers, port, needs_documents=view == "documents"
         )
         status = run_job(allow_seed_hosts(common.target, seed_urls), job, plan, as_json)
-    return CHECK_FAILED if any((status.totals | status.retries)[group] for group in fail_on) else 0
+    return exit_code(status, fail_on)
 
 
 def run_job(target: ClusterTarget, job: CrawlJob, plan: ExportPlan | None, as_json: bool) -> CrawlStatus:

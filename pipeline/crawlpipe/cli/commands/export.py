@@ -1,9 +1,10 @@
 """`crawlpipe export`"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import click
+from click.decorators import FC
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
@@ -25,14 +26,17 @@ from crawlpipe.runtime.control.update_crawl import existing_crawl
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.shutdown import CHECK_FAILED
 
-view_option = click.option("--view", type=click.Choice(list(VIEWS)), help="The rows to export. Default: pages.")
 raw_cells_option = click.option("--raw-cells", is_flag=True, help="Write CSV with no guard against formulas.")
+
+
+def view_option(views: Iterable[str]) -> Callable[[FC], FC]:
+    return click.option("--view", type=click.Choice(list(views)), help="The rows to export. Default: pages.")
 
 
 @options.command(example="export news --view links --group failure --out broken.csv")
 @click.argument("name", type=options.NAME)
 @click.option("--out", default="-", metavar="FILE", help=f"{ENDINGS_TEXT}. Default: standard output.")
-@view_option
+@view_option(VIEWS)
 @click.option("--from", "since", type=options.POSITION, help="Where --view changes begins: start, a time or offsets.")
 @raw_cells_option
 @options.filter_options

@@ -1,6 +1,6 @@
 """`crawlpipe set`"""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import click
 import orjson
@@ -59,7 +59,7 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
     report_change({"crawl": name, "settings": settings}, [heading, *lines], confirmed, as_json)
 
 
-def _could_reopen(pipeline: Pipeline, crawl: Crawl, sections: Iterable[str]) -> bool:
-    """Whether a change to these sections of the settings could raise a limit that has cut a finished crawl."""
-    is_finished = crawl.state == "running" and pipeline.is_finished(crawl)
-    return is_finished and pipeline.progress.summary(crawl.id).is_cut and not _LIMIT_SECTIONS.isdisjoint(sections)
+def _could_reopen(pipeline: Pipeline, crawl: Crawl, sections: Collection[str]) -> bool:
+    """Whether a change to these sections could refresh a finished crawl, or raise a limit that cut it."""
+    raises_limit = pipeline.progress.summary(crawl.id).is_cut and not _LIMIT_SECTIONS.isdisjoint(sections)
+    return crawl.state == "running" and pipeline.is_finished(crawl) and (raises_limit or "refresh" in sections)

@@ -66,6 +66,8 @@ def plan_export(
     _require_library(format, out)
     names = () if fields is None else _parse_fields(fields, view)
     plan = ExportPlan(out, "raw_csv" if raw_cells else format, view, names, wanted, latest, since)
+    if plan.is_archive and view in DOCUMENT_VIEWS:
+        raise UsageError("A WARC file holds responses, and no documents: end the name in .jsonl, .csv or .parquet.")
     if plan.is_archive and (view != "pages" or plan.fields or latest):
         raise UsageError("A WARC file holds every whole response, so --view, --fields and --latest do not apply.")
     _check_document_options(plan)
@@ -76,7 +78,7 @@ def _check_document_options(plan: ExportPlan) -> None:
     if plan.since and plan.view != "changes":
         raise UsageError("--from says where the changes begin: give --view changes too.")
     if plan.view == "changes" and not plan.since:
-        raise UsageError("--view changes needs `export --from WHERE`: start, a time, an age or an export's offsets.")
+        raise UsageError("--view changes needs --from WHERE: start, a time, an age or an export's offsets.")
     if plan.view in DOCUMENT_VIEWS and (plan.wanted.groups or plan.wanted.reasons or plan.latest):
         raise UsageError("A document has no group, reason or visits, so --group, --reason and --latest do not apply.")
 

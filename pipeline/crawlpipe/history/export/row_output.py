@@ -8,10 +8,12 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from crawlpipe.history.export.csv_rows import MAX_CELL_LENGTH, CsvWriter
 from crawlpipe.history.export.formats import RowFormat, RowWriter
 from crawlpipe.history.export.plan import VIEWS, ExportPlan
 from crawlpipe.history.export.records import has_records
 from crawlpipe.history.export.views import ExportRow
+from crawlpipe.model.display_text import plural
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import Record
 
@@ -87,6 +89,8 @@ class RowOutput:
             yield f"The records have over {MAX_RECORD_COLUMNS:,} keys. The further ones are in {self.columns[-1]}."
         if self._pages_have_records and not plan.fields:
             yield "These rows are pages, and some have records: `--view records` writes a row for each record."
+        if isinstance(self._writer, CsvWriter) and (count := self._writer.cut_cells):
+            yield f"{plural(count, 'cell')} had to be cut at {MAX_CELL_LENGTH:,} characters. JSONL cuts none."
         yield from self.notes
 
     def _write_columns(self, rows: Sequence[ExportRow]) -> None:

@@ -23,6 +23,9 @@ _SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|\Z)")
 _OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
 _URL_MARKS = "%/:?#@!$&'()*+,;=~"
 _MARKDOWN_MARKS = {ord(mark): quote(mark) for mark in "|\\`"}
+# Within a word they are never emphasis, and with turbohtml's backslashes no search would find `snake_case`.
+_INNER_UNDERSCORES = re.compile(r"(?<=[^\W_])_++(?=[^\W_])")
+_UNESCAPED = "\x01"  # Stands for one meanwhile. `simplify` has left no control character.
 _TABLE_RULE = re.compile(r"\s*+(?:[|:][\s|:]*+-|-++[\s:]*+\|)")
 
 
@@ -42,7 +45,10 @@ def as_markdown(content: Element, base: str) -> str:
             line_break.replace_with(Text(" "))  # Or the two lines would be read as a table.
     for table in content.select("li :is(ul, ol, blockquote) + * table"):
         table.insert_before(Element(_BLANK_LINE))  # Or its rows would go on with the item or quotation above it.
-    return content.to_markdown(_OPTIONS)
+    for node in content.descendants:
+        if isinstance(node, Text) and "_" in node.data:
+            node.data = _INNER_UNDERSCORES.sub(lambda run: _UNESCAPED * len(run[0]), node.data)
+    return content.to_markdown(_OPTIONS).replace(_UNESCAPED, "_")
 
 
 def _simplify_link(link: Element, base: str) -> None:

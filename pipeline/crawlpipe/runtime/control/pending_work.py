@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 
 from crawlpipe.agents.admit import is_forgotten_seed
+from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.history.log.decode import frontier_message_in, orders_in
 from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
 from crawlpipe.kafka.consume.topic_reader import read_range
@@ -20,6 +21,11 @@ async def unfinished_crawls(pipeline: Pipeline) -> list[Crawl]:
     if active and await _all_orders_checkpointed(pipeline):
         return [crawl for crawl in active if pipeline.progress.summary(crawl.id).open or pipeline.may_reopen(crawl)]
     return active
+
+
+def scheduled_crawls(pipeline: Pipeline) -> list[Crawl]:
+    """Returns the finished crawls for which `refresh.every` will begin a pass."""
+    return [crawl for crawl in pipeline.known_crawls() if next_pass_at(pipeline, crawl) is not None]
 
 
 async def reopened_crawls(pipeline: Pipeline, crawl_ids: Collection[str]) -> list[Crawl]:

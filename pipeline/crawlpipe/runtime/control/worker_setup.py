@@ -13,7 +13,7 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.control.pending_work import reopened_crawls, unfinished_crawls
+from crawlpipe.runtime.control.pending_work import reopened_crawls, scheduled_crawls, unfinished_crawls
 from crawlpipe.runtime.control.setup_checks import require_kept_processors, require_running_setup, why_not_loadable
 from crawlpipe.runtime.control.update_crawl import MAX_NAMES_SHOWN, crawls_named, pause_crawls
 from crawlpipe.runtime.local.setups import RunningSetup, Setup, SetupStore
@@ -136,7 +136,8 @@ class WorkerSetup:
         self._services.retarget(self._services.target.with_setup(setup))
 
     async def _crawls_with_work(self) -> list[Crawl]:
-        return [*await unfinished_crawls(self._pipeline), *await reopened_crawls(self._pipeline, self._kept)]
+        crawls = [*await unfinished_crawls(self._pipeline), *await reopened_crawls(self._pipeline, self._kept)]
+        return list({crawl.id: crawl for crawl in (*crawls, *scheduled_crawls(self._pipeline))}.values())
 
     async def _pause(self, crawls: Sequence[Crawl], why: str = "") -> None:
         paused = await pause_crawls(self._pipeline, crawls)
