@@ -1,4 +1,5 @@
 import subprocess
+from itertools import islice
 
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.messages import Message
@@ -29,7 +30,7 @@ def documents_need_their_stage_too(installation, site):
     arguments = "seed", site.url(), "--name", "docs", "--set", "output.documents=true", "--wait"
     why = "a worker that runs the stage `documents`, without which it cannot finish"
     with installation.started(*arguments, stderr=subprocess.PIPE) as seed:
-        assert next(line for line in seed.stderr if "waiting for" in line).endswith(f"waiting for {why}\n")
+        assert any(line.endswith(f"waiting for {why}\n") for line in islice(seed.stderr, 10))
     assert f"It waits for {why}." in installation.run("status", "docs").stdout
     with installation.started("worker", "--stages", "documents") as worker:
         eventually(lambda: installation.json("status", "docs")["crawls"][0]["waiting_for"] is None)

@@ -32,9 +32,10 @@ CREATE INDEX asleep ON schedule (wake) WHERE NOT ready;
 CREATE INDEX ready ON schedule (rank, wake) WHERE ready;
 PRAGMA user_version = {SCHEMA_VERSION};
 """
+# The system caches the file too, and a larger cache of its own made a store no faster.
 _PRAGMAS = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;
+PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864;
 """
 _PUT_ENTRY = """INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6"""

@@ -17,7 +17,7 @@ from crawlpipe.model.document_updates import PageUpdate, PassId
 # published URL is `obsolete` if it then no longer stands for its text. Loading a record makes its text pending again.
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-PRAGMA cache_size = -4000; PRAGMA journal_size_limit = 67108864;
+PRAGMA cache_size = -1000; PRAGMA journal_size_limit = 67108864;
 CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value BLOB);
 CREATE TABLE IF NOT EXISTS pages (crawl, url, host, digest, canonical, incarnation, pass, PRIMARY KEY (crawl, url));
 CREATE INDEX IF NOT EXISTS pages_by_text ON pages (crawl, host, digest, length(url), url);
