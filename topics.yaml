@@ -69,3 +69,6 @@ topics:
     local: 1
     aligned: true
     config: { cleanup.policy: compact, segment.bytes: 67108864 }
+
+  # Only for crawls with `render.mode`.
+  renders: { feature: render, partitions: 12, local: 4 }

@@ -23,6 +23,7 @@ from crawlpipe.model.exchanges import Exchange, HttpRequest
 from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.messages import NOWHERE
 from crawlpipe.model.orders import Order, Role
+from crawlpipe.model.rendering import Rendering
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
@@ -63,7 +64,7 @@ def try_processors(
     """Visits `url`, as if robots.txt allowed it and the server gave this answer.
 
     All three points run, so a 3xx `status` with a `Location` header tries `on_redirect`. A body of text is sent as
-    UTF-8, and as HTML unless `headers` has a `Content-Type`.
+    UTF-8, and as HTML unless `headers` has a `Content-Type`. No browser runs: the body stands for a rendered page.
     """
     config = parse_config(None, settings)
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
@@ -107,6 +108,9 @@ async def _try(turn: Turn, settings: CrawlSettings, processors: Processors, serv
     response, body = await TurnRunner(server, processors, time.time)(turn, settings, allow_all, server)
     classifier = Classifier(processors, MAX_MESSAGE_BYTES)
     disposition, outgoing = await classifier.with_redirect(response, body, NOWHERE, settings)
+    if disposition.verdict.awaits_stage:
+        response = replace(response, rendered=Rendering(NOWHERE))
+        disposition, outgoing = await classifier.with_redirect(response, body, NOWHERE, settings)
     return Trial(
         result=Result.parse(outgoing.messages[0].value or b""),
         request_headers=server.request_headers,

@@ -8,6 +8,7 @@ seeds ─▶ admit ─▶ orders ─▶ fetch ─▶ fetched ─▶ classify ─
                    └─────── revisit order, verdict ─────────────────────┘
 
 classify, redirect ─▶ document-updates ─▶ documents ⇄ document-state, and the public topic `documents`
+classify ─▶ renders ─▶ render ─▶ orders (what a page's scripts ask for), and then fetched (the rendered page)
 
 To add an agent, add a block like admit's. Its consumer group, `--stages` name, ACLs, lag and metrics follow from it.
 A stage with a `feature` is declared only once a crawl asks for that feature, and its topics are in the layout by then.
@@ -28,6 +29,7 @@ from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.documents.agent import DocumentsAgent
 from crawlpipe.agents.fetch.agent import FetchAgent
 from crawlpipe.agents.redirect.agent import RedirectHandler
+from crawlpipe.agents.render.agent import RenderAgent
 from crawlpipe.agents.result_batcher import ResultBatcher
 from crawlpipe.agents.templates import begin_crawls
 from crawlpipe.kafka.consume.crash_marks import MarksCrashes
@@ -104,7 +106,9 @@ def declare_fetch(app: App, worker: WorkerContext) -> None:
 
 
 CLASSIFY = Stage(
-    "classify", reads="fetched", writes=(*GROUP_TOPICS, "orders", "redirects", "rejected", "document-updates")
+    "classify",
+    reads="fetched",
+    writes=(*GROUP_TOPICS, "orders", "redirects", "rejected", "document-updates", "renders"),
 )
 
 
@@ -153,6 +157,20 @@ def declare_documents(app: App, worker: WorkerContext) -> None:
         """Keeps one document for each text, and writes what has changed. Checkpoints hold its offsets."""
         async for batch in batches:
             await keeper.route_to_partitions(batch)
+
+
+RENDER = Stage("render", reads="renders", writes=("orders", "fetched", "renders", "rejected"), feature="render")
+
+
+@declares(RENDER)
+def declare_render(app: App, worker: WorkerContext) -> None:
+    renderer = RenderAgent(RENDER, worker)
+
+    @app.agent(app.consume_with(renderer))
+    async def render(batches: StreamT[Batch]) -> None:
+        """Runs each parked page in a browser, whose every request is an order in the queue."""
+        async for batch in batches:
+            await renderer.start_each(batch, renderer)
 
 
 CORE_STAGES = tuple(stage for stage in STAGES if not stage.feature)  # Those that every crawl needs.

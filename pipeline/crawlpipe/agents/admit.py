@@ -90,7 +90,7 @@ def seed_order(
     seed: Seed, place: PartitionOffset, crawl: Crawl, revision: int, topic: SeedsTopic = _FIRST_TOPIC
 ) -> Order:
     """Returns the seed's order. An unusable URL gets one too, with no host, since every seed ends in a result."""
-    usable = normalize(seed.url)
+    usable = normalize(seed.url, routes=crawl.settings.render.enabled)
     if usable is not None and len(usable) > MAX_URL_LENGTH:
         usable = None
     url = usable or seed.url[: MAX_URL_LENGTH + 1]

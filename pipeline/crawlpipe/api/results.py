@@ -9,7 +9,7 @@ import msgspec
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
-from crawlpipe.model.result_fields import EarlierFields, MetadataFields, ResultFields, SourceFields
+from crawlpipe.model.result_fields import EarlierFields, MetadataFields, RenderedFields, ResultFields, SourceFields
 from crawlpipe.parsing.link_resolver import Link
 
 
@@ -65,6 +65,7 @@ class Result:
     elapsed_seconds: float | None = None
     address: str | None = None
     headers: list[tuple[str, str]] | None = None
+    rendered: RenderedFields | None = None
     source: SourceFields | None = None
     content_type: str | None = None
     charset: str | None = None

@@ -11,18 +11,6 @@ class Match(TypedDict):
     html: str
 
 
-def check_selector(selector: str) -> str:
-    """Returns the selector. Raises ValueError if `page.css` would refuse it."""
-    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
-
-    try:
-        LexborHTMLParser("").css(selector)
-    except (SelectolaxError, UnicodeError):
-        advice = ": leave out ::text and ::attr(), since each match is shown whole" if "::" in selector else ""
-        raise ValueError(f"{selector!r} is no CSS selector{advice}") from None
-    return selector
-
-
 def css_matches(markup: str, selector: str) -> list[Match]:
     """Returns what `page.css` would. With no markup there is no match, not even for `body`."""
     try:

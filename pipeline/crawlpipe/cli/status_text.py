@@ -21,6 +21,7 @@ from crawlpipe.monitoring.overview import Overview
 MAX_REASONS = 6
 MAX_FOLDERS = 3
 MAX_SEEDS_DESCRIBED = 1000
+MIN_SHELL_SHARE = 0.2  # Of the successful pages. Any large site has a few.
 
 _CUTS = {
     limits.MAX_DEPTH: "scope.max_depth left the links of {pages} unfollowed. Raise it, or the seed's own, to go on.",
@@ -84,6 +85,9 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
         yield f"  {links} differed from a known URL only by a session id. A crawl with scope.traps=false fetches those."
     for setting, count in status.cuts.items():
         yield "  " + _CUTS[setting].format(pages=plural(count, "page"))
+    if status.shells and status.shells >= MIN_SHELL_SHARE * sum(status.totals["successful"].values()):
+        remedy = "To render such pages, crawl again with `--fresh --set render.mode=auto`."
+        yield f"  {plural(status.shells, 'page')} came as an empty shell that scripts would fill. {remedy}"
     if status.waiting_for:
         yield f"  It waits for {status.waiting_for}."
     for host in status.hosts:

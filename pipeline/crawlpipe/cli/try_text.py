@@ -6,6 +6,7 @@ import msgspec
 
 from crawlpipe.agents.single_url import Step
 from crawlpipe.cli.css_matches import Match
+from crawlpipe.cli.render_text import render_lines
 from crawlpipe.model.display_text import plural
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Links, Order
@@ -21,6 +22,10 @@ def step_lines(steps: Sequence[Step]) -> Iterator[str]:
     yield from (line for step in steps for line in _request_lines(step))
     result, disposition = steps[-1].result, steps[-1].disposition
     yield from (f"{name:<8}{value}" for name, value in _fields(result).items() if value)
+    if result["rendered"]:
+        yield from ("", *render_lines(result["rendered"]))
+    elif disposition.verdict.shell:
+        yield from ("", "It came as an empty shell that scripts would fill: `--set render.mode=auto` renders it.")
     if result["main_text"] is not None:
         yield from ("", *_text_lines(result["main_text"]))
     if records := result["records"]:
@@ -50,6 +55,8 @@ def match_lines(selector: str, matches: Sequence[Match]) -> Iterator[str]:
 
 def _request_lines(step: Step) -> Iterator[str]:
     response, result = step.disposition.response, step.result
+    if response.rendered:
+        return
     yield from (f"{hop.status} {hop.url}  redirected" for hop in response.hops)
     if response.exchange:
         yield f"{result['status'] or '---'} {result['url']}  {result['reason']}"

@@ -12,6 +12,7 @@ from crawlpipe.frontier.group_actions import apply_replayed, apply_verdict
 from crawlpipe.frontier.in_flight import InFlight
 from crawlpipe.frontier.limits import budget_left, is_cut_by_depth
 from crawlpipe.frontier.passes import begin_pass
+from crawlpipe.frontier.prerequisites import given_up_stages
 from crawlpipe.frontier.records import OrderState
 from crawlpipe.frontier.scheduler import Scheduler
 from crawlpipe.frontier.state import CountsElsewhere, FrontierState
@@ -158,6 +159,8 @@ class Frontier:
         if is_forgotten(state.crawls, crawl_id):
             state.add_bulk_update(BulkUpdateKind.PURGE, crawl_id)
             return
+        for stage in given_up_stages(crawl) if counts.parked else ():
+            state.release(stage)
         if counts.pass_number < crawl.latest_pass.number:
             begin_pass(state, crawl_id)
         if crawl.state == "cancelled":

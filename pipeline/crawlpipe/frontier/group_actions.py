@@ -8,6 +8,7 @@ from crawlpipe.frontier.admission import admit_order
 from crawlpipe.frontier.contexts import note_context, offer_context, visit_with_context
 from crawlpipe.frontier.keys import key_for
 from crawlpipe.frontier.limits import charge, depth_left_of, is_charged, undo_cuts
+from crawlpipe.frontier.prerequisites import awaited_stage
 from crawlpipe.frontier.records import Entry, FinalVerdict, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_followed
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
@@ -48,6 +49,8 @@ def _postpone(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
 
 def _park(state: FrontierState, entry: Entry, verdict: Verdict) -> Entry:
     """Parks the order. If it waits for a shared prerequisite, the crawl's other orders for that origin wait too."""
+    if verdict.awaits_stage and (stage := awaited_stage(state.crawl(entry.order.crawl), verdict.awaits_stage)):
+        return replace(entry, state=OrderState.PARKED, rank=0.0, awaits=stage)
     if verdict.prerequisite is None:
         return entry
     if not (awaited := state.prerequisites.awaited(verdict.prerequisite, state.first_key(verdict.prerequisite))):
@@ -144,5 +147,6 @@ def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
         labels = counts.totals.setdefault(verdict.group, {})
         label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else OTHER_LABELS
         labels[label] = labels.get(label, 0) + 1
+    counts.shells += verdict.shell
     for cause, count in verdict.dropped.items():
         counts.dropped[cause] = counts.dropped.get(cause, 0) + count

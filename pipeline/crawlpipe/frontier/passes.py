@@ -16,7 +16,7 @@ from crawlpipe.model.seen_keys import without_session_ids
 def begin_pass(state: FrontierState, crawl_id: str) -> None:
     counts = state.change_counts(crawl_id)
     counts.pass_number, counts.pass_began, counts.refreshing = state.crawl(crawl_id).latest_pass.number, 0.0, True
-    counts.totals, counts.dropped = {}, {}
+    counts.totals, counts.dropped, counts.shells = {}, {}, 0
     state.add_bulk_update(BulkUpdateKind.REFRESH, crawl_id)
 
 
@@ -35,7 +35,7 @@ def take_into_pass(state: FrontierState, known: KeyedEntry) -> None:
     if entry.state is not OrderState.DONE or entry.pass_number >= state.pass_number(order.crawl_id) or order.repeat:
         return
     is_first = key == state.first_key(order)
-    if _is_abandoned(state, entry) or not (is_first or _is_needed_beside_first(state, order)):
+    if order.resource or _is_abandoned(state, entry) or not (is_first or _is_needed_beside_first(state, order)):
         state.save(key, entry, None)
         if was_charged(entry) and entry.last_visit and not entry.last_visit.redirected:  # Its target keeps the charge.
             charge(state, order, -1)

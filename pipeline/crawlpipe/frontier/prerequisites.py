@@ -1,7 +1,8 @@
-"""What a parked order waits for. There are two kinds of prerequisite, and only this module tells them apart.
+"""What a parked order waits for. There are three kinds of prerequisite, and only this module tells them apart.
 
 A page of the same crawl is met when its order is done. An origin's robots.txt is shared by all crawls, and its
-redirects may end on another partition, so it is met when its result arrives through `orders`.
+redirects may end on another partition, so it is met when its result arrives through `orders`. A feature's
+stage is never met: it gives the order's next verdict itself.
 """
 
 from functools import lru_cache
@@ -9,9 +10,25 @@ from functools import lru_cache
 from crawlpipe.frontier.keys import key_for
 from crawlpipe.frontier.records import OrderState, decode_host_record
 from crawlpipe.frontier.store import Store
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.features import FEATURES, features_of
 from crawlpipe.model.frontier_messages import PrerequisiteResult, RobotsResult
 from crawlpipe.model.orders import Order
 from crawlpipe.model.urls import origin_of
+
+
+def awaited_stage(crawl: Crawl, feature: str) -> str | None:
+    """Returns the name to park an order on for a feature's stage. None if the crawl no longer asks for that."""
+    return _stage_name(crawl, feature) if feature in features_of(crawl.settings) else None
+
+
+def given_up_stages(crawl: Crawl) -> list[str]:
+    """Returns the names on which no order may stay parked, since no worker need run those stages now."""
+    return [_stage_name(crawl, feature) for feature in FEATURES if not awaited_stage(crawl, feature)]
+
+
+def _stage_name(crawl: Crawl, feature: str) -> str:
+    return f"{crawl.id} stage {feature}"
 
 
 class Prerequisites:

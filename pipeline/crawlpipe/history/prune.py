@@ -21,6 +21,7 @@ from crawlpipe.model.features import FEATURES
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders_topic import order_of
+from crawlpipe.model.renders_topic import RENDERS_TOPIC
 from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
 from crawlpipe.model.stages import Stage
 from crawlpipe.topology import FETCH, STAGES
@@ -142,7 +143,7 @@ def _crawl_id_in(record: Record) -> str:
 
 
 async def _first_records(reader: LogReader, span: Span, began: Mapping[str, PassStart]) -> FirstNeeded:
-    if not began or span.topic == UPDATES_TOPIC:  # Only its agent reads that.
+    if not began or span.topic in (UPDATES_TOPIC, RENDERS_TOPIC):  # Only its agent reads that.
         return {}
     earliest = min(start.time_on(span.topic) for start in began.values())
     starts = await reader.pipeline.offsets.offsets_at_time(span.topic, earliest)

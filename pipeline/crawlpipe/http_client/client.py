@@ -91,7 +91,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             raise builder.timeout_error(f"No connection to {origin.endpoint} was made") from None
 
     def _message(self, origin: Origin, target: str, builder: ExchangeBuilder) -> bytes:
-        secret = self._secrets.get(origin.text, ())
+        secret = () if builder.request.anonymous else self._secrets.get(origin.text, ())
         if (proxy := self._connector.proxy) and not origin.secure:
             target, secret = origin.text + target, [*secret, *proxy.headers]
         builder.request_headers = recorded_headers(origin, builder.request.headers, secret)

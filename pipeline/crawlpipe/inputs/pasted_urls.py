@@ -28,7 +28,7 @@ def parse_pasted_url(text: str) -> str | None:
         return None
     if BARE_HOST.match(text) and not SCHEME.match(text):
         text = "https://" + text.removeprefix("//")
-    url = normalize(text)
+    url = normalize(text, routes=True)  # Only a crawl that renders keeps the route.
     # The standard allows these in a host, but there they are a table's delimiters.
     return None if url is None or re.search("[,;]", origin_of(url)) else url
 

@@ -49,6 +49,11 @@ class CrawlSummary:
         return any(counts.repeats for counts in self.counts)
 
     @property
+    def shells(self) -> int:
+        """Pages that look empty without their scripts, which were not run."""
+        return sum(counts.shells for counts in self.counts)
+
+    @property
     def later(self) -> int:
         """Open orders that wait for a time."""
         return sum(counts.later for counts in self.counts)

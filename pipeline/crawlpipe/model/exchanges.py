@@ -50,3 +50,4 @@ class HttpRequest(NamedTuple):
     body: Literal["all", "html", "none"] = "all"
     content: bytes | None = None  # What to POST. Without it, the request is a GET.
     types: Sequence[str] = ()  # As in `fetch.types`. If there are any, a 2xx of another type is left unread.
+    anonymous: bool = False  # It goes without its origin's credentials.

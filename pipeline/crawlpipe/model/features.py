@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from crawlpipe.model.rendering import RENDER
 from crawlpipe.model.settings import CrawlSettings
 
 TEXT_LIBRARIES = "text"  # Beside the names of features, among what a worker lacks.
@@ -21,6 +22,7 @@ FEATURES = {
     feature.name: feature
     for feature in (
         Feature("documents", "output.documents", lambda settings: settings.output.documents, "document-updates"),
+        Feature(RENDER, "render.mode", lambda settings: settings.render.enabled),
     )
 }
 

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crawlpipe.model.groups import Group
+from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.outages import Miss
 from crawlpipe.model.sessions import SessionChange
@@ -27,6 +28,7 @@ class LastVisit(Struct, frozen=True, omit_defaults=True, gc=False):
     last_modified: str | None = None
     read_with: str = ""  # The `reading_digest` of the settings, if it has one of those two.
     expendable: bool = False  # Later passes need not visit the URL, unless something links to it.
+    source: PartitionOffset | None = None  # Where `fetched` has the response, if it is a resource that pages share.
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
@@ -56,6 +58,9 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     had_context: bool = False  # The order had one when it was dispatched.
     session: SessionChange | None = None
     unchanged: bool = False  # The page is as the last pass found it.
+    awaits_stage: str | None = None  # In place of a prerequisite: the feature whose stage gives the next verdict.
+    rendered_at: PartitionOffset | None = None  # Where `fetched` has the render that it is on. Only `explain` reads it.
+    shell: bool = False  # The page looks empty without its scripts, which were not run.
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):

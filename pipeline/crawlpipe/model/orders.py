@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.crawls import SHARED_SUFFIX, crawl_id_of
 from crawlpipe.model.posts import Post
+from crawlpipe.model.rendering import Resource
 from crawlpipe.model.settings import ScopeMode
 from crawlpipe.model.urls import origin_of
 
@@ -30,6 +31,7 @@ class Purpose(StrEnum):
     ROBOTS = "robots"
     SITEMAP = "sitemap"
     LOGIN = "login"
+    RESOURCE = "resource"
     LINKS = "links"  # A finished page that is fetched again, since its links may now lead further.
 
 
@@ -110,6 +112,7 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     posted: str | None = None  # The digest of a POST that has redirected to this GET, and so may decide what it shows.
     context: Any = None  # What the processor that added the link said of it.
     login_origin: str | None = None  # The origin that it logs in to. Its URL may be on another of the host.
+    resource: Resource | None = None
 
     @property
     def method(self) -> str:
@@ -118,7 +121,14 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     @property
     def request_digest(self) -> str | None:
         """With the URL, this names the request."""
+        if self.resource:
+            return self.resource.digest
         return self.post.digest if self.post else self.posted
+
+    @property
+    def is_third_party(self) -> bool:
+        """Whether a page on another host has asked for it. If so, it goes with no cookie or credential."""
+        return self.resource is not None and self.resource.page_host != self.host
 
     @property
     def session_origin(self) -> str:
@@ -128,7 +138,11 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
     def fits_format_1(self) -> bool:
         """Whether a worker of format 1 would handle it rightly, and not, say, send a GET for a POST."""
         posts = self.post or self.posted or (self.repeat and self.repeat.post)
-        return not posts and self.context is None and self.purpose is not Purpose.LOGIN
+        return (
+            not (posts or self.resource or "#" in self.url)
+            and self.context is None
+            and self.purpose is not Purpose.LOGIN
+        )
 
     @property
     def shared(self) -> bool:

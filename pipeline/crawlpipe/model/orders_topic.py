@@ -28,7 +28,7 @@ def orders_message(message: FrontierMessage) -> Message:
 def _fits_format_1(message: FrontierMessage) -> bool:
     if isinstance(message, Verdict):
         order = message.prerequisite
-        return message.session is None and (order is None or order.fits_format_1)
+        return message.session is None and not message.awaits_stage and (order is None or order.fits_format_1)
     order = message.order if isinstance(message, ReplayedOrder) else order_of(message)
     return order is None or order.fits_format_1
 

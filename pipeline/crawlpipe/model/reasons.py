@@ -22,7 +22,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "sitemap_read",
     ),
     Group.RETRY_IMMEDIATELY: ("http_408", "connection_lost"),
-    Group.RETRY_AFTER_PREREQUISITE: ("robots_needed", "origin_down"),
+    Group.RETRY_AFTER_PREREQUISITE: ("robots_needed", "origin_down", "render_needed"),
     Group.RETRY_LATER: (
         "http_429",
         "http_500",
@@ -57,6 +57,7 @@ BUILT_IN_REASONS: Mapping[Group, tuple[str, ...]] = {
         "too_complex",
         "login_refused",
         "login_failed",
+        "render_failed",
     ),
 }
 DEFAULT_GROUPS = {reason: group for group, reasons in BUILT_IN_REASONS.items() for reason in reasons}

@@ -14,6 +14,7 @@ from crawlpipe.model.exchanges import Exchange
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Order
 from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.rendering import RENDER, RENDER_NEEDED, Rendering
 from crawlpipe.model.sessions import SessionChange
 from crawlpipe.model.turns import Turn
 
@@ -25,6 +26,10 @@ class ChainOutcome(Struct, frozen=True):
 
     outcome: Outcome
     processor: str
+
+    @property
+    def asks_for_render(self) -> bool:
+        return (self.processor, self.outcome.reason) == (RENDER, RENDER_NEEDED)
 
 
 class Response(Struct, frozen=True, omit_defaults=True):
@@ -45,10 +50,11 @@ class Response(Struct, frozen=True, omit_defaults=True):
     clock_offset: float = 0.0  # How far the partition's time, as in `at`, is ahead of the exchange's time of day.
     guess_sitemap: bool = False  # The crawl wants sitemaps, and robots.txt names none.
     session: SessionChange | None = None
+    rendered: Rendering | None = None
 
     @property
     def fits_format_1(self) -> bool:
-        return self.turn.order.fits_format_1 and self.turn.session is None
+        return self.turn.order.fits_format_1 and self.turn.session is None and self.rendered is None
 
     @property
     def order(self) -> Order:

@@ -42,6 +42,17 @@ class MetadataFields(TypedDict):
     json_ld: list[Any]
 
 
+class MissedFields(TypedDict):
+    url: str
+    why: str
+
+
+class RenderedFields(TypedDict):
+    resources: int
+    missed: list[MissedFields]
+    seconds: float
+
+
 class ContentFields(TypedDict):
     """What was read from the body."""
 
@@ -72,7 +83,10 @@ class TryFields(TypedDict):
 
     id: Annotated[str, about("Names the order: the same on every try, and new when its URL is fetched again.")]
     crawl: Annotated[str, about("The crawl's name.")]
-    url: Annotated[str, about("In WHATWG form, without fragment or userinfo. An unusable seed stays as given.")]
+    url: Annotated[
+        str,
+        about("In WHATWG form, with no userinfo, and no fragment but an app's route. An unusable seed stays as given."),
+    ]
     method: Annotated[str, about("`GET` or `POST`.")]
     request_digest: Annotated[
         str | None, about("A hash of a POST's body, also on its redirects' targets. With `url`, it names the request.")
@@ -108,6 +122,10 @@ class TryFields(TypedDict):
     elapsed_seconds: Annotated[float | None, about("How long the request took.")]
     address: Annotated[str | None, about("The server's IP address.")]
     headers: Annotated[list[tuple[str, str]] | None, about("`[name, value]` pairs as sent, cookie values redacted.")]
+    rendered: Annotated[
+        RenderedFields | None,
+        about("If a browser has run the page: how many `resources` it loaded, what it `missed`, and its `seconds`."),
+    ]
     source: Annotated[SourceFields, about("The response's partition and offset in `fetched`.")]
 
 

@@ -104,6 +104,22 @@ class RefreshSettings(Section, frozen=True):
     ] = None
 
 
+class RenderSettings(Section, frozen=True):
+    mode: Annotated[
+        Literal["never", "auto", "always"],
+        about("Which HTML pages a browser renders. `auto` picks those that look built by scripts."),
+    ] = "never"
+    wait_for: Annotated[str | None, about("A CSS selector. A render waits for a match, and fails without one.")] = None
+    timeout: Annotated[
+        float, Meta(gt=0, le=3600), about("The most seconds in the browser for a page, waits for the queue aside.")
+    ] = 30
+    post: Annotated[bool, about("Let a page's scripts POST to the page's own host.")] = False
+
+    @property
+    def enabled(self) -> bool:
+        return self.mode != "never"
+
+
 class HostSettings(Section, frozen=True):
     delay: Annotated[Seconds | None, about("Replaces `politeness.delay` on this host.")] = None
     connections: Annotated[Connections | None, about("Replaces `politeness.connections` on this host.")] = None
@@ -118,6 +134,7 @@ class CrawlSettings(Section, frozen=True):
     fetch: FetchSettings = field(default_factory=FetchSettings)
     output: OutputSettings = field(default_factory=OutputSettings)
     refresh: RefreshSettings = field(default_factory=RefreshSettings)
+    render: RenderSettings = field(default_factory=RenderSettings)
     groups: Annotated[dict[str, Group], about("The group of a reason, or of a class such as `http_4xx`.")] = {}
     hosts: dict[str, HostSettings] = {}
     use: Annotated[

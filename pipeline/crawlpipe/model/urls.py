@@ -13,6 +13,8 @@ MAX_CACHED_HOSTS = 16_384
 MAX_HOSTNAME_LENGTH = 253  # RFC 1035 section 2.3.4, as text
 MAX_WRITTEN_HOST_LENGTH = 512  # Before escapes are decoded. Converting a name to ASCII takes quadratic time.
 
+ROUTE_STARTS = ("/", "!/")  # Of a fragment.
+
 _SCHEMES = ("http://", "https://")
 _EDGES = "".join(map(chr, range(0x21)))
 _TABS_AND_NEWLINES = str.maketrans("", "", "\t\n\r")
@@ -25,11 +27,15 @@ _AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]*+:|[/\\]{2})[/\\]*+([^/\\?#]
 _HOSTNAME = re.compile(r"https?://(\[[0-9a-f:]++\]|[^\x00-\x20\x7f-\U0010ffffA-Z#%/:<>?@\[\\\]^|]++)(?::[0-9]++)?/")
 
 
-def normalize(text: str, base: str | None = None, encoding: str = "utf-8") -> str | None:
+def normalize(text: str, base: str | None = None, encoding: str = "utf-8", routes: bool = False) -> str | None:
     """Returns the http(s) URL that a browser would request, without fragment or userinfo; None if there is none.
 
-    `encoding` is that of the page that contains `text`. It decides the bytes of the query.
+    `encoding` is that of the page that contains `text`. It decides the bytes of the query. With `routes`, a fragment
+    stays if it names a page of an app, as `#/a` and `#!/a` do.
     """
+    if routes and (route := _route_in(text)):
+        page = normalize(text, base, encoding)
+        return page and page + route
     if len(text) > MAX_WRITTEN_HOST_LENGTH and len(_written_host(text)) > MAX_WRITTEN_HOST_LENGTH:
         return None
     if encoding != "utf-8" and "?" in text:
@@ -43,6 +49,11 @@ def normalize(text: str, base: str | None = None, encoding: str = "utf-8") -> st
         return None
     url = url.partition("#")[0]
     return _USERINFO.sub(r"\1", url) if "@" in url else url
+
+
+def without_route(url: str) -> str:
+    """Returns a normalized URL as it is requested."""
+    return url.partition("#")[0]
 
 
 def with_normal_escapes(url: str) -> str:
@@ -77,6 +88,11 @@ def parse_host(text: str) -> str | None:
     spellings = [text] if _HAS_A_SCHEME.match(text) else [f"http://{text}", f"http://[{text}]"]
     url = next(filter(None, map(normalize, spellings)), None)
     return host_of(url) if url else None
+
+
+def _route_in(text: str) -> str:
+    fragment = text.partition("#")[2]
+    return URL(f"http://a/#{well_formed(fragment)}").hash if fragment.startswith(ROUTE_STARTS) else ""
 
 
 def _normal_escape(escape: re.Match[str]) -> str:

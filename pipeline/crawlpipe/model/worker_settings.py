@@ -36,6 +36,12 @@ class ClassifySettings(Section, frozen=True):
     ] = 60
 
 
+class BrowserSettings(Section, frozen=True):
+    browser: Annotated[str | None, about("The path of Chromium. Default: the one on `PATH`, or else Playwright's.")] = (
+        None
+    )
+
+
 class LoginSettings(Section, frozen=True):
     url: Annotated[str, about("The page with the login form, on the origin's host.")] = ""
     fields: Annotated[dict[str, Secret], about("What to type into the form, by the field's name.")] = field(
@@ -83,5 +89,6 @@ class WorkerSettings(Section, frozen=True):
     processors: Annotated[tuple[str, ...], about("Import paths: `module:function`, or a module or a `.py` file.")] = ()
     network: NetworkSettings = field(default_factory=NetworkSettings)
     classify: ClassifySettings = field(default_factory=ClassifySettings)
+    render: BrowserSettings = field(default_factory=BrowserSettings)
     credentials: dict[str, Credentials] = field(default_factory=dict)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)

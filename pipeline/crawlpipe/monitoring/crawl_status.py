@@ -47,13 +47,14 @@ class CrawlStatus:
     refreshes: int = 0  # Passes after the first. All counts are the latest pass's.
     next_refresh_at: str | None = None  # By `refresh.every`.
     documents: dict[str, int] | None = None  # What the latest pass has done to them so far.
+    shells: int = 0  # Pages that look empty without their scripts, while rendering is off.
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     summary = pipeline.progress.summary(crawl.id)
     state = crawl.state if crawl.state in ("paused", "cancelled") else "running"
     waiting_for = awaited_by_fetch(summary, crawl, now) if state == "running" else None
-    hosts = sorted((_slow_host(each, now) for each in summary.backlog), key=_time_needed, reverse=True)
+    hosts = sorted((_slow_host(each, now, crawl) for each in summary.backlog), key=_time_needed, reverse=True)
     if waiting_for:
         hosts = [SlowHost(each.host, each.open, waiting_for, None) for each in hosts]
     rate = summary.rate(now) if summary.open else 0.0
@@ -74,6 +75,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
         summary.pass_number,
         rfc3339(due) if (due := next_pass_at(pipeline, crawl)) else None,
         pipeline.document_figures(crawl),
+        summary.shells,
     )
 
 
@@ -84,18 +86,21 @@ def without_stage(status: CrawlStatus, feature: str | None) -> CrawlStatus:
     return replace(status, waiting_for=awaited_stage(feature), seconds_left=None)
 
 
-def _slow_host(backlog: HostBacklog, now: float) -> SlowHost:
+def _slow_host(backlog: HostBacklog, now: float, crawl: Crawl) -> SlowHost:
     wait = max(0.0, backlog.held_until - now, backlog.operator_hold - now)
     left = max(wait + backlog.queued * backlog.delay, backlog.retry_at - now)
+    prerequisites = f"{'the render stage, ' * crawl.settings.render.enabled}robots.txt or another prerequisite"
     until_cleared = backlog.operator_hold >= UNTIL_CLEARED
-    return SlowHost(backlog.host, backlog.open, _waiting_for(backlog, now), None if until_cleared else round(left, 1))
+    return SlowHost(
+        backlog.host, backlog.open, _waiting_for(backlog, now, prerequisites), None if until_cleared else round(left, 1)
+    )
 
 
 def _time_needed(host: SlowHost) -> float:
     return math.inf if host.seconds_left is None else host.seconds_left
 
 
-def _waiting_for(backlog: HostBacklog, now: float) -> str:
+def _waiting_for(backlog: HostBacklog, now: float, prerequisites: str) -> str:
     if backlog.operator_hold >= UNTIL_CLEARED:
         return "an operator's hold, until it is cleared"
     if backlog.operator_hold > now:
@@ -109,7 +114,7 @@ def _waiting_for(backlog: HostBacklog, now: float) -> str:
     if not backlog.queued:
         later = backlog.retry_at > now
         due = f"tries that are due within {format_duration(backlog.retry_at - now)}"
-        return due if later else "robots.txt or another prerequisite"
+        return due if later else prerequisites
     if backlog.delay:
         return DELAY_SOURCES[backlog.delay_source].format(format_duration(backlog.delay))
     return f"the server, on {plural(backlog.connections, 'connection')}"

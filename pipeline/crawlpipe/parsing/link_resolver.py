@@ -46,7 +46,9 @@ _OTHER_SCHEMES = ("data:", "javascript:", "mailto:", "tel:")
 _PATHLESS = re.compile(r"[\x00-\x20]*+(?:[a-zA-Z\t\n\r]++:)?[\x00-\x20]*+(?:[?#]|\Z)")
 
 
-def resolve_links(references: dict[str, LinkRole], base: str | None, encoding: str = "utf-8") -> tuple[list[Link], int]:
+def resolve_links(
+    references: dict[str, LinkRole], base: str | None, encoding: str = "utf-8", routes: bool = False
+) -> tuple[list[Link], int]:
     """Returns the distinct http(s) links in order, and how many more there were than the limits allow."""
     max_references = MAX_BASE_CHARACTERS // len(base or " ")
     folder = _folder_of(base or "")
@@ -55,7 +57,7 @@ def resolve_links(references: dict[str, LinkRole], base: str | None, encoding: s
     for reference, role in islice(references.items(), max_references):
         if base and (plain := _PLAIN.fullmatch(reference)):
             url = prefixes[group := plain.lastindex or 0] + plain[group]
-        elif not (url := _resolve(reference, base, folder, encoding) or ""):
+        elif not (url := _resolve(reference, base, folder, encoding, routes and role[0] == "page") or ""):
             continue
         known = links.get(url)
         if known is None or known.kind == "asset" or (known.text is None and role[1] is not None):
@@ -69,12 +71,12 @@ def _folder_of(url: str) -> str:
     return path[: path.rfind("/") + 1]
 
 
-def _resolve(reference: str, base: str | None, folder: str, encoding: str) -> str | None:
+def _resolve(reference: str, base: str | None, folder: str, encoding: str, routes: bool) -> str | None:
     if reference.startswith(_OTHER_SCHEMES):
         return None
     if base is None or len(reference) + len(folder) > MAX_CACHED_LENGTH or _PATHLESS.match(reference):
-        return normalize(reference, base, encoding)
-    return _normalize_cached(reference, folder, encoding)
+        return normalize(reference, base, encoding, routes)
+    return _normalize_cached(reference, folder, encoding, routes)
 
 
 _normalize_cached = lru_cache(MAX_CACHED_LINKS)(normalize)  # The pages of a folder share most of their links.

@@ -68,6 +68,7 @@ class ExchangeContext(Context):
     def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, data: dict[str, Any]) -> None:
         self.order, self.attempt, self.exchange, self.settings = response.order, response.attempt, exchange, settings
         self.url, self.status, self.data = self.order.url, exchange.status or 0, data
+        self.keeps_routes = settings.render.enabled and self.order.is_page
 
     def seal(self) -> None:
         data, self.data = self.data, {}
@@ -80,7 +81,9 @@ class ResponseContext(ExchangeContext):
 
     def __init__(self, response: Response, exchange: Exchange, settings: CrawlSettings, body: bytes) -> None:
         super().__init__(response, exchange, settings, {})
-        self.body, self.truncated, self.login = body, exchange.truncated, response.turn.login
+        self.body, self.login, self.rendered = body, response.turn.login, response.rendered
+        self.truncated = exchange.truncated or (self.rendered is not None and self.rendered.truncated)
+        self.codings = [] if self.rendered else exchange.values("content-encoding")  # Those that `body` is in.
         self.decompressed: tuple[bytes, bool] | None = None  # What `decode_body` gives, if that is known already.
         self.undecodable = False  # The body is not what its Content-Encoding says.
         self.content_type: str | None = None
@@ -100,6 +103,7 @@ class ResponseContext(ExchangeContext):
         self.robots_rules = ""  # Set if the body is a robots.txt.
         self.refresh_url: str | None = None  # Where an immediate refresh leads.
         self.is_redirect = False  # The redirect agent is to finish this turn.
+        self.is_shell = False  # It looks empty without its scripts, which are not run.
 
     @cached_property
     def _decoded(self) -> tuple[str, str | None]:
@@ -125,13 +129,13 @@ class ResponseContext(ExchangeContext):
         return {link.url for link in self.links}
 
     def add_link(self, url: str, kind: Literal["page", "asset"]) -> None:
-        if (resolved := normalize(url, self.url)) and resolved not in self.link_urls:
+        if (resolved := normalize(url, self.url, routes=self.keeps_routes)) and resolved not in self.link_urls:
             self.link_urls.add(resolved)
             self.links.append(Link(resolved, kind))
 
     def add_with_options(self, link: AddedLink) -> None:
         """Adds a link, or gives its options to the one that the page already has."""
-        if not (url := normalize(link.url, self.url)):
+        if not (url := normalize(link.url, self.url, routes=self.keeps_routes)):
             return
         link, first = link._replace(url=url), self.added_links.get((url, link.post))
         self.added_links[url, link.post] = link.after(first) if first else link

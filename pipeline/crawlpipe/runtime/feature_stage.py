@@ -9,16 +9,18 @@ from dataclasses import replace
 from aiokafka import errors
 
 from crawlpipe.agents.context import WorkerContext
+from crawlpipe.agents.render.chromium import NoBrowser, require_browser
 from crawlpipe.kafka.admin.feature_topics import RETRY_SECONDS, FeatureUnavailable
 from crawlpipe.kafka.errors import AclDenied, BrokerUnreachable
 from crawlpipe.kafka.faust_app import App
 from crawlpipe.kafka.task_group import TaskGroup, cancel_tasks
 from crawlpipe.model.stages import Stage
-from crawlpipe.topology import STAGES
+from crawlpipe.topology import RENDER, STAGES
 
 CHECK_SECONDS = 0.1
 _REFUSALS = (
     FeatureUnavailable,
+    NoBrowser,
     AclDenied,
     BrokerUnreachable,
     errors.TopicAuthorizationFailedError,
@@ -34,7 +36,7 @@ class FeatureStage:
 
     def __init__(self, stage: Stage, feature: str, worker: WorkerContext, leaving: asyncio.Event) -> None:
         self._stage, self._feature, self._worker = stage, feature, worker
-        self._joined, self._leaving = False, leaving
+        self._joined, self._leaving, self._refusal = False, leaving, ""
         self.task = worker.tasks.spawn(self._run())
 
     async def handed_over(self) -> None:
@@ -52,11 +54,15 @@ class FeatureStage:
     async def _try_to_run(self) -> None:
         try:
             await self._worker.pipeline.require(self._feature)
+            if self._stage is RENDER:  # A worker that cannot render takes no partition from those that can.
+                await require_browser(self._worker.settings.render.browser)
             await self._run_agent()
         except _REFUSALS as error:
             self._joined = False
             self._worker.pipeline.required.discard(self._feature)  # The next try begins with the cheap checks.
-            log.warning("The %s stage waits, and other crawls go on: %s", self._stage.name, error)
+            if str(error) != self._refusal:
+                self._refusal = str(error)
+                log.warning("The %s stage waits, and other crawls go on: %s", self._stage.name, error)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._leaving.wait(), RETRY_SECONDS)
 
@@ -65,7 +71,7 @@ class FeatureStage:
             app = App(self._worker.pipeline.cluster, tasks, self._worker.folder, [self._stage])
             STAGES[self._stage](app, replace(self._worker, tasks=tasks))
             async with app.running():
-                self._joined = True
+                self._joined, self._refusal = True, ""
                 await tasks.watch(self._leaving.wait())
 
 

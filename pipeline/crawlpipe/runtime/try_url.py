@@ -1,4 +1,4 @@
-"""Sets up what `crawlpipe try` needs of a worker: its HTTP client, its processors and its child processes."""
+"""Sets up what `crawlpipe try` needs of a worker: its HTTP client, processors, child processes and browser."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,8 @@ from crawlpipe.agents.classify.main_text import require_text_libraries
 from crawlpipe.agents.classify.parser_pool import running_parsers
 from crawlpipe.agents.fetch.clock import Clock, PartitionClock
 from crawlpipe.agents.fetch.turn_runner import TurnRunner
+from crawlpipe.agents.render.browser import Browser
+from crawlpipe.agents.render.renderer import Renderer
 from crawlpipe.agents.single_url import SingleUrl, Step
 from crawlpipe.http_client.client import HttpClient
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
@@ -37,7 +39,8 @@ async def try_url(
     ):
         require_processors(processors, settings.use)
         run_turn = TurnRunner(http, processors, clock.now, worker.credentials)
-        single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait, parsers)
+        render = Renderer(Browser(worker.render.browser, tasks))
+        single = SingleUrl(crawl, run_turn, processors, _message_limit(worker), clock, on_wait, parsers, render)
         return await tasks.watch(single.visit(Seed(url)))
 
 

@@ -43,6 +43,10 @@ class Draft(NamedTuple):
     def wants_text(self) -> bool:
         return self.context is not None and wants_text(self.context)
 
+    @property
+    def needs_render(self) -> bool:
+        return self.stop is not None and self.stop.asks_for_render
+
     def parse(self) -> "Draft":
         """Runs the built-in processors that come before the user's."""
         if self.context is None:
@@ -106,7 +110,8 @@ class Draft(NamedTuple):
             link_filter.follow_robots_sitemaps(response)
             if context and (decision.succeeded or context.sitemap):
                 link_filter.follow(context)
-        return build_disposition(response, source, decision, _findings(context, link_filter), settings)
+        findings = _findings(None if decision.awaits_stage else context, link_filter)
+        return build_disposition(response, source, decision, findings, settings)
 
 
 class Classifier:
@@ -161,4 +166,5 @@ def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -
         is_sitemap=context is not None and context.sitemap is not None,
         text_failed=context is not None and context.main_text is None and context.text_detail is not None,
         looks_like_login=context is not None and context.settings.output.documents and looks_like_login(context),
+        is_shell=context is not None and context.is_shell,
     )

@@ -17,7 +17,9 @@ def mark_nofollow(context: ResponseContext) -> None:
     """Reads the page again without its `rel=nofollow` links. A URL that is then missing has no other link."""
     if not (context.settings.scope.skip_nofollow and is_html(context.content_type) and _NOFOLLOW.search(context.text)):
         return
-    unmarked = extract_links(context.markup, context.url, context.charset or "utf-8", skip_nofollow=True).links
+    unmarked = extract_links(
+        context.markup, context.url, context.charset or "utf-8", skip_nofollow=True, routes=context.keeps_routes
+    ).links
     followed = {link.url for link in unmarked} | _named_in_headers(context)
     context.links = [link if link.url in followed else NofollowLink(*link) for link in context.links]
 

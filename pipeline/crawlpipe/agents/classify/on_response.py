@@ -1,5 +1,6 @@
 """The `on_response` chain: what a response holds, and what its status means. Results show these functions' names."""
 
+from crawlpipe.agents.classify.needs_render import render
 from crawlpipe.agents.classify.nofollow_links import mark_nofollow
 from crawlpipe.agents.classify.refusals import login
 from crawlpipe.agents.classify.unwanted_types import types
@@ -37,9 +38,9 @@ def fault(context: ResponseContext) -> Outcome | None:
 def decoding(context: ResponseContext) -> Outcome | None:
     """Decompresses the body and finds its media type. A broken body fails only a success: no other status needs it."""
     exchange, limit = context.exchange, body_limit(context.order, context.settings)
-    known, context.decompressed, codings = context.decompressed, None, exchange.values("content-encoding")
+    known, context.decompressed = context.decompressed, None
     try:
-        context.body, cut = known or decode_body(context.body, codings, limit, exchange.truncated)
+        context.body, cut = known or decode_body(context.body, context.codings, limit, exchange.truncated)
         context.truncated |= cut
     except BadEncoding as error:
         context.body, context.undecodable = b"", True
@@ -47,6 +48,8 @@ def decoding(context: ResponseContext) -> Outcome | None:
             return Outcome("bad_encoding", detail=str(error))
     labels, wanted = exchange.values("content-type"), context.settings.fetch.types
     context.content_type, context.declared_charset = wanted_media_type(labels, context.body, wanted)
+    if context.rendered:
+        context.declared_charset = "utf-8"
     return None
 
 
@@ -68,7 +71,9 @@ def links(context: ResponseContext) -> None:
     metas: list[tuple[str, str]] = []
     if is_html(context.content_type):
         link_text = context.settings.output.link_text or context.login is not None  # It may say "Log out".
-        markup = extract_links(context.markup, context.url, context.charset or "utf-8", link_text)
+        markup = extract_links(
+            context.markup, context.url, context.charset or "utf-8", link_text, routes=context.keeps_routes
+        )
         context.links, context.excess_links, metas = markup.links, markup.excess, markup.robots_metas
         context.title, context.canonical, context.refresh_url = markup.title, markup.canonical, markup.redirect
     elif context.content_type == "text/css":
@@ -82,13 +87,18 @@ def links(context: ResponseContext) -> None:
 
 
 def refresh(context: ResponseContext) -> None:
-    """Reads a Refresh header. One that names another URL is a redirect when it is immediate, and a link otherwise."""
+    """Reads a Refresh header. One that names another URL is a redirect when it is immediate, and a link otherwise.
+
+    A script's navigation counts as an immediate one.
+    """
     found = parse_refresh_headers(context.exchange.values("refresh"), context.url)
     if found and found.url and found.url != context.url:
         if found.seconds:
             context.add_link(found.url, "page")
         else:
             context.refresh_url = found.url
+    if context.rendered and context.rendered.redirect:
+        context.refresh_url = context.rendered.redirect
 
 
 def redirect(context: ResponseContext) -> Outcome | None:
@@ -130,12 +140,15 @@ def _succeeded(context: ResponseContext) -> bool:
 
 
 _PAGE = Chain[ResponseContext](
-    [fault, decoding, listing, links, refresh, login, types, mark_nofollow], user_view=Page, last=[redirect, status]
+    [fault, decoding, listing, links, refresh, login, types, render, mark_nofollow],
+    user_view=Page,
+    last=[redirect, status],
 )
 ON_RESPONSE: dict[Purpose, Chain[ResponseContext]] = {
     Purpose.PAGE: _PAGE,
     Purpose.LINKS: _PAGE,
     Purpose.SITEMAP: Chain([fault, decoding, listing, login, redirect, not_a_listing, status]),
+    Purpose.RESOURCE: Chain([fault, decoding, login, status]),  # The browser asks for a redirect's target itself.
     Purpose.ROBOTS: Chain([fault, decoding, redirect, robots_file, status]),
     Purpose.LOGIN: Chain([fault, status]),  # The fetch agent judges all that is not to be retried,
 }

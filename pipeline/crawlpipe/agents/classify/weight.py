@@ -73,7 +73,7 @@ def _unknown(context: ResponseContext) -> Weight:
 
 def _decompress(context: ResponseContext, most: int) -> tuple[bytes, bool] | None:
     exchange, limit = context.exchange, body_limit(context.order, context.settings)
-    codings = exchange.values("content-encoding")
+    codings = context.codings
     if not codings or limit <= most:
         return decode_body(context.body, codings, limit, exchange.truncated)
     if len(context.body) > most:

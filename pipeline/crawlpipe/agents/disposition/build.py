@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crawlpipe.agents.disposition.cuts import cuts_of, skips_unfollowed_links
 from crawlpipe.agents.disposition.decision import Decision, decide
 from crawlpipe.agents.disposition.fill_result_fields import Findings, result_fields
+from crawlpipe.agents.disposition.for_renders import for_renders, is_shared_resource
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
 from crawlpipe.agents.disposition.page_updates import has_no_document, is_gone, page_update
 from crawlpipe.agents.disposition.prerequisites import robots_result
@@ -20,6 +21,7 @@ from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Links, Order, Purpose, Repeat, Role, derive_id
 from crawlpipe.model.outages import Miss
 from crawlpipe.model.passes import reading_digest
+from crawlpipe.model.renders_topic import RendersMessage
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import ResultFields
 from crawlpipe.model.scope import depth_left
@@ -42,6 +44,7 @@ class Disposition(NamedTuple):
     follow_up: Order | RobotsResult | None  # A revisit, a repeating seed's next round, or how robots.txt ended.
     verdict: Verdict
     page_update: PageUpdate | None = None
+    for_renders: RendersMessage | None = None
 
 
 def build_disposition(
@@ -56,8 +59,14 @@ def build_disposition(
             follow_up = _next_round(order, order.repeat, response.at)
     label = decision.reason if result["purpose"] is Purpose.PAGE or decision.reason == MISSING_REASON else None
     verdict = _verdict(response, decision, findings, label, settings)
+    if response.rendered:
+        verdict = replace(verdict, rendered_at=source)
+    if verdict.last_visit and is_shared_resource(response, decision):
+        verdict = replace(verdict, last_visit=replace(verdict.last_visit, source=source))
     update = page_update(response, decision, findings, settings) if settings.output.documents else None
-    return Disposition(response, source, result, findings.links, follow_up, verdict, update)
+    return Disposition(
+        response, source, result, findings.links, follow_up, verdict, update, for_renders(response, source, decision)
+    )
 
 
 def error_disposition(
@@ -90,7 +99,7 @@ def _verdict(
         turn.dispatch_id,
         decision.group,
         label=label,
-        ended=response.at if response.requested else None,
+        ended=response.at if response.requested and not response.rendered else None,
         silent=exchange is not None and exchange.status is None and exchange.fault in NO_ANSWER,
         retry_at=decision.retry_at,
         hold_until=decision.hold_until,
@@ -99,7 +108,7 @@ def _verdict(
         last_visit=_last_visit(response, decision, findings, settings) if decision.group.final else None,
         dropped=findings.dropped or {},
         miss=Miss(decision.reason, exchange.status, decision.detail) if exchange and is_miss(response) else None,
-        free=decision.free,
+        free=decision.free or response.rendered is not None,
         offline=response.offline,
         depth_left=depth_left(order, settings.scope) if has_links and order.follows_links else None,
         cuts=cuts_of(response, decision, findings, settings) if decision.group.final else {},
@@ -107,6 +116,8 @@ def _verdict(
         had_context=turn.order.context is not None,
         session=session_change(response, decision),
         unchanged=turn.refreshes and decision.reason == "not_modified",
+        awaits_stage=decision.awaits_stage,
+        shell=findings.is_shell and decision.group is Group.SUCCESSFUL,
     )
 
 
@@ -122,7 +133,7 @@ def _last_visit(
     # A 304 would never bring the rest of a body that was cut, or a text that could not be read.
     cut, follows_links = findings.content["truncated"] and not findings.is_sitemap, response.order.follows_links
     is_read = (decision.group is Group.SUCCESSFUL or findings.is_sitemap) and not (cut or findings.text_failed)
-    revalidatable = is_read and not response.hops
+    revalidatable = is_read and not (response.hops or response.rendered)  # Its data can change while its shell stays.
     etag, last_modified = (_validator(response, name) if revalidatable else None for name in ("etag", "last-modified"))
     return LastVisit(
         response.order.id,

@@ -9,6 +9,7 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order, Purpose
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.reasons import default_group, matching_key
+from crawlpipe.model.rendering import RENDER, RENDER_NEEDED
 from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.sessions import LOGIN_PROCESSOR
 from crawlpipe.model.settings import CrawlSettings
@@ -29,9 +30,18 @@ class Decision(NamedTuple):
     exhausted: bool = False
     succeeded: bool = False  # Its links are followed. Only a page is then in the group `successful`.
     free: bool = False  # The turn counts against no limit, as when it was lost to an outage or a login.
+    awaits_stage: str | None = None  # As in `Verdict`.
 
 
 def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
+    if stop.asks_for_render:  # No setting regroups it, or limits it.
+        return Decision(RENDER_NEEDED, Group.RETRY_AFTER_PREREQUISITE, None, RENDER, "table", awaits_stage=RENDER)
+    decision = _decide(response, stop, settings)
+    # What a resource's failure means is for its page to say.
+    return decision._replace(group=Group.DISREGARD) if response.order.resource and decision.group.final else decision
+
+
+def _decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
     outcome, hold = stop.outcome, host_hold_seconds(response, stop.outcome, settings)
     until = response.at + hold if hold else 0.0
     if stop.processor == LOGIN_PROCESSOR and outcome.group:

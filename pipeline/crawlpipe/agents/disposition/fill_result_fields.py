@@ -10,8 +10,16 @@ from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.model.frontier_messages import LastVisit
 from crawlpipe.model.messages import PartitionOffset, rfc3339
 from crawlpipe.model.orders import Links, Order, Purpose
+from crawlpipe.model.rendering import Rendering
 from crawlpipe.model.responses import Response
-from crawlpipe.model.result_fields import ContentFields, EarlierFields, LinkFields, ResultFields
+from crawlpipe.model.result_fields import (
+    ContentFields,
+    EarlierFields,
+    LinkFields,
+    MissedFields,
+    RenderedFields,
+    ResultFields,
+)
 from crawlpipe.parsing.headers.cookies import redact_cookies
 from crawlpipe.processors.contexts import ResponseContext
 
@@ -29,12 +37,14 @@ class Findings(NamedTuple):
     is_sitemap: bool = False  # It turned out to be a sitemap or a feed.
     text_failed: bool = False  # Its main text was wanted, and could not be read.
     looks_like_login: bool = False  # It has a password field and little text. Set only in a crawl with documents.
+    is_shell: bool = False
     location: str | None = None
     revisit: Order | None = None
 
 
 def result_fields(response: Response, source: PartitionOffset, decision: Decision, findings: Findings) -> ResultFields:
     order, exchange, earlier = response.order, response.exchange, response.turn.earlier
+    source = response.rendered.source if response.rendered else source
     ends, chain = decision.group.final and findings.revisit is None, order.chain
     repeated_status = earlier.status if earlier and decision.reason == "already_seen" else None
     if (miss := response.turn.last_miss) and miss.reason == decision.reason:
@@ -44,7 +54,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "crawl": order.crawl,
         "url": order.url,
         "method": order.method,
-        "request_digest": order.request_digest,
+        "request_digest": order.request_digest if order.post else order.posted,
         "purpose": Purpose.SITEMAP if findings.is_sitemap else order.purpose,
         "group": decision.group,
         "reason": decision.reason,
@@ -74,6 +84,7 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
         "elapsed_seconds": round(exchange.ended - exchange.began, 6) if exchange else None,
         "address": exchange.address if exchange else None,
         "headers": redact_cookies(exchange.headers) if exchange and exchange.status else None,
+        "rendered": _rendered(response.rendered) if response.rendered else None,
         "source": {"partition": source.partition, "offset": source.offset},
         **findings.content,
     }
@@ -118,6 +129,11 @@ def _links(context: ResponseContext) -> list[LinkFields]:
     if context.settings.output.link_text:
         return [{"url": url, "kind": kind, "text": text, "rel": rel} for url, kind, text, rel in context.links]
     return [{"url": url, "kind": kind} for url, kind, _, _ in context.links]
+
+
+def _rendered(rendering: Rendering) -> RenderedFields:
+    missed = [MissedFields(url=each.url, why=each.why) for each in rendering.missed]
+    return {"resources": len(rendering.loaded), "missed": missed, "seconds": rendering.seconds}
 
 
 def _earlier(visit: LastVisit) -> EarlierFields:

@@ -13,6 +13,7 @@ from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.limits import MAX_BYTES, MAX_MESSAGE_BYTES
 from crawlpipe.model.messages import Message, Producer, version_headers
 from crawlpipe.model.orders_topic import orders_message
+from crawlpipe.model.renders_topic import renders_message
 from crawlpipe.model.responses import PendingRedirect
 from crawlpipe.model.settings import CrawlSettings
 
@@ -28,6 +29,7 @@ class Outgoing(NamedTuple):
 
     messages: Sequence[Message]
     verdict: Verdict | None = None
+    job: Message | None = None  # It leads to the next verdict, which must not overtake this one.
 
 
 async def publish(producer: Producer, batch: Sequence[Outgoing]) -> None:
@@ -39,6 +41,8 @@ async def publish(producer: Producer, batch: Sequence[Outgoing]) -> None:
             verdicts.append(orders_message(replace(outgoing.verdict, result=offsets[index])))
         index += len(outgoing.messages)
     await producer.publish(verdicts)
+    if jobs := [outgoing.job for outgoing in batch if outgoing.job]:
+        await producer.publish(jobs)
 
 
 def encode(classified: _T, settings: CrawlSettings, limit: int) -> tuple[_T | Disposition, Outgoing]:
@@ -74,7 +78,12 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
     # An update holds less than its result, so one that does not fit belongs to a result that is marked as cut.
     update = update_message(classified.page_update) if classified.page_update else None
     updates = [update] if update and len(update.value or b"") <= limit else []
-    return Outgoing([message, *map(orders_message, classified.links), *follow_up, *updates], verdict)
+    messages = [message, *map(orders_message, classified.links), *follow_up, *updates]
+    if classified.for_renders is None:
+        return Outgoing(messages, verdict)
+    resource = classified.response.order.resource
+    told = renders_message(resource.page_host if resource else host, classified.for_renders)
+    return Outgoing(messages, verdict, told) if verdict.awaits_stage else Outgoing([*messages, told], verdict)
 
 
 def _fit(result: dict[str, Any], limit: int) -> bytes:

@@ -17,7 +17,7 @@ from crawlpipe.model.seen_keys import without_session_ids
 from crawlpipe.model.sessions import LoginFailure
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.turns import SkipCause
-from crawlpipe.model.urls import normalize, origin_of
+from crawlpipe.model.urls import normalize, origin_of, without_route
 from crawlpipe.parsing.headers.cookies import cookie_header
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
 from crawlpipe.processors.chains import Chain
@@ -78,6 +78,12 @@ def known_url(context: RequestContext) -> Outcome | None:
     return Outcome("already_seen", detail=detail)
 
 
+def known_resource(context: RequestContext) -> Outcome | None:
+    """Stops a request whose response another page of the pass has got, and may share."""
+    earlier = context.turn.earlier
+    return Outcome("already_seen") if earlier and earlier.source and not context.order.refetch else None
+
+
 def outage(context: RequestContext) -> Outcome | None:
     """Waits for a probe of an origin that may be down. Fails an order whose last attempt it cannot blame on that."""
     turn, retry = context.turn, context.settings.retry
@@ -113,7 +119,8 @@ def login(context: RequestContext) -> Outcome | None:
     """Waits for the origin's login, or fails as that has. It also stops a logout that no link filter has seen."""
     if (state := context.turn.login) is None:
         return None
-    if context.order.role is not Role.ASSET and is_logout(context.order.url):
+    order = context.order
+    if (order.resource.kind == "data" if order.resource else order.role is not Role.ASSET) and is_logout(order.url):
         return Outcome(LOGOUT, Group.DISREGARD, "The URL would end the login.")
     if state.active:
         return None
@@ -127,6 +134,7 @@ def headers(context: RequestContext) -> None:
     context.headers["User-Agent"] = f"{fetch.user_agent} (+{fetch.contact})" if fetch.contact else fetch.user_agent
     if fetch.send_referer and (referer := _referer(context.order)):
         context.headers["Referer"] = referer
+    context.headers.update(context.order.resource.headers if context.order.resource else ())
     context.headers.update(fetch.headers)
     context.headers.update(_post_headers(context.order))
     if cookies := cookie_header(cookies_to_send(context.turn), context.order.url, context.now):
@@ -147,6 +155,7 @@ BEFORE_FETCH: dict[Purpose, Chain[RequestContext]] = {
     Purpose.PAGE: _PAGE,
     Purpose.LINKS: _PAGE,
     Purpose.SITEMAP: Chain(_PAGE.first),
+    Purpose.RESOURCE: Chain([bar, scope, known_resource, outage, robots, login, headers]),
     Purpose.ROBOTS: Chain([bar, headers]),
     Purpose.LOGIN: Chain([bar, outage, headers]),
 }
@@ -187,7 +196,7 @@ def _referer(order: Order) -> str | None:
     origin = origin_of(order.via)
     if origin_of(order.url) != origin or any(origin_of(hop.url) != origin for hop in order.chain):
         return None
-    return order.via if len(order.via) <= MAX_REFERER_LENGTH else f"{origin}/"
+    return without_route(order.via) if len(order.via) <= MAX_REFERER_LENGTH else f"{origin}/"
 
 
 def _still_applies(failure: LoginFailure, context: RequestContext) -> bool:

@@ -29,7 +29,7 @@ class Sessions:
     def of(self, turn: Turn, settings: CrawlSettings) -> Session | None:
         """Returns the session that applies. A worker that lacks the password still uses a login that it inherits."""
         order, stored = turn.order, turn.session
-        if order.shared or not order.host:
+        if order.shared or order.is_third_party or not order.host:
             return None
         origin = order.session_origin
         own = stored if stored and stored.origin == origin else None

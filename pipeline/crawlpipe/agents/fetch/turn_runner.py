@@ -17,7 +17,7 @@ from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import ChainOutcome, Response
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
-from crawlpipe.model.urls import origin_of
+from crawlpipe.model.urls import origin_of, without_route
 from crawlpipe.model.worker_settings import Credentials
 from crawlpipe.parsing.body.size_limits import body_limit
 from crawlpipe.parsing.body.wanted_types import LISTING_TYPES
@@ -162,7 +162,11 @@ def _request_for(context: RequestContext, form: bytes | None) -> HttpRequest:
     order, fetch = context.order, context.settings.fetch
     headers = {name.lower(): (name, value) for name, value in context.headers.items()}
     content, limit = order.post.body.encode() if order.post else None, body_limit(order, context.settings)
-    request = HttpRequest(order.url, list(headers.values()), fetch.timeout, limit, "all", form or content)
+    request = HttpRequest(
+        without_route(order.url), list(headers.values()), fetch.timeout, limit, "all", form or content
+    )
+    if order.resource:
+        return request._replace(anonymous=order.is_third_party)
     if order.robots_target or order.expects_sitemap or order.login_origin:
         return request
     return request._replace(body=fetch.body, types=_types_to_read(context))

@@ -29,7 +29,7 @@ def location(context: RedirectContext) -> Outcome | None:
     values = context.exchange.values("location")
     if not any(value.strip() for value in values):
         return Outcome("missing_location", detail="The redirect has no Location header.")
-    context.location = parse_location(values, context.url) or ""
+    context.location = parse_location(values, context.url, context.keeps_routes) or ""
     if not context.location:
         return Outcome("invalid_location", detail=f"The Location names no single http(s) URL: {values!r:.200}.")
     return None
@@ -37,7 +37,7 @@ def location(context: RedirectContext) -> Outcome | None:
 
 def revisit(context: RedirectContext) -> Outcome | None:
     """Clones the order. It runs after the user's processors, so it checks what they left."""
-    target = normalize(context.location, context.url)
+    target = normalize(context.location, context.url, routes=context.keeps_routes)
     if target is None or len(target) > MAX_URL_LENGTH:
         context.location = ""
         return Outcome("invalid_location", detail=f"The target is no http(s) URL of up to {MAX_URL_LENGTH} characters.")

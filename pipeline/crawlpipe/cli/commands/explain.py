@@ -7,6 +7,7 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
+from crawlpipe.cli.render_text import render_lines
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.history.explain.report import ExplainedOrder, Explanation, RobotsDecision, SeriesHop, TopicOffset, Try
 from crawlpipe.model.display_text import format_duration, plural
@@ -82,6 +83,8 @@ def _try_lines(attempt: Try) -> Iterator[str]:
     ]
     offsets = _offsets(attempt.response, attempt.result, attempt.verdict)
     yield from (f"     {line}" for line in (attempt.detail, "; ".join(map(str, filter(None, facts))), offsets) if line)
+    if attempt.rendered:
+        yield from (f"     {line}" for line in render_lines(attempt.rendered, attempt.loaded))
 
 
 def _offsets(*offsets: TopicOffset | None) -> str:

@@ -108,8 +108,8 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
     resumed = [] if job.log_range.topic == "fetched" else [job.new_name]
     await refuse_fixed_changes(pipeline, [job.name] if job.requeue else resumed, job.changes)
     new = await _new_crawl(pipeline, old, job)
-    if new.settings.output.text_form != "none" and await _classifies(runner, job):
-        require_libraries(new.settings)
+    if (new.settings.output.text_form != "none" or new.settings.render.enabled) and await _classifies(runner, job):
+        await require_libraries(new.settings, runner.context.services.target.settings)
     await pipeline.require_for(new.settings)
     if job.log_range.topic != "fetched":
         await runner.resume_setup(new if runner.setup.has_record(new) else old)
@@ -182,7 +182,7 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
     worker = runner.context.services.target.settings
     pipeline, processors = reader.pipeline, load_processors(worker.processors)
     require_processors(processors, new.settings.use)
-    async with open_fetched_replay(reader, old, worker.classify.timeout) as replayed:
+    async with open_fetched_replay(reader, old, worker.classify.timeout, worker.render.browser) as replayed:
         await replayed.run(span, new, processors)
         if not replayed.replayed:
             raise _empty_range_error(old, span)

@@ -9,7 +9,7 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.live_control import check_running_workers, confirm, report_change
 from crawlpipe.inputs.config.assignments import flag_assignments
-from crawlpipe.inputs.config.keys import CRAWL_KEYS
+from crawlpipe.inputs.config.keys import is_crawl_setting
 from crawlpipe.inputs.config.load import flatten
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
@@ -22,7 +22,7 @@ _LIMIT_SECTIONS = frozenset({"scope", "hosts", "fetch"})
 
 def _only_crawl_keys(_context: click.Context, _parameter: click.Parameter, flags: Sequence[str]) -> Sequence[str]:
     for assignment in (each for flag in flags for each in flag_assignments(flag)):
-        if assignment.path[0] not in CRAWL_KEYS.fields:
+        if not is_crawl_setting(assignment.path):
             raise UsageError(
                 f"{assignment.label} is a worker's own setting, which never goes to Kafka: "
                 "put it in the worker's --config, and restart the worker."

@@ -8,10 +8,11 @@ import click
 
 from crawlpipe.agents.single_url import Step
 from crawlpipe.cli import options
-from crawlpipe.cli.css_matches import check_selector, css_matches
+from crawlpipe.cli.css_matches import css_matches
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.try_text import match_lines, step_lines
 from crawlpipe.inputs.config.load import apply_changes
+from crawlpipe.inputs.selectors import check_selector
 from crawlpipe.model.display_text import format_duration
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group

@@ -99,7 +99,7 @@ class _HostEventLog:
 
     def add_from_fetched(self, record: Record) -> None:
         response = response_head(record) if self._host in (None, record.key) else None
-        if response is None:
+        if response is None or response.rendered:
             return
         turn = response.turn
         for sent in filter(None, (*response.hops, response.exchange)):

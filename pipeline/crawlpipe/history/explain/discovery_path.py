@@ -17,7 +17,7 @@ MAX_STEPS = 1000
 
 def how_found(order: Order) -> str:
     """Returns how the first URL of the order's redirect series was found."""
-    return "sitemap" if order.purpose is Purpose.SITEMAP else order.role.value
+    return order.purpose.value if order.purpose in (Purpose.SITEMAP, Purpose.RESOURCE) else order.role.value
 
 
 def as_found(entries: FrontierEntries, entry: Entry) -> Entry:

@@ -19,18 +19,19 @@ from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import Record
 from crawlpipe.model.seen_keys import SAME_SESSION, differ_in_session, seen_key
-from crawlpipe.model.urls import host_of, normalize
+from crawlpipe.model.urls import host_of, normalize, without_route
 
 MAX_VISITS = 10  # A feed, or the target of many short links, can have thousands.
 
 
 async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> Explanation:
     """Explains the URL. Raises UsageError if it is no URL, and CrawlpipeError if there is no such crawl."""
-    normalized = normalize(parse_pasted_url(url) or "")
+    normalized = normalize(parse_pasted_url(url) or "", routes=True)
     if normalized is None:
         raise UsageError(f"{url[:200]!r} is not an http or https URL.")
     reader = LogReader(pipeline, partial=True)
     crawl, others = await _choose_crawl(reader, normalized, name)
+    normalized = normalized if crawl.settings.render.enabled else without_route(normalized)
     host, robots = await read_host(reader, crawl, normalized)
     report = Explanation(normalized, crawl.name, host_of(normalized), "unknown", "", robots, other_crawls=others)
     with open_frontier_entries(reader, crawl) as entries:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from crawlpipe.model.result_fields import RenderedFields
+
 
 @dataclass(frozen=True)
 class TopicOffset:
@@ -16,7 +18,7 @@ class PathStep:
 
     url: str
     depth: int
-    how: str  # seed, link, asset, outlink, sitemap, prerequisite, alone or redirect.
+    how: str  # seed, link, asset, outlink, sitemap, resource, prerequisite, alone or redirect.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Try:
     retry_at: str | None = None
     hold_until: str | None = None
     prerequisite: str | None = None
+    rendered: RenderedFields | None = None
+    loaded: list[str] = field(default_factory=list)  # The URLs of that render's resources.
 
 
 @dataclass(frozen=True)

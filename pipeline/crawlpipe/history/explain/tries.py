@@ -82,7 +82,10 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
     for turn, (verdict, place) in sorted(history.verdicts.items()):
         result, until = TopicOffset(verdict.group.topic, *verdict.result), verdict.hold_until
         hold_until = rfc3339(until - verdict.clock_offset) if until else None
-        yield Try(turn - entry.pass_turn, verdict.group, result, TopicOffset("orders", *place), hold_until=hold_until)
+        render = TopicOffset("fetched", *verdict.rendered_at) if verdict.rendered_at else None
+        yield Try(
+            turn - entry.pass_turn, verdict.group, result, TopicOffset("orders", *place), render, hold_until=hold_until
+        )
     if (final := entry.final_verdict) and entry.turn - 1 not in history.verdicts:
         yield Try(entry.turn - 1 - entry.pass_turn, final.group, TopicOffset(final.group.topic, *final.result))
 
@@ -90,11 +93,15 @@ def _tries_from_verdicts(history: OrderHistory) -> Iterator[Try]:
 async def _fill_in(reader: LogReader, bare: Try, result: ResultHead, since: float | None) -> tuple[Try, float | None]:
     """Returns the try with what its result and its response say, and the time at which it ended."""
     shared = ("reason", "detail", "status", "processor", "rule", "elapsed_seconds", "retry_at", "prerequisite")
-    place, copied = result.response_at, {name: getattr(result, name) for name in shared}
+    copied = {name: getattr(result, name) for name in (*shared, "rendered")}
+    place = PartitionOffset(bare.response.partition, bare.response.offset) if bare.response else result.response_at
     filled = replace(bare, response=TopicOffset("fetched", *place), at=result.fetched_at, **copied)
     record = (await reader.read_at("fetched", [place])).get(place)
     if (response := response_head(record) if record else None) is None:
         return filled, None
+    if response.rendered:
+        ended, loaded = response.at - response.clock_offset, [each.url for each in response.rendered.loaded]
+        return replace(filled, at=rfc3339(ended), elapsed_seconds=None, loaded=loaded), ended
     began = response.exchange.began if response.exchange else response.at - response.clock_offset
     waited = None if since is None else round(max(0.0, began - since), 3)
     return replace(

@@ -2,6 +2,7 @@
 
 import time
 
+from crawlpipe.frontier.prerequisites import awaited_stage
 from crawlpipe.frontier.records import Entry, HostState, OrderState
 from crawlpipe.history.explain.report import RobotsDecision, TopicOffset
 from crawlpipe.history.log.frontier_entries import FrontierEntries
@@ -13,6 +14,7 @@ from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.messages import Record, rfc3339
 from crawlpipe.model.orders import Lineage, Role
 from crawlpipe.model.partition_time import shifted
+from crawlpipe.model.rendering import RENDER
 from crawlpipe.model.scope import seed_scope
 from crawlpipe.model.urls import host_of, origin_of
 from crawlpipe.parsing.robots.robots_txt import RobotsTxt
@@ -47,6 +49,8 @@ def describe_wait(entry: Entry, host: HostState, entries: FrontierEntries) -> st
         return f"its {'next try' if entry.turn > entry.first_turn else 'next round'}, at {at}"
     if (outage := host.outages.get(origin_of(entry.order.url))) and outage.since:
         return f"its server, which has been down since {rfc3339(outage.since - _clock_offset(entry, entries))}"
+    if entry.awaits and entry.awaits == awaited_stage(entries.crawl, RENDER):
+        return "the render stage, and for the resources that its scripts ask for"
     if entry.state is OrderState.PARKED:
         awaited = entries.by_key(entry.awaits or "")
         return f"the visit to {awaited.order.url}" if awaited else f"{entry.awaits}/robots.txt"

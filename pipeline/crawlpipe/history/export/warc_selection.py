@@ -30,7 +30,7 @@ async def archive_crawl(reader: LogReader, crawl: Crawl, wanted: ResultFilter, a
 
     def select(record: Record) -> None:
         response = response_head(record)
-        if response and response.order.login_origin:  # Nothing of a login's requests and answers is kept.
+        if response and (response.rendered or response.order.login_origin):  # Nothing of a login is kept.
             return
         if response and belongs_to(response.order, crawl) and _matches(wanted, response, entries):
             if not (response.order.robots_target or response.ignores_robots):

@@ -14,7 +14,7 @@ from crawlpipe.model.messages import PartitionOffset, Record
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import decode_frontier_message
 from crawlpipe.model.responses import Response
-from crawlpipe.model.result_fields import HopFields, SourceFields
+from crawlpipe.model.result_fields import HopFields, RenderedFields, SourceFields
 from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
 
 # A result with one of these only points to an earlier visit, which still says how the URL ended.
@@ -49,6 +49,7 @@ class ResultHead(Struct, frozen=True):
     source: SourceFields
     links: Raw
     request_digest: str | None = None  # Older results lack it.
+    rendered: RenderedFields | None = None
 
     @property
     def response_at(self) -> PartitionOffset:

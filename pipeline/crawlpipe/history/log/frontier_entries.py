@@ -138,7 +138,7 @@ def arrival_of(entry: Entry) -> int:
 
 
 def _weight(entry: Entry, final: FinalVerdict | None) -> int:
-    if not entry.order.is_visit:
+    if entry.order.resource or not entry.order.is_visit:
         return _NO_VISIT
     if final is None:
         return _OPEN

@@ -11,6 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlpipe.agents.classify.parser_pool import ParserPool, running_parsers
+from crawlpipe.agents.render.browser import Browser
+from crawlpipe.agents.render.renderer import Renderer
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.log.decode import orders_in
 from crawlpipe.history.log.frontier_entries import FrontierEntries, arrival_of, open_frontier_entries
@@ -21,6 +23,8 @@ from crawlpipe.history.replay.ending_responses import ENDINGS_SCHEMA, EndingResp
 from crawlpipe.history.replay.page_updates import UPDATES_SCHEMA, ReplayUpdates, telling_response
 from crawlpipe.history.replay.reclassify import Reclassified, Reclassifier, batches_to_fill_the_cores
 from crawlpipe.history.replay.requeue import requeue_order
+from crawlpipe.history.replay.stored_renders import StoredRenders
+from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.frontier_messages import ReplayedOrder
 from crawlpipe.model.groups import Group
@@ -53,11 +57,18 @@ class NewLink(Struct, frozen=True):
 
 class FetchedReplay:
     def __init__(
-        self, reader: LogReader, old: Crawl, entries: FrontierEntries, database: sqlite3.Connection, parsers: ParserPool
+        self,
+        reader: LogReader,
+        old: Crawl,
+        entries: FrontierEntries,
+        database: sqlite3.Connection,
+        parsers: ParserPool,
+        browser: Browser,
     ) -> None:
         self._reader, self._old, self._entries, self._database = reader, old, entries, database
         self._contexts, self._parsers, self.replayed = ReplayContexts(database), parsers, 0
         self._endings, self.page_updates = EndingResponses(entries, database), ReplayUpdates(database)
+        self._renders = StoredRenders(reader, Renderer(browser))
 
     async def run(self, span: Span, new: Crawl, processors: Processors) -> None:
         """Classifies the responses and publishes the new crawl's results, which count once `verdicts` are sent."""
@@ -123,7 +134,8 @@ class FetchedReplay:
     async def _read_for_documents(self, records: list[Record], new: Crawl, processors: Processors) -> None:
         """Classifies earlier visits, which get no result. A page that fails or shows a login keeps its text of then."""
         visits = [(record, response) for record in records if (response := telling_response(record, self._old))]
-        reclassify = Reclassifier(new, processors, self._reader.pipeline.producer.limit, self._parsers)
+        limit, renders_anew = self._reader.pipeline.producer.limit, not self._old.settings.render.enabled
+        reclassify = Reclassifier(new, processors, limit, self._parsers, self._renders, renders_anew)
         outcomes = await reclassify.batch([(record, response.turn.order.context) for record, response in visits])
         for (record, response), outcome in zip(visits, outcomes, strict=True):
             self.page_updates.put(record.place, response.at, outcome.page_updates)
@@ -148,7 +160,7 @@ class FetchedReplay:
 
     async def _reclassify(self, responses: list[Stored], new: Crawl, processors: Processors) -> None:
         producer = self._reader.pipeline.producer
-        reclassify = Reclassifier(new, processors, producer.limit, self._parsers)
+        reclassify = Reclassifier(new, processors, producer.limit, self._parsers, self._renders)
         outcomes = await reclassify.batch([(each.record, each.context) for each in responses])
         places = await producer.publish([outcome.result for outcome in outcomes])
         for stored, outcome, place in zip(responses, outcomes, places, strict=True):
@@ -201,11 +213,11 @@ class FetchedReplay:
 
 @asynccontextmanager
 async def open_fetched_replay(
-    reader: LogReader, old: Crawl, timeout: float = MAX_PROCESSOR_SECONDS
+    reader: LogReader, old: Crawl, timeout: float = MAX_PROCESSOR_SECONDS, browser: str | None = None
 ) -> AsyncIterator[FetchedReplay]:
-    """`timeout` limits the parsing of each response that has main text."""
+    """`timeout` limits the parsing of each response that has main text. `browser` is `render.browser`."""
     schema = _SCHEMA + CONTEXTS_SCHEMA + ENDINGS_SCHEMA + UPDATES_SCHEMA
     with open_frontier_entries(reader, old) as entries, temp_database(schema) as database:
         await entries.load()
-        async with running_parsers(timeout) as parsers:
-            yield FetchedReplay(reader, old, entries, database, parsers)
+        async with running_parsers(timeout) as parsers, TaskGroup() as tasks:
+            yield FetchedReplay(reader, old, entries, database, parsers, Browser(browser, tasks))

@@ -109,7 +109,7 @@ async def spool_orders(reader: LogReader, crawl: Crawl, span: Span, spool: Repla
             add(order, record.time)
 
     def add(order: Order, at: float) -> None:
-        if order.crawl_id == crawl.id and order.host and order.purpose is not Purpose.LOGIN:
+        if order.crawl_id == crawl.id and order.host and order.purpose not in (Purpose.LOGIN, Purpose.RESOURCE):
             spool.add(key := seen_key(order.url, crawl.settings.scope, order.request_digest), at, order)
             if order.context is not None:
                 spool.add_context(key, order)

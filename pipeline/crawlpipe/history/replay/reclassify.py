@@ -14,6 +14,7 @@ from crawlpipe.agents.disposition.build import Disposition, build_disposition
 from crawlpipe.agents.disposition.decision import Decision
 from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings
 from crawlpipe.agents.disposition.publish import encode
+from crawlpipe.history.replay.stored_renders import StoredRenders
 from crawlpipe.kafka.task_group import cancel_tasks
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.document_updates import UPDATES_TOPIC
@@ -44,7 +45,17 @@ class Reclassified(NamedTuple):
 class Reclassifier:
     """Classifies the responses of one batch. It remembers the links that it has seen, so it must serve no more."""
 
-    def __init__(self, new: Crawl, processors: Processors, limit: int, parsers: ParserPool | None = None) -> None:
+    def __init__(
+        self,
+        new: Crawl,
+        processors: Processors,
+        limit: int,
+        parsers: ParserPool | None = None,
+        renders: StoredRenders | None = None,
+        renders_anew: bool = True,
+    ) -> None:
+        """Without `renders_anew`, a page is rendered only if its record is a render."""
+        self._renders, self._renders_anew = renders, renders_anew
         require_text_libraries(new.settings)
         self._new, self._limit, self._classifier = new, limit, Classifier(processors, limit, parsers)
         self._chain = [*processors.on_response, *processors.on_redirect]
@@ -53,8 +64,8 @@ class Reclassifier:
         return await self._finish(await self._prepare(record, context))
 
     async def batch(self, stored: Sequence[tuple[Record, Any]]) -> list[Reclassified]:
-        """Classifies records with their contexts. Main text is read on all cores, and processors still go in order."""
-        if self._new.settings.output.text_form == "none":
+        """Classifies records with their contexts. Slow steps run on all cores, and processors still go in order."""
+        if not _has_slow_steps(self._new):
             return await handle_batch(lambda each: self(*each), stored, self._chain)
         preparing = [asyncio.create_task(self._prepare(*each)) for each in stored]
         try:
@@ -66,10 +77,16 @@ class Reclassifier:
         return await self._finish(await preparing)
 
     async def _prepare(self, record: Record, context: Any) -> Draft:
-        stored, body = decode_response(record.value or b"")
+        (stored, body), source = decode_response(record.value or b""), record.place
+        first = stored.rendered
+        if first and self._renders and (received := await self._renders.read(first.source)):
+            (stored, body), source = received, first.source
         turn = replace(_in_first_pass(stored.turn), order=self._in_new_crawl(stored.turn.order, context))
         response = replace(stored, turn=turn, revisit=stored.revisit and self._in_new_crawl(stored.revisit, context))
-        return await self._classifier.prepare(Draft.of(response, body, record.place, self._new.settings))
+        draft = await self._classifier.prepare(Draft.of(response, body, source, self._new.settings))
+        if draft.needs_render and self._renders and (first or self._renders_anew):
+            return await self._classifier.prepare(await self._renders.render(draft, body, first))
+        return draft
 
     async def _finish(self, prepared: Draft) -> Reclassified:
         disposition, outgoing = await self._classifier.finish(prepared)
@@ -105,9 +122,13 @@ def _in_first_pass(turn: Turn) -> Turn:
     return replace(first, pass_number=0, pass_began=0.0, pass_turn=0, refreshes=False)
 
 
+def _has_slow_steps(crawl: Crawl) -> bool:
+    return crawl.settings.output.text_form != "none" or crawl.settings.render.enabled
+
+
 async def batches_to_fill_the_cores(batches: AsyncIterator[list[Record]], new: Crawl) -> AsyncIterator[list[Record]]:
-    """Joins the log's batches, which may hold one page each, if the crawl wants main text."""
-    cores = 0 if new.settings.output.text_form == "none" else usable_cores()
+    """Joins the log's batches, which may hold one page each, if the crawl wants main text or renders."""
+    cores = usable_cores() if _has_slow_steps(new) else 0
     joined, size = list[Record](), 0
     async for records in batches:
         joined, size = joined + records, size + sum(len(record.value or b"") for record in records)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import NODEFAULT, inspect
@@ -82,4 +82,16 @@ def _key(
 
 CRAWL_KEYS = _key((), inspect.type_info(CrawlSettings))
 WORKER_KEYS = _key((), inspect.type_info(WorkerSettings))
-ALL_KEYS = Key("", None, CRAWL_KEYS.fields | WORKER_KEYS.fields)
+_SECTIONS_OF_BOTH = {
+    name: replace(key, fields=key.fields | WORKER_KEYS.fields[name].fields)
+    for name, key in CRAWL_KEYS.fields.items()
+    if name in WORKER_KEYS.fields
+}
+ALL_KEYS = Key("", None, CRAWL_KEYS.fields | WORKER_KEYS.fields | _SECTIONS_OF_BOTH)
+
+
+def is_crawl_setting(path: tuple[str, ...]) -> bool:
+    """Whether a known key is stored with a crawl, and is not a worker's own."""
+    if path[0] in _SECTIONS_OF_BOTH and len(path) > 1:
+        return path[1] in CRAWL_KEYS.fields[path[0]].fields
+    return path[0] in CRAWL_KEYS.fields

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from crawlpipe.inputs.config.assignments import Assignment, file_assignments, flag_assignments
-from crawlpipe.inputs.config.keys import CRAWL_KEYS, LOGIN_FIELD, Key, key_label
+from crawlpipe.inputs.config.keys import CRAWL_KEYS, LOGIN_FIELD, Key, is_crawl_setting, key_label
 from crawlpipe.inputs.config.validators import sasl_problem, wrong_value
 from crawlpipe.inputs.config.values import parse_value
 from crawlpipe.model.errors import UsageError
@@ -34,7 +34,7 @@ class Config:
 def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
     """Returns a file's settings, overridden by `--set KEY=VALUE` flags. Raises UsageError."""
     given = _assignments_in_force(path, assignments)
-    tree: dict[str, Any] = {}
+    crawl, own = dict[str, Any](), dict[str, Any]()
     for assignment in given:
         if assignment.key.name == LOGIN_FIELD and assignment.file and assignment.value == "":
             raise _without_field_name(assignment).error("a field has no value; quote a value that holds a comma")
@@ -43,9 +43,8 @@ def load_config(path: Path | None, assignments: Sequence[str] = ()) -> Config:
             _validate(assignment, value)
         except ValueError as error:
             raise assignment.error(str(error)) from None
-        _put(tree, assignment.path, value)
-    crawl = {name: tree.pop(name) for name in CRAWL_KEYS.fields if name in tree}
-    worker = msgspec.convert(_overlay({}, tree), WorkerSettings, dec_hook=_as_secret)
+        _put(crawl if is_crawl_setting(assignment.path) else own, assignment.path, value)
+    worker = msgspec.convert(_overlay({}, own), WorkerSettings, dec_hook=_as_secret)
     for conflict, problem in _conflicts(worker):
         last = next(each for each in reversed(given) if each.path[: len(conflict)] == conflict)
         raise _without_field_name(last).error(problem)
@@ -111,7 +110,7 @@ def _without_field_name(assignment: Assignment) -> Assignment:
 
 def _validate(assignment: Assignment, value: Any) -> None:
     """Has msgspec check one value against its struct. Given all at once, it would name no line and no map entry."""
-    struct = CrawlSettings if assignment.path[0] in CRAWL_KEYS.fields else WorkerSettings
+    struct = CrawlSettings if is_crawl_setting(assignment.path) else WorkerSettings
     text = str(assignment.value).strip()
     try:
         msgspec.convert(_overlay({}, _put({}, assignment.path, value)), struct, dec_hook=_as_secret)

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from crawlpipe.inputs.flag_values import is_port
+from crawlpipe.inputs.selectors import check_selector
 from crawlpipe.model.exchanges import HEADER_NAME, TYPE_WORDS
 from crawlpipe.model.urls import normalize, origin_of, parse_host
 from crawlpipe.model.worker_settings import SaslSettings
@@ -214,6 +215,7 @@ VALUE_RULES: dict[str, Callable[[str], str]] = {
     "scope.deny": _regular_expression,
     "scope.ignore_parameters": _parameter_name,
     "fetch.types": _media_type,
+    "render.wait_for": check_selector,
     "use": _used_processor,
     "network.allow": _allowed_address,
     "network.nameservers": _nameserver,
@@ -227,5 +229,6 @@ PATH_RULES: dict[str, Callable[[str, Path], str]] = {
     "processors": _processor,
     "kafka.sasl.token": _token_function,
     "network.ca_file": existing_file,
+    "render.browser": existing_file,
     **dict.fromkeys(("kafka.tls.ca_file", "kafka.tls.cert_file", "kafka.tls.key_file"), existing_file),
 }

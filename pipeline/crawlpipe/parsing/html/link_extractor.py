@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from crawlpipe.model.traps import MAX_URL_LENGTH
-from crawlpipe.model.urls import normalize
+from crawlpipe.model.urls import normalize, without_route
 from crawlpipe.parsing.html.references import References, read_references
 from crawlpipe.parsing.link_resolver import ASSET, MAX_BASE_CHARACTERS, PAGE, Link, resolve_links
 
@@ -26,16 +26,24 @@ class PageLinks(NamedTuple):
 
 
 def extract_links(
-    text: str, url: str, encoding: str = "utf-8", link_text: bool = False, skip_nofollow: bool = False
+    text: str,
+    url: str,
+    encoding: str = "utf-8",
+    link_text: bool = False,
+    skip_nofollow: bool = False,
+    routes: bool = False,
 ) -> PageLinks:
-    """Reads the page at a normalized URL. `link_text` fills in the `text` and `rel` of anchors."""
-    read = partial(read_references, link_text=link_text, skip_nofollow=skip_nofollow)
-    page = read(text)
+    """Reads the page at a normalized URL. `link_text` fills in the `text` and `rel` of anchors.
+
+    `routes` is as for `normalize`.
+    """
+    read = partial(read_references, link_text=link_text, skip_nofollow=skip_nofollow, routes=routes)
+    page, url = read(text), without_route(url)
     base = _base_url(page, url, encoding)
     _add_inline_frames(page, base, read, MAX_FRAME_NESTING)
-    links, excess = resolve_links(page.roles, base, encoding)
+    links, excess = resolve_links(page.roles, base, encoding, routes)
     targets = page.firsts.get("canonical"), page.firsts.get("refresh")
-    canonical, redirect = (None if each is None else normalize(each, base, encoding) for each in targets)
+    canonical, redirect = (None if each is None else normalize(each, base, encoding, routes) for each in targets)
     title = page.firsts.get("title") or None
     return PageLinks(links, title, canonical, list(page.metas), None if redirect == url else redirect, excess)
 

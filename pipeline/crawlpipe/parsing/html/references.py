@@ -7,6 +7,7 @@ from contextlib import suppress
 from turbohtml import Element, Namespace, Node, Text
 
 from crawlpipe.model.encodings import well_formed
+from crawlpipe.model.urls import ROUTE_STARTS
 from crawlpipe.parsing.headers.refresh import split_refresh
 from crawlpipe.parsing.html.css_links import css_references
 from crawlpipe.parsing.html.flat_tree import build_flat_tree
@@ -36,25 +37,27 @@ class _Tangled(Exception):
     """The tree repeats the page's text too often."""
 
 
-def read_references(text: str, link_text: bool, skip_nofollow: bool = False) -> "References":
+def read_references(text: str, link_text: bool, skip_nofollow: bool = False, routes: bool = False) -> "References":
     """Returns what the page's tree says or, where a tree cannot be had or may lose links, what its tags say."""
     # After any text or `body` tag, a tree drops a frameset. After a frameset, it drops all else.
     if not _FRAMESET.search(text, 0, _HEAD_LENGTH) and (tree := build_tree(text)) is not None:
         with suppress(_Tangled):
-            page = References(tree, link_text, MAX_READS * len(text), skip_nofollow)
+            page = References(tree, link_text, MAX_READS * len(text), skip_nofollow, routes)
             if not page.firsts.get("refresh"):  # A tree closes a `noscript` in the head early, and so may obey it.
                 return page
-    return References(build_flat_tree(text), link_text, float("inf"), skip_nofollow)
+    return References(build_flat_tree(text), link_text, float("inf"), skip_nofollow, routes)
 
 
 class References:
-    def __init__(self, tree: Node, link_text: bool, max_characters: float, skip_nofollow: bool = False) -> None:
+    def __init__(
+        self, tree: Node, link_text: bool, max_characters: float, skip_nofollow: bool = False, routes: bool = False
+    ) -> None:
         self.roles: dict[str, LinkRole] = {}  # By reference.
         self.firsts: dict[str, str | None] = {}  # Of base, canonical, refresh and title, only the first counts.
         self.metas: dict[tuple[str, str], None] = {}
         self.inline_frames: dict[str, None] = {}  # The markup in each `srcdoc`.
         self._anchors: dict[str, Element] = {}  # The first for each reference.
-        self._characters_left = max_characters
+        self._characters_left, self._routes = max_characters, routes
         if skip_nofollow:
             self._unlink_nofollow(tree)
         self._read(tree)
@@ -88,8 +91,9 @@ class References:
             elif (href := element.attr("href")) is not None or (href := element.attr("xlink:href")) is not None:
                 if len(href) > _SHORT:
                     self._count(len(href))
-                if "#" in href:  # Links to one page's sections are one reference. The mark keeps a space before it.
-                    href = href[: href.find("#") + 1]
+                # Links to one page's sections are one reference. The mark keeps a space before it.
+                if "#" in href and not (href.startswith(ROUTE_STARTS, end := href.find("#") + 1) and self._routes):
+                    href = href[:end]
                 if href not in anchors:
                     anchors[href], roles[href] = element, PAGE
 

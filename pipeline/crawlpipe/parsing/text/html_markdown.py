@@ -19,7 +19,7 @@ from crawlpipe.parsing.text.html_simplify import remove_idle_breaks
 _MARKS = {"strong": "**", "em": "*", "del": "~~"}
 _EMPHASIS = ", ".join(_MARKS)
 _BLANK_LINE = "span"  # No other is left in the tree.
-_SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:[?#]|\Z)")
+_SAME_PAGE = re.compile(r"[\x00-\x20]*+(?:\?|#(?!!?/)|\Z)")
 _OTHER_SCHEMES = ("mailto:", "tel:", "ftp://")
 _URL_MARKS = "%/:?#@!$&'()*+,;=~"
 _MARKDOWN_MARKS = {ord(mark): quote(mark) for mark in "|\\`"}

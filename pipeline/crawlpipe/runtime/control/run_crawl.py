@@ -164,13 +164,13 @@ def _require_documents(pipeline: Pipeline, job: CrawlJob) -> None:
 async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -> None:
     """Raises UsageError if the workers that this command starts would lack a processor or a library for the crawl."""
     settings = _started(pipeline, job, pipeline.crawls.named(job.name)).settings
-    if not settings.use and settings.output.text_form == "none":
+    if not (settings.use or settings.output.text_form != "none" or settings.render.enabled):
         return
     if job.processors:
-        require_libraries(settings)
+        await require_libraries(settings, services.target.settings)
         require_processors(job.processors, settings.use)
     elif job.workers or (job.workers is None and await _needs_worker(services, pipeline)):
-        require_libraries(settings)
+        await require_libraries(settings, services.target.settings)
         require_used_processors(services.target.settings.processors, settings.use)
 
 

@@ -1,0 +1,28 @@
+"""The built-in processor `render`: whether a page goes to the browser before anything else is made of it."""
+
+from crawlpipe.model.groups import Group
+from crawlpipe.model.orders import Role
+from crawlpipe.model.outcomes import Outcome
+from crawlpipe.model.rendering import RENDER_NEEDED
+from crawlpipe.parsing.body.charsets import is_html
+from crawlpipe.parsing.html.shells import looks_like_shell
+from crawlpipe.processors.contexts import ResponseContext
+
+
+def render(context: ResponseContext) -> Outcome | None:
+    """Parks a page that is to be rendered. With rendering off, it notes an empty shell."""
+    if not _is_whole_page(context):
+        return None
+    if (mode := context.settings.render.mode) != "always":
+        if not looks_like_shell(context.markup, sum(link.kind == "page" for link in context.links)):
+            return None
+        context.is_shell = mode == "never"
+    return None if mode == "never" else Outcome(RENDER_NEEDED, Group.RETRY_AFTER_PREREQUISITE)
+
+
+def _is_whole_page(context: ResponseContext) -> bool:
+    if context.rendered or context.refresh_url or context.truncated or context.order.role in (Role.ASSET, Role.OUTLINK):
+        return False
+    return (
+        200 <= context.status < 300 and context.status != 206 and bool(context.body) and is_html(context.content_type)
+    )

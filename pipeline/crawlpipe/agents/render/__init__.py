@@ -1,0 +1,1 @@
+"""Runs pages in a browser that has no network. What their scripts ask for comes through the frontier."""

@@ -1,0 +1,150 @@
+"""Answers every request of one tab: with the stored page, with what the queue has fetched, or with a refusal.
+
+It uses Chromium's own `Fetch` domain. Playwright's `route` would let the hop after a redirect pass, and waive CORS.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from base64 import b64encode
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from crawlpipe.agents.render.page_loads import PageLoads
+from crawlpipe.agents.render.requests import Got, Miss, wanted_by
+from crawlpipe.agents.render.stopwatch import Stopwatch
+from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.model.exchanges import Headers
+from crawlpipe.model.orders import Order
+from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.urls import normalize, origin_of, without_route
+
+if TYPE_CHECKING:
+    from playwright.async_api import CDPSession
+
+Event = Mapping[str, Any]
+
+_REFRESHES = ("metaTagRefresh", "httpHeaderRefresh")  # They run on the real clock, and are links to the crawl.
+
+
+class Navigated(Exception):
+    """The page's script has gone to another URL."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+
+class Interceptor:
+    def __init__(
+        self, order: Order, page: Got, settings: CrawlSettings, loads: PageLoads, stopwatch: Stopwatch
+    ) -> None:
+        self._order, self._page, self._settings = order, page, settings
+        self._loads, self._stopwatch = loads, stopwatch
+        self._main_frame: str | None = None
+        self._navigation_reason = ""
+        self._in_transit: set[str] = set()  # Requests that the page has made, and whose end it has not yet seen.
+        self._answering: set[asyncio.Task[None]] = set()
+        self.activity = 0  # Rises with each request and each answer.
+
+    @property
+    def has_open_requests(self) -> bool:
+        return bool(self._in_transit)
+
+    async def wait_for_answers(self) -> None:
+        while self._answering:
+            await asyncio.wait(self._answering)
+
+    def attach(self, session: CDPSession, tasks: TaskGroup) -> None:
+        """Listens to the domains `Fetch`, `Network` and `Page`. RenderFailed and Navigated come out of `tasks`."""
+        self._session, self._tasks = session, tasks
+        session.on("Fetch.requestPaused", self._on_paused)
+        session.on("Network.requestWillBeSent", self._on_request)
+        session.on("Network.loadingFinished", self._on_end)
+        session.on("Network.loadingFailed", self._on_end)
+        session.on("Network.webSocketCreated", lambda event: self._loads.refuse(event["url"], "websocket"))
+        session.on("Page.windowOpen", lambda event: self._loads.refuse(event["url"], "popup"))
+        session.on("Page.frameRequestedNavigation", self._on_navigation)
+
+    def detach(self) -> None:
+        self._session.remove_listener("Fetch.requestPaused", self._on_paused)
+
+    def _on_request(self, event: Event) -> None:
+        if event["loaderId"] and event["request"]["url"].startswith("http"):  # A worker's script ends in the worker.
+            self._in_transit.add(event["requestId"])
+
+    def _on_end(self, event: Event) -> None:
+        self._in_transit.discard(event["requestId"])
+
+    def _on_navigation(self, event: Event) -> None:
+        if event["frameId"] == self._main_frame:
+            self._navigation_reason = event["reason"]
+
+    def _on_paused(self, event: Event) -> None:
+        self._answering.add(task := self._tasks.spawn(self._answer(event)))
+        task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, event: Event) -> None:
+        self.activity += 1
+        got = await self._find_answer(event)
+        with suppress(Exception):  # The page may have given up on it. If the browser has died, the tab notices.
+            if got:
+                body, headers = (
+                    b64encode(got.body).decode(),
+                    [{"name": name, "value": value} for name, value in got.headers],
+                )
+                fields = {"responseCode": got.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}
+                await self._session.send("Fetch.fulfillRequest", {"requestId": event["requestId"], **fields})
+            else:
+                # After any other reason, a refused navigation would replace the page with an error page.
+                reason = "Aborted" if event["resourceType"] == "Document" else "BlockedByClient"
+                await self._session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
+        self.activity += 1
+
+    async def _find_answer(self, event: Event) -> Got | None:
+        request, type = event["request"], event["resourceType"]
+        if type == "Document" and self._main_frame is None:
+            self._main_frame = event["frameId"]
+            return self._page
+        if type == "Document" and event["frameId"] == self._main_frame:
+            self._loads.refuse(request["url"], self._why_no_redirect(request))
+            return None
+        if request["method"] == "OPTIONS" and (allowed := _preflight_headers(request["headers"])):
+            return self._page._replace(status=204, headers=allowed, body=b"")
+        if isinstance(wanted := wanted_by(request, type, self._order, self._settings), Miss):
+            self._loads.refuse(request["url"], wanted.why)
+            return None
+        with self._stopwatch.stopped():
+            got = await asyncio.shield(self._loads.start(wanted))
+        if isinstance(got, Miss):
+            return None
+        is_own = origin_of(wanted.url) == origin_of(self._order.url)
+        return got._replace(headers=[each for each in got.headers if is_own or each[0].lower() != "set-cookie"])
+
+    def _why_no_redirect(self, request: Event) -> str:
+        """Raises Navigated, unless the page is to stay as it is."""
+        target = normalize(request["url"] + request.get("urlFragment", ""), routes=True)
+        if self._navigation_reason in _REFRESHES:
+            return "refresh"
+        if request["method"] != "GET":
+            return "form"
+        if (
+            target is None
+            or self._navigation_reason == "reload"
+            or target in (self._order.url, without_route(self._order.url))
+        ):
+            return "reload"
+        raise Navigated(target)
+
+
+def _preflight_headers(request_headers: Mapping[str, str]) -> Headers:
+    """Returns headers that allow what a CORS preflight asks. The browser still checks the real response."""
+    asked = {name.lower(): value for name, value in request_headers.items()}
+    if "access-control-request-method" not in asked:
+        return ()
+    return [
+        ("Access-Control-Allow-Origin", asked.get("origin", "*")),
+        ("Access-Control-Allow-Methods", asked["access-control-request-method"]),
+        ("Access-Control-Allow-Headers", asked.get("access-control-request-headers", "*")),
+        ("Access-Control-Allow-Credentials", "true"),
+    ]

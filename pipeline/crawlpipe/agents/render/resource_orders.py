@@ -1,0 +1,99 @@
+"""Gets a page's resources through the frontier, and keeps the shared ones at hand."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from crawlpipe.agents.render.requests import Got, Miss, Wanted, got_from
+from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.messages import PartitionOffset
+from crawlpipe.model.orders import Lineage, Order, Purpose, Role, derive_id
+from crawlpipe.model.orders_topic import MAX_PRIORITY
+from crawlpipe.model.rendering import Resource
+from crawlpipe.model.renders_topic import ResourceAnswer, job_id
+from crawlpipe.model.responses import Response
+from crawlpipe.model.urls import host_of
+from crawlpipe.parsing.headers.cookies import update_jar
+
+MAX_CACHED_BYTES = 32 * 2**20
+ENTRY_BYTES = 4096  # What a cached response takes besides its body.
+MISS_SECONDS = 600.0  # Until then no other page asks for it, since each would wait out its retries.
+
+Ask = Callable[[Order], Awaitable[ResourceAnswer]]  # Queues an order, and waits for its end.
+Read = Callable[[PartitionOffset], Awaitable[tuple[Response, bytes] | None]]  # None if it has expired.
+
+
+class ResourceCache:
+    """The answers last used. It only spares round trips: the frontier is what makes one request serve all pages."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[object, tuple[Got | Miss, float]] = OrderedDict()
+        self._bytes = 0
+
+    def get(self, key: object) -> Got | Miss | None:
+        if key not in self._entries:
+            return None
+        self._entries.move_to_end(key)
+        got, at = self._entries[key]
+        return got if isinstance(got, Got) or time.monotonic() < at + MISS_SECONDS else None
+
+    def put(self, key: object, got: Got | Miss) -> None:
+        self._bytes += _size(got) - (_size(self._entries[key][0]) if key in self._entries else 0)
+        self._entries[key] = got, time.monotonic()
+        while self._bytes > MAX_CACHED_BYTES:
+            self._bytes -= _size(self._entries.popitem(last=False)[1][0])
+
+
+def _size(got: Got | Miss) -> int:
+    return ENTRY_BYTES + (len(got.body) if isinstance(got, Got) else 0)
+
+
+@dataclass(frozen=True)
+class QueueLoader:
+    """A `Load` for one page."""
+
+    page: Response
+    crawl: Crawl
+    ask: Ask
+    read: Read
+    cache: ResourceCache
+
+    async def __call__(self, wanted: Wanted) -> Got | Miss:
+        order = self._order(wanted)
+        key = self.crawl.id, self.crawl.revision, order.request_digest
+        if not order.refetch and (got := self.cache.get(key)) and (isinstance(got, Got) or not self.page.order.refetch):
+            return got
+        answer = await self.ask(order)
+        if (got := await self._got(answer)) is None:  # A crawl that never ends can be pruned meanwhile.
+            answer = await self.ask(replace(order, id=derive_id(order.id, "expired"), refetch=True))
+            got = await self._got(answer) or Miss("expired", failed=True)
+        if not answer.private:
+            self.cache.put(key, got)
+        return got
+
+    async def _got(self, answer: ResourceAnswer) -> Got | Miss | None:
+        if answer.source is None:
+            return Miss(answer.reason, answer.failed)
+        stored = await self.read(answer.source)
+        return stored and got_from(*stored, answer.source, self.crawl.settings)
+
+    def _order(self, wanted: Wanted) -> Order:
+        page, exchange, host, job = self.page.order, self.page.exchange, host_of(wanted.url), job_id(self.page)
+        assert exchange
+        is_own = host == page.host
+        digest = derive_id(self.page.turn.pass_number, is_own, wanted.request, wanted.headers)
+        # A page that is fetched again gets new data. A repeating seed has no passes, so it gets new code too.
+        refetch = page.repeat.round > 0 if page.repeat else page.refetch and wanted.kind == "data"
+        return replace(
+            page.child(derive_id(job, digest), wanted.url, host, Role.ASSET, MAX_PRIORITY, page.depth),
+            lineage=Lineage(page.lineage.seed),
+            revision=self.crawl.revision,
+            purpose=Purpose.RESOURCE,
+            cookies=update_jar(page.cookies, exchange.values("set-cookie"), page.url, exchange.ended) if is_own else (),
+            refetch=refetch,
+            post=wanted.post,
+            resource=Resource(wanted.kind, digest, job, page.host, wanted.headers),
+        )
