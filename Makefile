@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo crawl test test-quick lint benchmark
+.PHONY: demo crawl test test-quick apps lint benchmark
 
 # Crawl the bundled demo site.
 demo: .venv/installed
@@ -19,6 +19,10 @@ test: .venv/installed-dev
 # All that needs no broker.
 test-quick: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not kafka'
+
+# Real apps for the tests of rendering, which skip without them. It needs Node.js 20.19 or later.
+apps:
+	npm install --prefix tests/support/apps --no-package-lock --ignore-scripts --no-audit --no-fund --legacy-peer-deps --silent
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

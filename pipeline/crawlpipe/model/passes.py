@@ -24,6 +24,5 @@ def next_pass(last: Pass, ended: CrawlSummary, now: float, documents_from: Seque
 
 def reading_digest(settings: CrawlSettings) -> str:
     """Returns a hash of the settings that decide what is made of a page. A 304 holds only while they stay the same."""
-    return derive_id(settings.scope, settings.fetch, settings.output, settings.render, settings.groups, settings.use)[
-        :8
-    ]
+    sections = settings.scope, settings.fetch, settings.output, settings.render
+    return derive_id(*sections, settings.groups, settings.use)[:8]

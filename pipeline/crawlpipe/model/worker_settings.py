@@ -37,9 +37,7 @@ class ClassifySettings(Section, frozen=True):
 
 
 class BrowserSettings(Section, frozen=True):
-    browser: Annotated[str | None, about("The path of Chromium. Default: the one on `PATH`, or else Playwright's.")] = (
-        None
-    )
+    browser: Annotated[str | None, about("Chromium's path. Default: the one on `PATH`, or else Playwright's.")] = None
 
 
 class LoginSettings(Section, frozen=True):

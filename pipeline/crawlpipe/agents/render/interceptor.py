@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Event = Mapping[str, Any]
 
+_ALWAYS_READ = ("Document", "Script", "Stylesheet", "XHR")
 _REFRESHES = ("metaTagRefresh", "httpHeaderRefresh")  # They run on the real clock, and are links to the crawl.
 
 
@@ -43,13 +44,18 @@ class Interceptor:
         self._loads, self._stopwatch = loads, stopwatch
         self._main_frame: str | None = None
         self._navigation_reason = ""
-        self._in_transit: set[str] = set()  # Requests that the page has made, and whose end it has not yet seen.
+        self._in_transit: dict[str, str] = {}  # The type of each request whose end the page has not yet seen.
         self._answering: set[asyncio.Task[None]] = set()
-        self.activity = 0  # Rises with each request and each answer.
+        self.activity = 0  # Rises with each step of each request.
 
     @property
-    def has_open_requests(self) -> bool:
-        return bool(self._in_transit)
+    def is_loading(self) -> bool:
+        """Whether a request is open that is sure to end."""
+        return any(type in _ALWAYS_READ for type in self._in_transit.values())
+
+    @property
+    def has_unread_response(self) -> bool:
+        return "Fetch" in self._in_transit.values()
 
     async def wait_for_answers(self) -> None:
         while self._answering:
@@ -71,10 +77,11 @@ class Interceptor:
 
     def _on_request(self, event: Event) -> None:
         if event["loaderId"] and event["request"]["url"].startswith("http"):  # A worker's script ends in the worker.
-            self._in_transit.add(event["requestId"])
+            self._in_transit[event["requestId"]] = event.get("type", "")
+            self.activity += 1
 
     def _on_end(self, event: Event) -> None:
-        self._in_transit.discard(event["requestId"])
+        self.activity += self._in_transit.pop(event["requestId"], None) is not None
 
     def _on_navigation(self, event: Event) -> None:
         if event["frameId"] == self._main_frame:

@@ -1,6 +1,6 @@
 // Runs before a page's own scripts. It gives the page a clock that stands still until `advance` is called, and a seeded
 // `Math.random`. So no timeout of the page's fires while it waits for the queue, a timer costs no waiting, and a replay
-// asks for the same URLs. Playwright's clock hangs a page that spins on `Date.now()`, and takes real time for each timer.
+// asks for the same URLs.
 (began, seed) => {
   const FRAME = 16, MIN_NESTED_DELAY = 4, FREE_READS = 10000;
   const timers = new Map(), channel = new MessageChannel(), RealDate = Date;

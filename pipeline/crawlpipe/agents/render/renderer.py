@@ -54,14 +54,14 @@ class Renderer:
                 redirect = navigated.url
             except RenderFailed as failure:
                 markup, stop = "", ChainOutcome(Outcome("render_failed", detail=str(failure)), RENDER)
-        content, loads, most = well_formed(markup).encode(), render.loads, settings.fetch.max_bytes
-        rendered = Rendering(
-            source, round(render.seconds, 3), loads.loaded, loads.missed, redirect, len(content) > most
-        )
+        content, loads = well_formed(markup).encode(), render.loads
+        if is_cut := len(content) > settings.fetch.max_bytes:
+            content = content[: settings.fetch.max_bytes].decode(errors="ignore").encode()
+        rendered = Rendering(source, round(render.seconds, 3), loads.loaded, loads.missed, redirect, is_cut)
         turn, at = replace(response.turn, number=response.turn.number + 1), time.time() + response.clock_offset
         # What else the first response says has had its verdict.
         fields = response.exchange, stop, response.hops, response.revisit
-        return Response(turn, at, *fields, clock_offset=response.clock_offset, rendered=rendered), content[:most]
+        return Response(turn, at, *fields, clock_offset=response.clock_offset, rendered=rendered), content
 
     async def _run(self, render: _Render, page: Got | Miss) -> str:
         if isinstance(page, Miss):

@@ -27,7 +27,7 @@ _KINDS: Mapping[str, ResourceKind] = {
     "XHR": "data",
     "Fetch": "data",
 }
-_REFUSED_AS = {"Document": "frame", "Ping": "beacon", "CSPViolationReport": "beacon", "EventSource": "event_stream"}
+_REFUSED_AS = {"Document": "frame", "Ping": "beacon", "CSPViolationReport": "beacon"}
 # Request headers that are the browser's, or the HTTP client's to set.
 _NOT_SENT = (
     "accept-encoding",
@@ -85,6 +85,8 @@ def wanted_by(request: Mapping[str, Any], type: str, page: Order, settings: Craw
     given = {name.lower(): value for name, value in request["headers"].items()}
     if "prefetch" in given.get("sec-purpose", ""):
         return Miss("prefetch")
+    if given.get("accept") == "text/event-stream":
+        return Miss("event_stream")
     if given.get("origin") == origin_of(url):  # A module sends it and a classic script does not, for the same response.
         del given["origin"]
     headers = tuple(sorted((name.title(), value) for name, value in given.items() if not name.startswith(_NOT_SENT)))

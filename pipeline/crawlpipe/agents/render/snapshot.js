@@ -19,6 +19,12 @@
   const root = hasShadows ? flatten(page) : inert.importNode(page, true);
   for (const element of root.querySelectorAll("noscript")) element.remove();
 
+  // docsify names a section by `?id=`, which would make a page of every heading.
+  for (const link of globalThis.$docsify ? root.querySelectorAll("a[href*='?id=']") : []) {
+    const [, target, section] = link.getAttribute("href").match(/^((?:#!?)?\/(?!\/)[^?]*)\?id=([^&#]*)$/) ?? [];
+    if (target) link.setAttribute("href", target.startsWith("#") ? target : `${target}#${section}`);
+  }
+
   // After `history.pushState`, relative links no longer start from the page's URL.
   if (withoutFragment(location.href) !== withoutFragment(url) && !root.querySelector("base[href]")) {
     const base = inert.createElement("base");

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import math
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +23,12 @@ AFTERMATH = 500  # unless they are due this soon after a load,
 MAX_HORIZON = 10_000  # and by then.
 SPAN = 500  # Timers that lie this close together run with no look at the network between them.
 
-QUIET_SECONDS = 0.04
-MAX_QUIET_CPU_SECONDS = 0.005
-MAX_BUSY_SECONDS = 3.0  # Since the last load. An animation, or a response that nothing reads, would never end.
-POLL_SECONDS = 0.1
+MAX_OPEN_ENDED_SECONDS = 3.0  # Since the last load. A worker may never answer, and a response may never be read.
+POLL_SECONDS = 0.05
 
-_CLOCK, _SNAPSHOT = (files(__package__).joinpath(name).read_text() for name in ("page_clock.js", "snapshot.js"))
+_IDLE, _CLOCK, _SNAPSHOT = (
+    files(__package__).joinpath(f"{name}.js").read_text() for name in ("page_idle", "page_clock", "snapshot")
+)
 
 
 class Tab:
@@ -43,9 +42,9 @@ class Tab:
         """Returns the page's markup, cut to a little over `fetch.max_bytes`. It has no time limit of its own."""
         clock = _call(_CLOCK, round(began * 1000), int(derive_id(url)[:7], 16) + 1)
         await self._send("Network.enable", maxTotalBufferSize=0)
-        for domain in ("Fetch", "Page", "Performance"):
+        for domain in ("Fetch", "Page"):
             await self._send(f"{domain}.enable")
-        await self._send("Page.addScriptToEvaluateOnNewDocument", source=clock)
+        await self._send("Page.addScriptToEvaluateOnNewDocument", source=f"{_call(_IDLE)};{clock}")
         if error := (await self._send("Page.navigate", url=url)).get("errorText"):
             raise RenderFailed(f"The browser refused it: {error}.")
         await self._run_timers()
@@ -80,25 +79,21 @@ class Tab:
         return True
 
     async def _settle(self) -> None:
-        """Waits until no request is open and the page's process is idle: it compiles scripts on other threads."""
-        requests, activity, cpu = self._requests, -1, -math.inf
+        """Waits until the page has had all its answers, and has done what follows from them."""
+        requests = self._requests
         while True:
             await requests.wait_for_answers()
-            before, cpu = cpu, await self._cpu_seconds()
             if len(self._loads) > self._load_count:
                 self._load_count, self._loaded_at = len(self._loads), self._stopwatch.seconds
                 self._horizon = max(self._horizon, min(self._now + AFTERMATH, MAX_HORIZON))
-            is_idle = cpu - before < MAX_QUIET_CPU_SECONDS and not requests.has_open_requests
-            if activity == requests.activity and (
-                is_idle or self._stopwatch.seconds > self._loaded_at + MAX_BUSY_SECONDS
-            ):
-                return
             activity = requests.activity
-            await asyncio.sleep(QUIET_SECONDS)
-
-    async def _cpu_seconds(self) -> float:
-        metrics = (await self._send("Performance.getMetrics"))["metrics"]
-        return next((float(each["value"]) for each in metrics if each["name"] == "ProcessTime"), 0.0)
+            is_idle = await self._evaluate("globalThis.__crawlpipeIsIdle?.() ?? true")
+            if activity != requests.activity:
+                continue
+            is_patient = self._stopwatch.seconds < self._loaded_at + MAX_OPEN_ENDED_SECONDS
+            if not (requests.is_loading or (is_patient and (requests.has_unread_response or not is_idle))):
+                return
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _evaluate(self, expression: str) -> Any:
         answer = await self._send("Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True)

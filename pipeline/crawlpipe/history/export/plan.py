@@ -23,15 +23,8 @@ VIEWS = {
     "records": ("url",),  # And whatever keys the records have.
     **dict.fromkeys(DOCUMENT_VIEWS, tuple(DocumentFields.__annotations__)),
 }
-_NESTED = (
-    "meta",
-    "context",
-    "data",
-    "earlier",
-    "source",
-    "metadata",
-    "rendered",
-)  # `data.words` names a key of `data`.
+# `data.words` names a key of `data`.
+_NESTED = ("meta", "context", "data", "earlier", "source", "metadata", "rendered")
 
 
 @dataclass(frozen=True)
