@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import documents, many_crawls, memory, scale, speed, storage
+from benchmarks import documents, many_crawls, memory, rendering, scale, speed, storage
 from benchmarks.manuals import serving
 
 WORKLOADS = {
@@ -18,6 +18,8 @@ WORKLOADS = {
     "memory-http": memory.over_http,
     "memory-https": memory.over_https,
     "documents": documents.documents,
+    "render-cpu": rendering.render_cpu,
+    "render-memory": rendering.render_memory,
     "many-crawls": many_crawls.many_crawls,
     "storage": storage.storage,
 }

@@ -59,8 +59,15 @@ services:
   # A worker's store is a cache, so it needs no volume.
   worker:
     <<: [*crawlpipe, *serving]
-    command: [worker, --http, "127.0.0.1:19080"]
+    command: [worker, --http, "127.0.0.1:19080", --stages, "admit,fetch,classify,redirect,documents"]
     scale: 2
+
+  # Chromium's sandbox needs user namespaces, which Docker's seccomp filter forbids.
+  render:
+    <<: [*crawlpipe, *serving]
+    build: { context: .., dockerfile: docker/Dockerfile, target: render }
+    command: [worker, --http, "127.0.0.1:19080", --stages, render]
+    security_opt: ["no-new-privileges:true", "seccomp=unconfined"]
 
   dashboard:
     <<: [*crawlpipe, *serving]

@@ -7,6 +7,7 @@ from unittest import mock
 import yaml
 
 from crawlpipe.runtime.local.kafka.properties import server_properties
+from crawlpipe.topology import STAGES
 from tests.support.kafka import kafka_container
 
 SERVICES = yaml.safe_load((Path(__file__).parents[2] / "docker/compose.yaml").read_text())["services"]
@@ -17,9 +18,15 @@ def test_compose_publishes_on_loopback_only():
 
 
 def test_the_commands_in_compose_parse():
-    for name in "worker", "dashboard":
+    for service in "worker", "render", "dashboard":
+        name, *arguments = SERVICES[service]["command"]
         command = getattr(importlib.import_module(f"crawlpipe.cli.commands.{name}"), name)
-        assert command.make_context(name, SERVICES[name]["command"][1:]).params["http"].port == 19080
+        assert command.make_context(name, arguments).params["http"].port == 19080
+
+
+def test_compose_runs_each_stage_once():
+    stages = [name for service in ("worker", "render") for name in SERVICES[service]["command"][-1].split(",")]
+    assert sorted(stages) == sorted(stage.name for stage in STAGES)
 
 
 def test_each_one_node_container_can_hold_groups_and_transactions():

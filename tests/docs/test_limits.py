@@ -34,6 +34,10 @@ SOURCES = """
     parsing.text.extracted:MAX_TEXT_BYTES parsing.text.pdf_metadata:MAX_FIELD_CHARACTERS
     parsing.text.metadata:MAX_VALUE_CHARACTERS parsing.text.metadata:MAX_OPENGRAPH_KEYS
     parsing.text.metadata:MAX_JSON_LD_BYTES parsing.text.html_blocks:MAX_SPAN agents.documents.state:MAX_ALIASES
+    render_timeout agents.render.page_loads:MAX_RESOURCES agents.render.page_loads:MAX_MEGABYTES
+    agents.render.browser:MAX_PAGE_MEGABYTES agents.render.chromium:MAX_HEAP_MEGABYTES
+    agents.render.renderer:MAX_CRASHES agents.render.page_loads:MAX_REFUSALS_LISTED
+    agents.render.page_loads:MAX_LISTED_URL_LENGTH
     history.export.row_output:MAX_RECORD_COLUMNS history.export.warc_bodies:MAX_DECODED_BYTES message
     max_bytes_in_flight max_requests frontier.frontier:MAX_AWAITING_VERDICT frontier.store:IDLE_HOST_SECONDS
 """
@@ -41,6 +45,7 @@ DEFAULTS = {
     "max_bytes": CrawlSettings().fetch.max_bytes,
     "max_hops": CrawlSettings().redirect.max_hops,
     "outage": CrawlSettings().retry.outage,
+    "render_timeout": CrawlSettings().render.timeout,
     "timeout": WorkerSettings().classify.timeout,
     "max_bytes_in_flight": NetworkSettings().max_bytes_in_flight,
     "max_requests": NetworkSettings().max_requests,

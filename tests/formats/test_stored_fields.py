@@ -10,6 +10,7 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.document_updates import DocumentUpdate
 from crawlpipe.model.frontier_messages import FrontierMessage
 from crawlpipe.model.progress import ProgressRecord
+from crawlpipe.model.renders_topic import RendersMessage
 from crawlpipe.model.responses import PendingRedirect, Response
 
 RECORD = Path(__file__).with_name("stored_fields.txt")
@@ -23,6 +24,7 @@ TOPICS = {
     "redirects": PendingRedirect,
     "document-state": StateRecord,  # New topics go last, since a type is named by its first path.
     "document-updates": DocumentUpdate,
+    "renders": RendersMessage,
 }
 
 

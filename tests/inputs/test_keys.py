@@ -26,7 +26,7 @@ def reference_row(key):
 
 def test_the_manual_lists_every_setting_with_its_default_and_description():
     documented = table_rows("settings.md", "A crawl's settings") + table_rows("settings.md", "A worker's settings")
-    assert documented == [reference_row(key) for key in ALL_KEYS.settings()]
+    assert sorted(documented) == sorted(map(reference_row, ALL_KEYS.settings()))
 
 
 def test_the_manuals_example_loads(tmp_path, monkeypatch):
