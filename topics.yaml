@@ -71,4 +71,4 @@ topics:
     config: { cleanup.policy: compact, segment.bytes: 67108864 }
 
   # Only for crawls with `render.mode`.
-  renders: { feature: render, partitions: 12, local: 4 }
+  renders: { feature: render, partitions: 12, local: 4, aligned: true }

@@ -125,7 +125,9 @@ def declare_classify(app: App, worker: WorkerContext) -> None:
             await consumer.start_each(batch, handler)
 
 
-REDIRECT = Stage("redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected", "document-updates"))
+REDIRECT = Stage(
+    "redirect", reads="redirects", writes=(*GROUP_TOPICS, "orders", "rejected", "document-updates", "renders")
+)
 
 
 @declares(REDIRECT)

@@ -44,7 +44,7 @@ class RenderWorld(World):
             answers = Answers()
             for message in self.told:
                 answers.add(message)
-            return await asyncio.wait_for(answers.wait_for(job.id, order.id), 1)
+            return await asyncio.wait_for(answers.wait_for(job.id, order.resource.ask), 1)
 
         response, _ = await self.read(job.source)
         got = await QueueLoader(response, self.named("default"), ask, self.read, ResourceCache())(Wanted(url, kind))
@@ -77,7 +77,9 @@ async def test_a_shell_stays_open_until_it_is_rendered_and_counts_once():
     assert [(each["purpose"], each["group"]) for each in world.tries(f"{A}/app.js")] == [("resource", "disregard")]
 
 
-@pytest.mark.parametrize(("headers", "requests"), [((), 1), ((("Cache-Control", "private, no-store"),), 2)])
+@pytest.mark.parametrize(
+    ("headers", "requests"), [((), 1), ((("Cache-Control", "private, no-store"),), 2), ((("Vary", "Referer"),), 2)]
+)
 async def test_pages_share_a_resource_unless_it_is_marked_no_store(headers, requests):
     world = await RenderWorld({f"{B}/lib.js": Answer(body="code", headers=headers)}, pages=("/1", "/2")).run()
     assert [await world.load(job, f"{B}/lib.js") for job in world.jobs] == [(200, b"code")] * 2
@@ -123,6 +125,37 @@ async def test_only_the_pages_own_host_gets_cookies():
     await world.seed(f"{B}/next").run()
     cookies = [world.sent(url)[0].get("Cookie") for url in (f"{A}/data", f"{B}/data", f"{B}/next")]
     assert cookies == ["own=1", None, "other=1"]
+
+
+async def test_pages_with_other_cookies_share_code_but_no_data():
+    pages = {f"{A}/{n}": page(head="<script></script>", headers=[("Set-Cookie", f"item={n}")]) for n in "12"}
+    world = await RenderWorld(
+        {**pages, f"{A}/api": lambda asked: Answer(body=asked["Cookie"])}, pages=("/1", "/2")
+    ).run()
+    assert [await world.load(job, f"{A}/api", "data") for job in world.jobs] == [(200, b"item=1"), (200, b"item=2")]
+    assert [await world.load(job, f"{A}/app.js") for job in world.jobs] and len(world.sent(f"{A}/app.js")) == 1
+
+
+@pytest.mark.parametrize("broken", [Answer(404), Answer(body="x" * 3000)])
+async def test_a_page_that_is_fetched_again_asks_again_for_a_script_that_was_missing_or_cut(broken):
+    world = await RenderWorld({f"{A}/app.js": [broken, Answer(body="code")]}, "fetch.max_bytes=2000").run()
+    for expected in (False, True, True):
+        assert (await world.load(world.jobs[-1], f"{A}/app.js") == (200, b"code")) == expected
+        await world.finish(world.jobs[-1])
+        await world.seed(f"{A}/", refetch=True).run()
+    assert len(world.sent(f"{A}/app.js")) == 2
+
+
+async def test_a_resource_that_has_used_up_its_attempts_gets_one_from_each_later_page():
+    world = await RenderWorld({f"{A}/app.js": Answer(500)}, pages=("/1", "/2")).run()
+    assert [await world.load(job, f"{A}/app.js") for job in world.jobs] == [Miss("http_500", failed=True)] * 2
+    assert len(world.sent(f"{A}/app.js")) == world.named("default").settings.retry.attempts + 1
+
+
+@pytest.mark.parametrize(("policy", "jobs"), [("img-src *; sandbox", 0), ("sandbox allow-scripts", 1)])
+async def test_a_page_that_forbids_scripts_is_not_rendered(policy, jobs):
+    shell = page(head="<script></script>", headers=[("Content-Security-Policy", policy)])
+    assert len((await RenderWorld({f"{A}/": shell}).run()).jobs) == jobs
 
 
 async def test_a_navigation_is_a_redirect():

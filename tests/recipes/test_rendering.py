@@ -1,5 +1,6 @@
 """Real apps from npm, rendered through a real broker."""
 
+import asyncio
 import contextlib
 import json
 from collections import Counter
@@ -8,6 +9,8 @@ import psutil
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
+from crawlpipe.model.renders_topic import RenderJob, decode_renders, renders_message
+from crawlpipe.topology import RENDER as RENDER_STAGE
 from tests.support.commands import BRISK
 from tests.support.js_apps import data, docsify, needs_apps, needs_browser, script, shop
 from tests.support.processes import ended, eventually
@@ -55,6 +58,7 @@ def test_apps_are_crawled_whole_and_politely_and_replay_with_their_servers_stopp
     assert [url for url, words in texts.items() if words not in crawled[url][0]] == []
     (status,) = installation.json("status", "apps")["crawls"]
     assert (status["totals"]["successful"], status["totals"]["failure"]) == ({"http_200": len(crawled)}, {})
+    assert status["partly_rendered"] == len(apps[2].texts) - 1  # All but the catalog ask for the stock.
 
     for site in sites:
         assert min(gaps(site.requests)) >= DELAY and not any("private" in path or "png" in path for path in site.paths)
@@ -113,6 +117,26 @@ def test_a_refresh_sees_new_data_behind_the_same_shell_and_cancel_ends_parked_pa
         installation.run("cancel", "slow")
         eventually(lambda: installation.json("status", "slow")["crawls"][0]["open"] == 0)
         assert len([path for path in slow.paths if path.endswith(".json")]) < 9
+
+
+def test_a_navigation_ends_at_its_target_and_a_job_that_comes_again_blocks_nothing(installation, web):
+    site = app(web, 1)
+    site.routes["/"] = html("<script>location = '/0'</script>")
+    installation.run("crawl", site.url(), "--name", "app", *RENDER, *BRISK)
+    (row,) = installation.lines("export", "app", "--group", "successful")
+    assert (row["title"], [hop["url"] for hop in row["chain"]]) == ("Page 0", [site.url()])
+
+    told = [(each.key.decode(), decode_renders(each.value)) for each in installation.records("renders")]
+    jobs = [renders_message(*each) for each in told if isinstance(each[1], RenderJob)]
+
+    async def repeat_the_jobs(pipeline):
+        await pipeline.require("render")
+        await pipeline.producer.publish(jobs)
+        await asyncio.wait_for(pipeline.offsets.wait_until_consumed(RENDER_STAGE), 60)
+
+    with installation.started("worker"):
+        installation.using(repeat_the_jobs)
+    assert installation.lines("export", "app", "--group", "successful") == [row] and site.paths.count("/0.json") == 1
 
 
 def test_credentials_go_only_to_the_pages_own_origin(installation, web):

@@ -10,6 +10,18 @@ from crawlpipe.agents.result_batcher import ResultBatcher
 from crawlpipe.kafka.consume.held_records import HeldBytes, HeldRecord
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.worker_settings import WorkerSettings
+from crawlpipe.topology import CLASSIFY, REDIRECT
+
+
+class _Limited:
+    """A producer that writes only the topics that its stage declares, as a worker's does."""
+
+    def __init__(self, producer, stage):
+        self._producer, self._stage, self.limit = producer, stage, producer.limit
+
+    async def publish(self, messages):
+        assert {message.topic for message in messages} <= set(self._stage.writes)
+        return await self._producer.publish(messages)
 
 
 class NoChildren:
@@ -30,12 +42,12 @@ async def parser_children(timeout=60):
 
 
 def classify_agent(producer, crawls, processors, parsers=None, settings=None):
-    results, settings = ResultBatcher(producer), settings or WorkerSettings()
+    results, settings = ResultBatcher(_Limited(producer, CLASSIFY)), settings or WorkerSettings()
     return _for_batches(ResponseHandler(results, crawls, processors, parsers or NoChildren(), settings), results)
 
 
 def redirect_agent(producer, crawls, processors):
-    results = ResultBatcher(producer)
+    results = ResultBatcher(_Limited(producer, REDIRECT))
     return _for_batches(RedirectHandler(results, crawls, processors), results)
 
 

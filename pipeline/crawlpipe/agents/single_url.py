@@ -127,12 +127,14 @@ class _Visit:
         return await asyncio.shield(self._asks[-1])
 
     async def _fetch_resource(self, order: Order) -> ResourceAnswer:
+        assert order.resource
+        ask = order.resource.ask
         async with self._taking_turns:
             _apply(self._frontier, order)
             while (step := await self._take_turn()).result["group"] != Group.RETRY_LATER:
-                if isinstance(answer := step.disposition.for_renders, ResourceAnswer) and answer.order == order.id:
+                if isinstance(answer := step.disposition.for_renders, ResourceAnswer) and answer.ask == ask:
                     return answer
-            return ResourceAnswer("", order.id, step.result["reason"], failed=True)
+            return ResourceAnswer("", ask, step.result["reason"], failed=True)
 
     async def _read(self, place: PartitionOffset) -> tuple[Response, bytes]:
         step = self._steps[place.offset]

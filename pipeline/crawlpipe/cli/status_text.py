@@ -88,6 +88,9 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
     if status.shells and status.shells >= MIN_SHELL_SHARE * sum(status.totals["successful"].values()):
         remedy = "To render such pages, crawl again with `--fresh --set render.mode=auto`."
         yield f"  {plural(status.shells, 'page')} came as an empty shell that scripts would fill. {remedy}"
+    if status.partly_rendered:
+        remedy = f"`crawlpipe export {status.name} --fields url,rendered.missed` says what, and why."
+        yield f"  {plural(status.partly_rendered, 'rendered page')} did not get a script or some data. {remedy}"
     if status.waiting_for:
         yield f"  It waits for {status.waiting_for}."
     for host in status.hosts:

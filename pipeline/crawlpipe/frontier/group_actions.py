@@ -148,5 +148,6 @@ def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
         label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else OTHER_LABELS
         labels[label] = labels.get(label, 0) + 1
     counts.shells += verdict.shell
+    counts.partly_rendered += verdict.partly_rendered
     for cause, count in verdict.dropped.items():
         counts.dropped[cause] = counts.dropped.get(cause, 0) + count

@@ -16,7 +16,7 @@ from crawlpipe.model.seen_keys import without_session_ids
 def begin_pass(state: FrontierState, crawl_id: str) -> None:
     counts = state.change_counts(crawl_id)
     counts.pass_number, counts.pass_began, counts.refreshing = state.crawl(crawl_id).latest_pass.number, 0.0, True
-    counts.totals, counts.dropped, counts.shells = {}, {}, 0
+    counts.totals, counts.dropped, counts.shells, counts.partly_rendered = {}, {}, 0, 0
     state.add_bulk_update(BulkUpdateKind.REFRESH, crawl_id)
 
 

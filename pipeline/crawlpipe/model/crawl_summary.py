@@ -54,6 +54,10 @@ class CrawlSummary:
         return sum(counts.shells for counts in self.counts)
 
     @property
+    def partly_rendered(self) -> int:
+        return sum(counts.partly_rendered for counts in self.counts)
+
+    @property
     def later(self) -> int:
         """Open orders that wait for a time."""
         return sum(counts.later for counts in self.counts)

@@ -61,6 +61,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     awaits_stage: str | None = None  # In place of a prerequisite: the feature whose stage gives the next verdict.
     rendered_at: PartitionOffset | None = None  # Where `fetched` has the render that it is on. Only `explain` reads it.
     shell: bool = False  # The page looks empty without its scripts, which were not run.
+    partly_rendered: bool = False  # Its render has missed a request that may hold content.
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):

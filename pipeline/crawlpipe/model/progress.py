@@ -56,6 +56,7 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     missing_processors: list[str] = field(default_factory=list)  # Names in `use` that the partition's owner lacks.
     processor_hold: float = 0.0  # Until when it is held, since another stage's worker lacked one.
     shells: int = 0  # Pages of this pass that look empty without their scripts, which were not run.
+    partly_rendered: int = 0  # Those whose render has missed a request that may hold content.
     worker_lacks: dict[str, str] = field(default_factory=dict)  # What else the owner lacks, by feature or `text`.
 
     @property

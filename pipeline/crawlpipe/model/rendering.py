@@ -19,6 +19,7 @@ class Resource(Struct, frozen=True, omit_defaults=True):
     digest: str  # Names the request within a pass. Pages share the response to one digest.
     job: str  # The render that waits for it,
     page_host: str  # and that render's key in `renders`.
+    ask: str  # Names the request within that render.
     headers: tuple[tuple[str, str], ...] = ()  # Those that the script set.
 
 
@@ -33,6 +34,7 @@ class MissedResource(Struct, frozen=True, omit_defaults=True, gc=False):
     url: str
     why: str
     failed: bool = False  # It was requested in vain, and not refused by a rule.
+    needed: bool = False  # It may hold some of the page's content.
 
 
 class Rendering(Struct, frozen=True, omit_defaults=True):
@@ -44,3 +46,8 @@ class Rendering(Struct, frozen=True, omit_defaults=True):
     missed: tuple[MissedResource, ...] = ()
     redirect: str | None = None  # Where its scripts went instead.
     truncated: bool = False
+
+    @property
+    def whole_urls(self) -> list[str]:
+        """Those that were loaded, and are not also missed for their status."""
+        return [each.url for each in self.loaded if each.status < 400]

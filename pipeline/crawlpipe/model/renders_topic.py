@@ -27,7 +27,7 @@ class ResourceAnswer(Struct, frozen=True, omit_defaults=True, tag="answer"):
     """How an order for a resource has ended."""
 
     job: str
-    order: str
+    ask: str
     reason: str
     source: PartitionOffset | None = None  # The response to give to the browser, if there is one.
     failed: bool = False  # As in `MissedResource`.

@@ -48,6 +48,7 @@ class CrawlStatus:
     next_refresh_at: str | None = None  # By `refresh.every`.
     documents: dict[str, int] | None = None  # What the latest pass has done to them so far.
     shells: int = 0  # Pages that look empty without their scripts, while rendering is off.
+    partly_rendered: int = 0  # Successful pages that have missed a request for data, or one to their own host.
 
 
 def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
@@ -76,6 +77,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
         rfc3339(due) if (due := next_pass_at(pipeline, crawl)) else None,
         pipeline.document_figures(crawl),
         summary.shells,
+        summary.partly_rendered,
     )
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+import uuid
 
 import psutil
 import pytest
@@ -118,15 +119,19 @@ async def test_a_page_that_never_rests_is_read_all_the_same(run, monkeypatch):
 
 
 async def test_two_renders_see_the_same_time_and_random_numbers(run):
-    code = "setTimeout(() => show(JSON.stringify([Date.now(), Math.random(), Math.random()])), 1000)"
+    code = "setTimeout(() => show(JSON.stringify([Date.now(), Math.random(), Math.random(), ...ids])), 1000)"
+    code = f"const ids = [crypto.randomUUID(), crypto.getRandomValues(new Uint32Array(1))[0]]; {code}"
     first, second = [json.loads((await run(code)).text) for _ in "ab"]
     assert first == second and first[0] == BEGAN * 1000 + 1000 and first[1] != first[2]
+    assert uuid.UUID(first[3]).version == 4 and first[4] > 0
 
 
 async def test_wait_for_runs_later_timers_and_fails_a_page_with_no_match(run):
     late = "setTimeout(() => document.body.innerHTML = '<h1>late</h1>', 20000)"
     assert (await run(late)).text == ""
     assert (await run(late, "render.wait_for=h1")).text == "late"
+    hidden = "document.body.attachShadow({mode: 'open'}).innerHTML = '<h1>deep</h1>'"
+    assert (await run(hidden, "render.wait_for=body h1")).text == "deep"
     failed = await run("", "render.wait_for=h1", "render.timeout=2")
     assert failed.failure == "Nothing matched render.wait_for, h1, at render.timeout, 2 s."
 
@@ -143,9 +148,22 @@ async def test_a_page_that_waits_gives_up_its_tab_and_asks_for_nothing_twice(run
     assert [(page.text, len(page.asked)) for page in pages] == [("done", 2)] * count
 
 
+async def test_a_page_whose_requests_differ_on_each_run_keeps_its_tab_in_the_end(run, monkeypatch):
+    monkeypatch.setattr(renderer, "MAX_WAIT_IN_TAB_SECONDS", 0.1)
+    monkeypatch.setattr(renderer, "MAX_TABS_GIVEN_UP", 1)
+    count = browsers.TABS_PER_CORE * browsers.usable_cores() * 2
+    pages = await asyncio.gather(
+        *(run("fetch('/d?' + performance.timeOrigin).then(load)", wait=0.5) for _ in range(count))
+    )
+    assert {page.text for page in pages} == {"done"} and max(len(page.asked) for page in pages) == 3
+
+
 async def test_what_is_refused_is_listed_and_never_asked_for(run):
-    markup = """<img src=/i.png><video src=/v.mp4 autoplay muted></video><iframe src=/frame></iframe>
-    <style>@font-face { font-family: f; src: url(/f.woff2) } body { font-family: f }</style>text"""
+    markup = (
+        """<img src=/i.png><video src=/v.mp4 autoplay muted></video><iframe src=/frame></iframe>
+    <style>@font-face { font-family: f; src: url(/f.woff2) } body { font-family: f }</style>"""
+        + "text " * 20
+    )
     code = """navigator.sendBeacon('/beacon'); new WebSocket('wss://a.example/socket'); new EventSource('/events');
     fetch('/post', {method: 'POST'}); fetch('/put', {method: 'PUT'}); open('/popup')"""
     page = await run(code, markup=markup)
@@ -165,7 +183,7 @@ async def test_what_is_refused_is_listed_and_never_asked_for(run):
 
 
 async def test_render_post_allows_a_post_to_the_pages_own_host_alone(run):
-    code = "for (const url of ['/api', '//b.example/api']) fetch(url, {method: 'POST', body: 'é'}); show('here')"
+    code = "for (const url of ['/api', '//b.example/api']) fetch(url, {method: 'POST', body: 'é'}); show('ok')"
     page = await run(code, "render.post=true")
     assert [(each.url, each.post.body) for each in page.asked] == [("https://a.example/api", "é")]
     assert page.missed == {"https://b.example/api": "post"}
@@ -176,14 +194,28 @@ async def test_render_post_allows_a_post_to_the_pages_own_host_alone(run):
     [
         ("location = '/next#/route'", "https://a.example/next#/route"),
         ("setTimeout(() => location.replace('//b.example/'), 2000)", "https://b.example/"),
+        ("location = '/' + 'a'.repeat(1e6)", "https://a.example/".ljust(8193, "a")),
         ("location.reload()", None),
         ("location.hash = '/route'; history.pushState(0, '', '/pushed')", None),
         ("document.forms[0].submit()", None),
     ],
+    ids=lambda value: str(value)[:30],
 )
 async def test_a_script_that_leaves_the_page_is_a_redirect(run, code, target):
-    page = await run(code, markup="<form method=post action=/form>here</form>")
-    assert (page.rendering.redirect, page.text, page.asked) == (target, "" if target else "here", [])
+    page = await run(code, markup=f"<form method=post action=/form>{'here' * 20}</form>")
+    assert (page.rendering.redirect, page.text, page.asked) == (target, "" if target else "here" * 20, [])
+
+
+async def test_a_page_that_leaves_nothing_to_read_fails(run):
+    causes = {
+        "location = 'about:blank'": "Its scripts left no page to read.",
+        "document.cookie = 'a=1'; location.reload()": f"It is still empty, and {URL} ended as reload.",
+        "fetch('//b.example/d').then(load)": "It is still empty, and https://b.example/d ended as cors.",
+        "show('Loading'); fetch('/q', {method: 'POST'})": "It is still empty, and https://a.example/q ended as post. "
+        "render.post=true sends it.",
+        "show('Loading'); nothing()": "It is still empty, and a script raised 'nothing is not defined'.",
+    }
+    assert {code: (await run(code)).failure for code in causes} == causes
 
 
 async def test_the_markup_is_what_a_reader_sees(run):
@@ -204,13 +236,20 @@ async def test_each_page_gets_a_clean_context(run):
     [
         ("/own.js", Miss("http_503", failed=True), 100, True),
         ("/own.js", Miss("robots_disallowed"), 0, True),
-        ("/own.js", Miss("robots_disallowed"), 1, False),
+        ("/own.js", Miss("robots_disallowed"), 1, True),
+        ("/own.js", Miss("robots_disallowed"), 20, False),
+        ("/own.js", Miss("out_of_scope"), 1, False),
+        ("https://b.example/x.js", Miss("robots_disallowed"), 1, False),
         ("https://b.example/x.js", Miss("timeout", failed=True), 1, True),
         ("https://b.example/x.js", Miss("timeout", failed=True), 100, False),
     ],
 )
 async def test_a_page_fails_if_a_missing_resource_has_likely_cost_it_content(run, url, miss, words, fails):
-    page = await run("", markup=f"<script src={url}></script>{'word ' * words}", files={url: miss})
+    page = await run(
+        "",
+        markup=f"<script src={url}></script><nav>{'Menu ' * 20 * bool(words)}</nav>{'word ' * words}",
+        files={url: miss},
+    )
     assert page.missed == {url: miss.why}
     assert (miss.why in (page.failure or "")) == fails
 
@@ -246,6 +285,6 @@ async def test_a_browser_that_is_killed_or_spent_is_replaced(run, monkeypatch):
     monkeypatch.setattr(browsers, "MAX_TABS_OF_A_BROWSER", 1)
     assert [(await run("load()")).text for _ in "ab"] == ["done", "done"]
     deadline = time.monotonic() + 60
-    while psutil.Process().children():
+    while chromium_processes():
         assert time.monotonic() < deadline
         await asyncio.sleep(0.05)

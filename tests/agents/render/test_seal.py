@@ -68,6 +68,7 @@ def test_no_script_gets_past_the_address_guard(web, listeners, tmp_path, path):
     missed = {each["url"].rpartition("/")[2]: each["why"] for each in json.loads(printed)["rendered"]["missed"]}
     assert not reached(listeners)
     assert {missed[way] for way in ("fetch", "redirected", "in-worker")} <= {"blocked_address", "robots_unreachable"}
+    assert "/favicon.ico" not in site.paths
     assert (missed["frame"], missed["socket"]) == ("frame", "websocket")
     assert all(
         "crawlpipe" in each.headers["user-agent"] and "sec-fetch-mode" not in each.headers for each in site.requests

@@ -1,5 +1,7 @@
 """The built-in processor `render`: whether a page goes to the browser before anything else is made of it."""
 
+import re
+
 from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Role
 from crawlpipe.model.outcomes import Outcome
@@ -7,6 +9,8 @@ from crawlpipe.model.rendering import RENDER_NEEDED
 from crawlpipe.parsing.body.charsets import is_html
 from crawlpipe.parsing.html.shells import looks_like_shell
 from crawlpipe.processors.contexts import ResponseContext
+
+_SCRIPTLESS_SANDBOX = re.compile(r"(?i)(?:^|[;,])\s*+sandbox\b(?![^;,]*allow-scripts)")
 
 
 def render(context: ResponseContext) -> Outcome | None:
@@ -17,7 +21,9 @@ def render(context: ResponseContext) -> Outcome | None:
         if not looks_like_shell(context.markup, sum(link.kind == "page" for link in context.links)):
             return None
         context.is_shell = mode == "never"
-    return None if mode == "never" else Outcome(RENDER_NEEDED, Group.RETRY_AFTER_PREREQUISITE)
+    if mode == "never" or any(map(_SCRIPTLESS_SANDBOX.search, context.exchange.values("content-security-policy"))):
+        return None
+    return Outcome(RENDER_NEEDED, Group.RETRY_AFTER_PREREQUISITE)
 
 
 def _is_whole_page(context: ResponseContext) -> bool:

@@ -60,7 +60,8 @@ def build_disposition(
     label = decision.reason if result["purpose"] is Purpose.PAGE or decision.reason == MISSING_REASON else None
     verdict = _verdict(response, decision, findings, label, settings)
     if response.rendered:
-        verdict = replace(verdict, rendered_at=source)
+        lacks = decision.group is Group.SUCCESSFUL and any(each.needed for each in response.rendered.missed)
+        verdict = replace(verdict, rendered_at=source, partly_rendered=lacks)
     if verdict.last_visit and is_shared_resource(response, decision):
         verdict = replace(verdict, last_visit=replace(verdict.last_visit, source=source))
     update = page_update(response, decision, findings, settings) if settings.output.documents else None

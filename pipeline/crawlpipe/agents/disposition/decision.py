@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from crawlpipe.agents.disposition import outages
 from crawlpipe.agents.disposition.prerequisites import WAITS_FOR_ROBOTS, login_order, prerequisite_of
 from crawlpipe.agents.disposition.retry_delay import backoff_seconds, host_hold_seconds
@@ -36,9 +38,15 @@ class Decision(NamedTuple):
 def decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
     if stop.asks_for_render:  # No setting regroups it, or limits it.
         return Decision(RENDER_NEEDED, Group.RETRY_AFTER_PREREQUISITE, None, RENDER, "table", awaits_stage=RENDER)
+    return (_decide_on_resource if response.order.resource else _decide)(response, stop, settings)
+
+
+def _decide_on_resource(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:
+    """Ends it in `disregard`, since what its failure means is for its page to say."""
+    if (earlier := response.turn.earlier) and not (default_group(earlier.reason).final or response.order.refetch):
+        settings = replace(settings, retry=replace(settings.retry, attempts=1))  # Another page has used up the rest.
     decision = _decide(response, stop, settings)
-    # What a resource's failure means is for its page to say.
-    return decision._replace(group=Group.DISREGARD) if response.order.resource and decision.group.final else decision
+    return decision._replace(group=Group.DISREGARD) if decision.group.final else decision
 
 
 def _decide(response: Response, stop: ChainOutcome, settings: CrawlSettings) -> Decision:

@@ -133,7 +133,7 @@ def _links(context: ResponseContext) -> list[LinkFields]:
 
 def _rendered(rendering: Rendering) -> RenderedFields:
     missed = [MissedFields(url=each.url, why=each.why) for each in rendering.missed]
-    return {"resources": len(rendering.loaded), "missed": missed, "seconds": rendering.seconds}
+    return {"resources": len(rendering.whole_urls), "missed": missed, "seconds": rendering.seconds}
 
 
 def _earlier(visit: LastVisit) -> EarlierFields:

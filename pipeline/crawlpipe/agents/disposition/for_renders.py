@@ -18,7 +18,7 @@ def for_renders(response: Response, source: PartitionOffset, decision: Decision)
     order, reason = response.order, decision.reason
     if not (order.resource and decision.group.final):
         return None
-    answer = order.resource.job, order.id, reason
+    answer = order.resource.job, order.resource.ask, reason
     if reason == "already_seen" and response.turn.earlier:
         return ResourceAnswer(*answer, response.turn.earlier.source)
     if _is_answered(response, decision):
@@ -30,7 +30,8 @@ def is_shared_resource(response: Response, decision: Decision) -> bool:
     """Whether it is a resource whose response serves every page of the pass."""
     if not (response.order.resource and response.exchange and _is_answered(response, decision)):
         return False
-    return not any("no-store" in value.lower() for value in response.exchange.values("cache-control"))
+    control, vary = (",".join(response.exchange.values(name)).lower() for name in ("cache-control", "vary"))
+    return not ("no-store" in control or "referer" in vary or "*" in vary)
 
 
 def _is_answered(response: Response, decision: Decision) -> bool:

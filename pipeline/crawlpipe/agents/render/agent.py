@@ -5,7 +5,10 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import NoReturn
+from uuid import uuid4
 from weakref import WeakValueDictionary
+
+from msgspec.structs import replace
 
 from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.context import WorkerContext
@@ -21,13 +24,14 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import PartitionOffset, rejection_message
-from crawlpipe.model.orders import Order
+from crawlpipe.model.orders import Order, derive_id
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.renders_topic import RenderDone, RenderJob, ResourceAnswer, decode_renders, job_id, renders_message
 from crawlpipe.model.responses import Response, decode_response
 from crawlpipe.model.stages import Stage
 
 MAX_JOB_BYTES = 24 * 2**20  # About 10,000 jobs.
+CROWDED_JOBS = 5000  # With more, a paused crawl's pages go back to their queue, so that other crawls' jobs get in.
 PAGES_OF_A_SITE_PER_CORE = 2  # Fewer than its tabs, so that a slow host or a paused crawl leaves some to others.
 CHECK_SECONDS = 0.25
 
@@ -101,7 +105,8 @@ class RenderAgent(PerRecordConsumer):
     def _require_wanted(self, job: RenderJob) -> None:
         crawl = self._pipeline.crawls.named(job.crawl)
         is_over = crawl.incarnation != job.incarnation or crawl.state == "cancelled"
-        if is_over or not crawl.settings.render.enabled or self._answers.is_done(job.id):
+        is_in_the_way = crawl.state == "paused" and len(self._running) > CROWDED_JOBS
+        if is_over or is_in_the_way or not crawl.settings.render.enabled or self._answers.is_done(job.id):
             raise _Unwanted
 
     async def _give_back(self, job: RenderJob) -> None:
@@ -112,9 +117,11 @@ class RenderAgent(PerRecordConsumer):
             await self._producer.publish([renders_message(job.host, RenderDone(job.id))])
 
     async def _ask(self, job: RenderJob, order: Order) -> ResourceAnswer:
-        if not self._answers.known(job.id, order.id):
-            await self._producer.publish([orders_message(order)])
-        answer = await self._answers.wait_for(job.id, order.id)
+        assert order.resource
+        if not self._answers.known(job.id, order.resource.ask):
+            # An earlier run's order may have had its answer long ago, and the frontier would drop one with that id.
+            await self._producer.publish([orders_message(replace(order, id=derive_id(order.id, uuid4().hex)))])
+        answer = await self._answers.wait_for(job.id, order.resource.ask)
         if answer.reason == "cancelled":
             raise _Unwanted
         return answer

@@ -19,7 +19,7 @@ class Answers:
     """It has a reader of its own, since the agent's consumer stops polling while it holds too many jobs."""
 
     def __init__(self) -> None:
-        self._by_job: defaultdict[str, dict[str, ResourceAnswer]] = defaultdict(dict)  # And then by order.
+        self._by_job: defaultdict[str, dict[str, ResourceAnswer]] = defaultdict(dict)  # And then by `ask`.
         self._done: OrderedDict[str, None] = OrderedDict()
         self._changed, self.caught_up = asyncio.Event(), asyncio.Event()
 
@@ -42,17 +42,17 @@ class Answers:
             if len(self._done) > MAX_DONE_JOBS:
                 self._done.popitem(last=False)
         elif isinstance(message, ResourceAnswer) and not self.is_done(message.job):
-            self._by_job[message.job].setdefault(message.order, message)
+            self._by_job[message.job].setdefault(message.ask, message)
         self._changed.set()
         self._changed = asyncio.Event()
 
     def is_done(self, job: str) -> bool:
         return job in self._done
 
-    def known(self, job: str, order: str) -> ResourceAnswer | None:
-        return self._by_job.get(job, {}).get(order)
+    def known(self, job: str, ask: str) -> ResourceAnswer | None:
+        return self._by_job.get(job, {}).get(ask)
 
-    async def wait_for(self, job: str, order: str) -> ResourceAnswer:
-        while (answer := self.known(job, order)) is None:
+    async def wait_for(self, job: str, ask: str) -> ResourceAnswer:
+        while (answer := self.known(job, ask)) is None:
             await self._changed.wait()
         return answer

@@ -30,6 +30,7 @@ class Crashed(Exception):
 class OpenTab(NamedTuple):
     session: CDPSession
     is_alive: Callable[[], bool]
+    errors: list[str]  # Gets the first exception that the page's scripts leave uncaught.
 
 
 class _Instance:
@@ -111,9 +112,12 @@ async def _new_tab(instance: _Instance, user_agent: str) -> AsyncIterator[OpenTa
             raise
         except Exception as error:
             raise Crashed from error
-        crashed = asyncio.Event()
+        crashed, errors = asyncio.Event(), list[str]()
+        page.once("pageerror", lambda error: errors.append(error.message))
         page.on("crash", lambda _: crashed.set())
-        yield OpenTab(session, lambda: not (crashed.is_set() or instance.task.done()) and browser.is_connected())
+        yield OpenTab(
+            session, lambda: not (crashed.is_set() or instance.task.done()) and browser.is_connected(), errors
+        )
     finally:
         is_closed = False
         with suppress(Exception):

@@ -80,7 +80,7 @@ async def running_chromium(path: str | None) -> AsyncIterator[Chromium]:
             chromium = Chromium(browser, await browser.new_browser_cdp_session())
             process = psutil.Process(*await chromium.process_ids("browser"))
         except (Error, psutil.Error) as error:
-            raise NoBrowser(_why_not_started(str(error))) from None
+            raise NoBrowser(_why_not_started(str(error), path or find_browser())) from None
         try:
             yield chromium
         finally:
@@ -90,9 +90,9 @@ async def running_chromium(path: str | None) -> AsyncIterator[Chromium]:
                 process.kill()
 
 
-def _why_not_started(error: str) -> str:
+def _why_not_started(error: str, path: str | None) -> str:
     if "executable doesn't exist" in error.lower():
         return f"render.mode needs Chromium: {_INSTALL}, or set render.browser."
     if "sandboxing failed" in error or "No usable sandbox" in error:
         return "Chromium cannot start its sandbox: allow user namespaces here, or install chromium-sandbox."
-    return f"Chromium does not start, so check render.browser: {error.partition(chr(10))[0]:.200}"
+    return f"{path or 'Chromium'} does not start, so check render.browser: {error.partition(chr(10))[0]:.200}"

@@ -18,6 +18,7 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.exchanges import Headers
 from crawlpipe.model.orders import Order
 from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import normalize, origin_of, without_route
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Navigated(Exception):
     """The page's script has gone to another URL."""
 
     def __init__(self, url: str) -> None:
-        self.url = url
+        self.url = url[: MAX_URL_LENGTH + 1]  # Enough for the redirect agent to refuse it.
 
 
 class Interceptor:
@@ -44,18 +45,19 @@ class Interceptor:
         self._loads, self._stopwatch = loads, stopwatch
         self._main_frame: str | None = None
         self._navigation_reason = ""
-        self._in_transit: dict[str, str] = {}  # The type of each request whose end the page has not yet seen.
+        self._in_transit: dict[str, Event] = {}  # The start of each request whose end the page has not yet seen.
         self._answering: set[asyncio.Task[None]] = set()
+        self.has_left = False  # For a page that needs no request, such as `about:blank`.
         self.activity = 0  # Rises with each step of each request.
 
     @property
     def is_loading(self) -> bool:
         """Whether a request is open that is sure to end."""
-        return any(type in _ALWAYS_READ for type in self._in_transit.values())
+        return any(each.get("type") in _ALWAYS_READ for each in self._in_transit.values())
 
     @property
     def has_unread_response(self) -> bool:
-        return "Fetch" in self._in_transit.values()
+        return any(each.get("type") == "Fetch" for each in self._in_transit.values())
 
     async def wait_for_answers(self) -> None:
         while self._answering:
@@ -77,15 +79,19 @@ class Interceptor:
 
     def _on_request(self, event: Event) -> None:
         if event["loaderId"] and event["request"]["url"].startswith("http"):  # A worker's script ends in the worker.
-            self._in_transit[event["requestId"]] = event.get("type", "")
+            self._in_transit[event["requestId"]] = event
             self.activity += 1
 
     def _on_end(self, event: Event) -> None:
-        self.activity += self._in_transit.pop(event["requestId"], None) is not None
+        if start := self._in_transit.pop(event["requestId"], None):
+            self.activity += 1
+            if start.get("type") != "Document" and (why := _why_browser_refused(event)):
+                self._loads.refuse(start["request"]["url"], why)
 
     def _on_navigation(self, event: Event) -> None:
         if event["frameId"] == self._main_frame:
             self._navigation_reason = event["reason"]
+            self.has_left |= event["url"].startswith(("about:", "blob:"))
 
     def _on_paused(self, event: Event) -> None:
         self._answering.add(task := self._tasks.spawn(self._answer(event)))
@@ -94,19 +100,19 @@ class Interceptor:
     async def _answer(self, event: Event) -> None:
         self.activity += 1
         got = await self._find_answer(event)
-        with suppress(Exception):  # The page may have given up on it. If the browser has died, the tab notices.
-            if got:
-                body, headers = (
-                    b64encode(got.body).decode(),
-                    [{"name": name, "value": value} for name, value in got.headers],
-                )
-                fields = {"responseCode": got.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}
-                await self._session.send("Fetch.fulfillRequest", {"requestId": event["requestId"], **fields})
-            else:
-                # After any other reason, a refused navigation would replace the page with an error page.
-                reason = "Aborted" if event["resourceType"] == "Document" else "BlockedByClient"
-                await self._session.send("Fetch.failRequest", {"requestId": event["requestId"], "errorReason": reason})
+        if not got:
+            # After any other reason, a refused navigation would replace the page with an error page.
+            reason = "Aborted" if event["resourceType"] == "Document" else "BlockedByClient"
+            await self._send("Fetch.failRequest", event, errorReason=reason)
+        elif not await self._send("Fetch.fulfillRequest", event, **_response_fields(got)):
+            await self._send("Fetch.failRequest", event, errorReason="Failed")
         self.activity += 1
+
+    async def _send(self, method: str, paused: Event, **fields: object) -> bool:
+        with suppress(Exception):  # The page may have given up on it. If the browser has died, the tab notices.
+            await self._session.send(method, {"requestId": paused["requestId"], **fields})
+            return True
+        return False
 
     async def _find_answer(self, event: Event) -> Got | None:
         request, type = event["request"], event["resourceType"]
@@ -142,6 +148,20 @@ class Interceptor:
         ):
             return "reload"
         raise Navigated(target)
+
+
+def _response_fields(got: Got) -> dict[str, object]:
+    headers, body = [{"name": name, "value": value} for name, value in got.headers], b64encode(got.body).decode()
+    return {"responseCode": got.status, "responsePhrase": "-", "responseHeaders": headers, "body": body}
+
+
+def _why_browser_refused(end: Event) -> str | None:
+    """Returns None for a request that has succeeded, was given up, or was refused here."""
+    if "errorText" not in end or end.get("canceled") or "BLOCKED_BY_CLIENT" in end["errorText"]:
+        return None
+    if "corsErrorStatus" in end:
+        return "cors"
+    return "too_many_redirects" if "TOO_MANY_REDIRECTS" in end["errorText"] else "browser"
 
 
 def _preflight_headers(request_headers: Mapping[str, str]) -> Headers:

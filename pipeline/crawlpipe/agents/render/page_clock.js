@@ -1,7 +1,7 @@
-// Runs before a page's own scripts. It gives the page a clock that stands still until `advance` is called, and a seeded
-// `Math.random`. So no timeout of the page's fires while it waits for the queue, a timer costs no waiting, and a replay
+// Runs before a page's own scripts. It gives the page a clock that stands still until `advance` is called, and seeded
+// random numbers. So no timeout of the page's fires while it waits for the queue, a timer costs no waiting, and a replay
 // asks for the same URLs.
-(began, seed) => {
+(began, seed, idSeed) => {
   const FRAME = 16, MIN_NESTED_DELAY = 4, FREE_READS = 10000;
   const timers = new Map(), channel = new MessageChannel(), RealDate = Date;
   let elapsed = 0, reads = 0, lastId = 0, nesting = 0;
@@ -15,9 +15,15 @@
     apply: () => new RealDate(today()).toString(),
   });
 
-  Math.random = () => {
-    seed = (seed * 48271) % 2147483647; // Park and Miller's generator.
-    return seed / 2147483647;
+  const generator = (state) => () => (state = (state * 48271) % 2147483647) / 2147483647; // Park and Miller's.
+  const forIds = generator(idSeed), below = (count) => Math.floor(forIds() * count);
+  const hexFor = (mark) => (mark === "x" ? below(16) : 8 + below(4)).toString(16);
+  Math.random = generator(seed);
+  crypto.randomUUID &&= () => "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx".replace(/[xy]/g, hexFor);
+  crypto.getRandomValues = (array) => {
+    const bytes = new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+    bytes.set(bytes.map(() => below(256)));
+    return array;
   };
 
   const schedule = (run, delay, repeats, id = ++lastId) => {

@@ -3,6 +3,7 @@
 import asyncio
 
 from crawlpipe.agents.render.requests import Got, Load, Miss, Wanted
+from crawlpipe.agents.render.wholeness import may_hold_content
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.messages import clip_text
 from crawlpipe.model.rendering import LoadedResource, MissedResource
@@ -19,11 +20,11 @@ class RenderFailed(Exception):
 
 
 class PageLoads:
-    def __init__(self, load: Load, tasks: TaskGroup) -> None:
+    def __init__(self, load: Load, tasks: TaskGroup, host: str) -> None:
         self._load, self._tasks, self._orders = load, tasks, asyncio.Semaphore(MAX_ORDERS_AT_ONCE)
         self._loads: dict[Wanted, asyncio.Task[Got | Miss]] = {}
         self._refused: dict[MissedResource, None] = {}
-        self._bytes = 0
+        self._host, self._bytes = host, 0
 
     def __len__(self) -> int:
         return len(self._loads)
@@ -40,7 +41,7 @@ class PageLoads:
 
     def refuse(self, url: str, why: str) -> None:
         if len(self._refused) < MAX_REFUSALS_LISTED:
-            self._refused[_missed(url, Miss(why))] = None
+            self._refused[self._missed(url, Miss(why), is_data=why == "cors")] = None
 
     async def wait(self) -> None:
         await asyncio.gather(*self._loads.values())
@@ -51,17 +52,19 @@ class PageLoads:
         return tuple(LoadedResource(listed_url(w.url), w.request, each.status, each.source) for w, each in got)
 
     @property
-    def lacking(self) -> list[MissedResource]:
-        """The scripts, styles and data that the page did not get. An error status is passed on, and listed too."""
-        return [
-            _missed(wanted.url, each if isinstance(each, Miss) else Miss(f"http_{each.status}"))
+    def missed(self) -> tuple[MissedResource, ...]:
+        """What the page did not get. An error status is passed on, and listed too."""
+        lacking = (
+            self._missed(
+                wanted.url, each if isinstance(each, Miss) else Miss(f"http_{each.status}"), wanted.kind == "data"
+            )
             for wanted, each in self._ended()
             if isinstance(each, Miss) or each.status >= 400
-        ]
+        )
+        return (*lacking, *self._refused)
 
-    @property
-    def missed(self) -> tuple[MissedResource, ...]:
-        return (*self.lacking, *self._refused)
+    def _missed(self, url: str, miss: Miss, is_data: bool) -> MissedResource:
+        return MissedResource(listed_url(url), *miss, may_hold_content(url, miss.why, is_data, self._host))
 
     def _ended(self) -> list[tuple[Wanted, Got | Miss]]:
         return [(wanted, task.result()) for wanted, task in self._loads.items() if task.done() and not task.cancelled()]
@@ -71,10 +74,6 @@ class PageLoads:
             got = await self._load(wanted) if self._bytes <= MAX_MEGABYTES * 2**20 else Miss("too_large", failed=True)
         self._bytes += len(got.body) if isinstance(got, Got) else 0
         return got
-
-
-def _missed(url: str, miss: Miss) -> MissedResource:
-    return MissedResource(listed_url(url), *miss)
 
 
 def listed_url(url: str) -> str:

@@ -87,6 +87,8 @@ def wanted_by(request: Mapping[str, Any], type: str, page: Order, settings: Craw
         return Miss("prefetch")
     if given.get("accept") == "text/event-stream":
         return Miss("event_stream")
+    if type == "Other" and given.get("accept", "").startswith("image/"):  # The page's icon.
+        return Miss("image")
     if given.get("origin") == origin_of(url):  # A module sends it and a classic script does not, for the same response.
         del given["origin"]
     headers = tuple(sorted((name.title(), value) for name, value in given.items() if not name.startswith(_NOT_SENT)))

@@ -4,6 +4,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
@@ -62,38 +63,49 @@ class QueueLoader:
     cache: ResourceCache
 
     async def __call__(self, wanted: Wanted) -> Got | Miss:
-        order = self._order(wanted)
+        page = self.page.order
+        # A page that is fetched again gets new data. A repeating seed has no passes, so it gets new code too.
+        refetch = page.repeat.round > 0 if page.repeat else page.refetch and wanted.kind == "data"
+        order = self._order(wanted, refetch)
         key = self.crawl.id, self.crawl.revision, order.request_digest
-        if not order.refetch and (got := self.cache.get(key)) and (isinstance(got, Got) or not self.page.order.refetch):
+        if not refetch and self._will_do(got := self.cache.get(key)):
             return got
-        answer = await self.ask(order)
-        if (got := await self._got(answer)) is None:  # A crawl that never ends can be pruned meanwhile.
-            answer = await self.ask(replace(order, id=derive_id(order.id, "expired"), refetch=True))
-            got = await self._got(answer) or Miss("expired", failed=True)
+        got = await self._got(answer := await self.ask(order))
+        if answer.reason == "already_seen" and not self._will_do(got):
+            got = await self._got(answer := await self.ask(self._order(wanted, refetch=True)))
+        got = got or Miss("expired", failed=True)
         if not answer.private:
             self.cache.put(key, got)
         return got
 
+    def _will_do(self, earlier: Got | Miss | None) -> TypeGuard[Got | Miss]:
+        """Whether what another page has got serves this one. A page that is fetched again inherits no failure."""
+        is_whole = isinstance(earlier, Got) and earlier.status < 400
+        return is_whole or (earlier is not None and not self.page.order.refetch)
+
     async def _got(self, answer: ResourceAnswer) -> Got | Miss | None:
+        """Returns None if the response has expired, as when a crawl that never ends is pruned."""
         if answer.source is None:
             return Miss(answer.reason, answer.failed)
         stored = await self.read(answer.source)
         return stored and got_from(*stored, answer.source, self.crawl.settings)
 
-    def _order(self, wanted: Wanted) -> Order:
+    def _order(self, wanted: Wanted, refetch: bool) -> Order:
         page, exchange, host, job = self.page.order, self.page.exchange, host_of(wanted.url), job_id(self.page)
         assert exchange
         is_own = host == page.host
-        digest = derive_id(self.page.turn.pass_number, is_own, wanted.request, wanted.headers)
-        # A page that is fetched again gets new data. A repeating seed has no passes, so it gets new code too.
-        refetch = page.repeat.round > 0 if page.repeat else page.refetch and wanted.kind == "data"
+        cookies = update_jar(page.cookies, exchange.values("set-cookie"), page.url, exchange.ended) if is_own else ()
+        # Data may depend on what the page's own response has set, whether or not the server says so.
+        deciding = [(each.name, each.value) for each in cookies if wanted.kind == "data"]
+        digest = derive_id(self.page.turn.pass_number, is_own, wanted.request, wanted.headers, deciding)
+        ask = derive_id(job, digest, refetch)
         return replace(
-            page.child(derive_id(job, digest), wanted.url, host, Role.ASSET, MAX_PRIORITY, page.depth),
+            page.child(ask, wanted.url, host, Role.ASSET, MAX_PRIORITY, page.depth),
             lineage=Lineage(page.lineage.seed),
             revision=self.crawl.revision,
             purpose=Purpose.RESOURCE,
-            cookies=update_jar(page.cookies, exchange.values("set-cookie"), page.url, exchange.ended) if is_own else (),
+            cookies=cookies,
             refetch=refetch,
             post=wanted.post,
-            resource=Resource(wanted.kind, digest, job, page.host, wanted.headers),
+            resource=Resource(wanted.kind, digest, job, page.host, ask, wanted.headers),
         )

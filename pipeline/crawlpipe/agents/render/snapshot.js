@@ -1,5 +1,6 @@
 // Returns the page's markup as it now stands, with open shadow roots in place and no `noscript`. Null if the page is gone.
-(url, maxLength) => {
+// Given a selector, it returns only whether that has a match there.
+(url, maxLength, selector) => {
   const withoutFragment = (text) => text.split("#")[0];
   if (!location.protocol.startsWith("http")) return null;
 
@@ -18,6 +19,7 @@
   const hasShadows = [...page.querySelectorAll("*")].some((element) => element.shadowRoot);
   const root = hasShadows ? flatten(page) : inert.importNode(page, true);
   for (const element of root.querySelectorAll("noscript")) element.remove();
+  if (selector) return root.querySelector(selector) !== null;
 
   // docsify names a section by `?id=`, which would make a page of every heading.
   for (const link of globalThis.$docsify ? root.querySelectorAll("a[href*='?id=']") : []) {

@@ -26,6 +26,7 @@ SPAN = 500  # Timers that lie this close together run with no look at the networ
 MAX_OPEN_ENDED_SECONDS = 3.0  # Since the last load. A worker may never answer, and a response may never be read.
 POLL_SECONDS = 0.05
 
+_NO_PAGE = "Its scripts left no page to read."
 _IDLE, _CLOCK, _SNAPSHOT = (
     files(__package__).joinpath(f"{name}.js").read_text() for name in ("page_idle", "page_clock", "snapshot")
 )
@@ -40,7 +41,7 @@ class Tab:
 
     async def run(self, url: str, began: float, settings: CrawlSettings) -> str:
         """Returns the page's markup, cut to a little over `fetch.max_bytes`. It has no time limit of its own."""
-        clock = _call(_CLOCK, round(began * 1000), int(derive_id(url)[:7], 16) + 1)
+        clock = _call(_CLOCK, round(began * 1000), _seed(url), _seed(url, began))  # Ids are new on each visit.
         await self._send("Network.enable", maxTotalBufferSize=0)
         for domain in ("Fetch", "Page"):
             await self._send(f"{domain}.enable")
@@ -52,7 +53,7 @@ class Tab:
             await self._wait_for(selector, settings.render.timeout * 1000)
         markup = await self._evaluate(_call(_SNAPSHOT, url, settings.fetch.max_bytes + 1))
         if not isinstance(markup, str):
-            raise RenderFailed("Its scripts left no page to read.")
+            raise RenderFailed(_NO_PAGE)
         return markup
 
     async def _run_timers(self) -> None:
@@ -61,7 +62,7 @@ class Tab:
             pass
 
     async def _wait_for(self, selector: str, horizon: float) -> None:
-        while not await self._evaluate(_call("(selector) => !!document.querySelector(selector)", selector)):
+        while not await self._evaluate(_call(_SNAPSHOT, "", 0, selector)):
             self.awaits = selector
             if not await self._advance(horizon):
                 await asyncio.sleep(POLL_SECONDS)
@@ -106,7 +107,11 @@ class Tab:
         try:
             return await self._session.send(method, parameters)
         except Exception as error:
-            raise Crashed from error
+            raise (RenderFailed(_NO_PAGE) if self._requests.has_left else Crashed()) from error
+
+
+def _seed(*parts: object) -> int:
+    return int(derive_id(*parts)[:7], 16) + 1
 
 
 def _call(function: str, *arguments: object) -> str:

@@ -100,7 +100,7 @@ async def _fill_in(reader: LogReader, bare: Try, result: ResultHead, since: floa
     if (response := response_head(record) if record else None) is None:
         return filled, None
     if response.rendered:
-        ended, loaded = response.at - response.clock_offset, [each.url for each in response.rendered.loaded]
+        ended, loaded = response.at - response.clock_offset, response.rendered.whole_urls
         return replace(filled, at=rfc3339(ended), elapsed_seconds=None, loaded=loaded), ended
     began = response.exchange.began if response.exchange else response.at - response.clock_offset
     waited = None if since is None else round(max(0.0, began - since), 3)

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import shutil
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -229,6 +230,6 @@ PATH_RULES: dict[str, Callable[[str, Path], str]] = {
     "processors": _processor,
     "kafka.sasl.token": _token_function,
     "network.ca_file": existing_file,
-    "render.browser": existing_file,
+    "render.browser": lambda text, folder: existing_file((os.sep not in text and shutil.which(text)) or text, folder),
     **dict.fromkeys(("kafka.tls.ca_file", "kafka.tls.cert_file", "kafka.tls.key_file"), existing_file),
 }

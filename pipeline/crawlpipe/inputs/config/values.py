@@ -28,6 +28,7 @@ DURATIONS = (
     "classify.timeout",
     "fetch.timeout",
     "refresh.every",
+    "render.timeout",
     "hosts[HOST].delay",
 )
 SIZES = ("fetch.max_bytes", "kafka.max_message_bytes", "network.max_bytes_in_flight")

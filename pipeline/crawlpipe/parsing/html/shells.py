@@ -2,6 +2,7 @@
 
 import math
 import re
+from typing import NamedTuple
 
 from turbohtml import Node
 
@@ -18,7 +19,14 @@ _EMPTY_MOUNT = re.compile(
     r"""<(?:div id=["']?(?:root|app|__next|__nuxt|___gatsby|svelte|q-app)(?=["'\s>])|app-root)[^<>]{0,200}+>\s*+</"""
 )
 _UNSEEN = "head,script,style,noscript,template,svg"
+_AROUND_CONTENT = "nav,header,footer,aside"
 _CODE = "script:not([type]),script[type=''],script[type=module i],script[type*=script i],script[type*=babel i]"
+
+
+class PageSize(NamedTuple):
+    text: float  # Characters that a reader would see, spaces aside.
+    content: float  # Those outside its menus.
+    has_links: bool
 
 
 def looks_like_shell(markup: str, page_links: int) -> bool:
@@ -31,9 +39,12 @@ def looks_like_shell(markup: str, page_links: int) -> bool:
     return _text_length(tree) < (MAX_TEXT_AROUND_MOUNT if has_mount else MAX_TEXT)
 
 
-def text_length(markup: str) -> float:
-    """Returns how many characters a reader would see, spaces aside. A page too large for a tree has plenty."""
-    return math.inf if len(markup) > MAX_MEASURED_LENGTH or (tree := build_tree(markup)) is None else _text_length(tree)
+def measure_page(markup: str) -> PageSize:
+    """A page that is too large for a tree has plenty of everything."""
+    if len(markup) > MAX_MEASURED_LENGTH or (tree := build_tree(markup)) is None:
+        return PageSize(math.inf, math.inf, True)
+    has_links = bool(tree.select("a[href]"))
+    return PageSize(_text_length(tree), _text_length(tree.remove(_AROUND_CONTENT)), has_links)
 
 
 def _text_length(tree: Node) -> int:
