@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from benchmarks.crawlers import RIVALS
 from benchmarks.deployment import Deployment
 from benchmarks.manuals import NETWORK, Site, free_port, running_nginx
@@ -69,7 +71,8 @@ def render_memory(site: Site, folder: Path, rounds: int) -> Iterator[str]:
                     samples.append(megabytes(pid))
                     time.sleep(SAMPLE_SECONDS)
                 crawling.result()
-            yield f"to {end:,} renders: {spread(samples, 0)} MB"
+            alone = psutil.Process(pid).memory_full_info().pss / 1e6
+            yield f"to {end:,} renders: {spread(samples, 0)} MB; the worker alone then has {alone:.0f} MB"
 
 
 @contextmanager
