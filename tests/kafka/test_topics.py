@@ -155,7 +155,7 @@ def test_apply_says_when_messages_are_smaller_than_declared(broker, prefix, tmp_
     (tmp_path / "crawl.yaml").write_text("kafka: {max_message_bytes: 2MB, partitions: 1}")
     printed = Installation(tmp_path, broker, prefix).run("topics", "apply", "--config", "crawl.yaml").stdout
     assert "A message holds 2,000,000 bytes, not 16,777,216: a larger body is truncated." in printed
-    assert f"Created {prefix}document-state." in printed and "All 19 topics are as declared." in printed
+    assert f"Created {prefix}document-state." in printed and "All 20 topics are as declared." in printed
 
 
 def test_check_passes_without_a_features_topics_and_verifies_those_that_exist(installation, broker, prefix):

@@ -1,6 +1,7 @@
 """A real browser, with a dict in place of the queue."""
 
 import asyncio
+import contextlib
 import json
 import time
 import uuid
@@ -72,7 +73,14 @@ async def run():
 
 
 def chromium_processes():
-    return [each for each in psutil.Process().children(recursive=True) if "--remote-debugging-pipe" in each.cmdline()]
+    """The main process of each browser that this one has started."""
+    found = []
+    for each in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            words = each.cmdline()
+            if "--remote-debugging-pipe" in words and not any(word.startswith("--type=") for word in words):
+                found.append(each)
+    return found
 
 
 LATE_WAYS = {
@@ -132,12 +140,12 @@ async def test_wait_for_runs_later_timers_and_fails_a_page_with_no_match(run):
     assert (await run(late, "render.wait_for=h1")).text == "late"
     hidden = "document.body.attachShadow({mode: 'open'}).innerHTML = '<h1>deep</h1>'"
     assert (await run(hidden, "render.wait_for=body h1")).text == "deep"
-    failed = await run("", "render.wait_for=h1", "render.timeout=2")
-    assert failed.failure == "Nothing matched render.wait_for, h1, at render.timeout, 2 s."
+    failed = await run("", "render.wait_for=h1", "render.timeout=4")
+    assert failed.failure == "Nothing matched render.wait_for, h1, at render.timeout, 4 s."
 
 
 async def test_waits_for_the_queue_do_not_count_as_time_in_the_browser(run):
-    page = await run("load()", "render.timeout=3", wait=3.2)
+    page = await run("load()", "render.timeout=5", wait=5.2)
     assert (page.text, page.failure) == ("done", None)
 
 
@@ -278,7 +286,8 @@ async def test_a_browser_that_is_killed_or_spent_is_replaced(run, monkeypatch):
     rendering = asyncio.ensure_future(page)
     while not page.asked:
         await asyncio.sleep(0.01)
-    for process in chromium_processes():
+    assert (running := chromium_processes())
+    for process in running:
         process.kill()
     assert ((await rendering).text, len(page.asked)) == ("done", 1)
 
