@@ -286,7 +286,8 @@ async def test_a_browser_that_is_killed_or_spent_is_replaced(run, monkeypatch):
     rendering = asyncio.ensure_future(page)
     while not page.asked:
         await asyncio.sleep(0.01)
-    assert (running := chromium_processes())
+    running = chromium_processes()
+    assert running
     for process in running:
         process.kill()
     assert ((await rendering).text, len(page.asked)) == ("done", 1)
