@@ -1,13 +1,11 @@
 """A worker's memory while one crawl's documents grow from 10,000 to 100,000, and through a refresh of them all."""
 
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.deployment import Deployment
 from benchmarks.manuals import MANUALS, NETWORK, Site, free_port, running_nginx
-from benchmarks.meters import megabytes, read
+from benchmarks.meters import megabytes_during, read
 from crawlpipe.agents.passes import begin_next_pass
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.pipeline import Pipeline
@@ -60,13 +58,8 @@ def _measure(deployment: Deployment, pid: int, pages: int, number: int) -> str:
             figures.update(pipeline.progress.documents[NAME].figures)
         return bool(ended)
 
-    before, samples = read(pid), []
-    with ThreadPoolExecutor(1) as thread:
-        waiting = thread.submit(deployment.wait_until, has_finished, 1.0)
-        while not waiting.done():
-            samples.append(megabytes(pid))
-            time.sleep(SAMPLE_SECONDS)
-        waiting.result()
+    before = read(pid)
+    samples = megabytes_during(lambda: deployment.wait_until(has_finished, 1.0), pid, SAMPLE_SECONDS)
     median, after = sorted(samples)[len(samples) // 2], read(pid)
     took = f"{after.time - before.time:.0f} s, and {after.cpu - before.cpu:.0f} s of CPU"
     return f"peak {max(samples):.0f} MB, median {median:.0f} MB; {took}; documents {figures}"

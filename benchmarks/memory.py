@@ -3,9 +3,7 @@
 import gzip
 import random
 import shutil
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Network
 from itertools import islice
 from pathlib import Path
@@ -14,7 +12,7 @@ import trustme
 
 from benchmarks.deployment import Deployment
 from benchmarks.manuals import MANUALS, Site, free_port, running_nginx
-from benchmarks.meters import megabytes, read
+from benchmarks.meters import megabytes, megabytes_during, read
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.seeds import Seed
@@ -73,16 +71,12 @@ def _write_certificates(folder: Path, addresses: list[str]) -> None:
 
 
 def _measure(urls: list[str], folder: Path) -> str:
-    with LocalBroker(folder / "pipeline") as broker, ThreadPoolExecutor(1) as thread:
+    with LocalBroker(folder / "pipeline") as broker:
         deployment = Deployment(broker, folder / "pipeline")
         with deployment.worker("--allow-network", NETWORK, "--set", f"network.ca_file={folder / 'ca.pem'}") as worker:
             deployment.wait_until_current()
             before, samples = read(worker.pid), [megabytes(worker.pid)]
-            crawling = thread.submit(_crawl, deployment, urls)
-            while not crawling.done():
-                samples.append(megabytes(worker.pid))
-                time.sleep(SAMPLE_SECONDS)
-            crawling.result()
+            samples += megabytes_during(lambda: _crawl(deployment, urls), worker.pid, SAMPLE_SECONDS)
             after = read(worker.pid)
     return (
         f"peak {max(samples):.0f} MB, against a target of {TARGET_MEGABYTES}; {samples[0]:.0f} MB before and "

@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,17 @@ def megabytes(pid: int) -> float:
         with contextlib.suppress(psutil.NoSuchProcess):
             total += process.memory_full_info().pss
     return total / 1e6
+
+
+def megabytes_during(work: Callable[[], object], pid: int, pause: float) -> list[float]:
+    """Does the work, and returns the samples of a process's `megabytes` that were taken meanwhile."""
+    with ThreadPoolExecutor(1) as thread:
+        working, samples = thread.submit(work), []
+        while not working.done():
+            samples.append(megabytes(pid))
+            time.sleep(pause)
+        working.result()
+    return samples
 
 
 def wait_for(condition: Callable[[], object], process: subprocess.Popen[str], pause: float = 0.002) -> None:

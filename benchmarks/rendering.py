@@ -3,11 +3,10 @@
 import json
 import os
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -15,7 +14,7 @@ import psutil
 from benchmarks.crawlers import RIVALS
 from benchmarks.deployment import Deployment
 from benchmarks.manuals import NETWORK, Site, free_port, running_nginx
-from benchmarks.meters import megabytes, read, started, wait_for
+from benchmarks.meters import megabytes_during, read, started, wait_for
 from benchmarks.speed import spread
 from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.render.browser import TABS_PER_CORE
@@ -65,12 +64,8 @@ def render_memory(site: Site, folder: Path, rounds: int) -> Iterator[str]:
     """PSS of one worker with its browser, on the way to each count of renders. One round."""
     with _docsify(folder, MEMORY_STEPS[-1]) as (_, urls), _worker(folder / "pipeline") as (deployment, pid):
         for end in MEMORY_STEPS:
-            with ThreadPoolExecutor(1) as thread:
-                crawling, samples = thread.submit(_crawl, deployment, urls[end - MEMORY_STEPS.step : end], end), []
-                while not crawling.done():
-                    samples.append(megabytes(pid))
-                    time.sleep(SAMPLE_SECONDS)
-                crawling.result()
+            crawl = partial(_crawl, deployment, urls[end - MEMORY_STEPS.step : end], end)
+            samples = megabytes_during(crawl, pid, SAMPLE_SECONDS)
             alone = psutil.Process(pid).memory_full_info().pss / 1e6
             yield f"to {end:,} renders: {spread(samples, 0)} MB; the worker alone then has {alone:.0f} MB"
 

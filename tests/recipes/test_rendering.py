@@ -59,6 +59,8 @@ def test_apps_are_crawled_whole_and_politely_and_replay_with_their_servers_stopp
     (status,) = installation.json("status", "apps")["crawls"]
     assert (status["totals"]["successful"], status["totals"]["failure"]) == ({"http_200": len(crawled)}, {})
     assert status["partly_rendered"] == len(apps[2].texts) - 1  # All but the catalog ask for the stock.
+    hint = installation.run("status", "apps").stdout.split("`")[1].split()
+    assert installation.run(*hint[1:]).stdout.count("/private/stock.json") == status["partly_rendered"]
 
     for site in sites:
         assert min(gaps(site.requests)) >= DELAY and not any("private" in path or "png" in path for path in site.paths)

@@ -61,8 +61,9 @@ async def require_browser(path: str | None) -> None:
 @asynccontextmanager
 async def running_chromium(path: str | None) -> AsyncIterator[Chromium]:
     """Raises NoBrowser. Playwright's driver and the browser are on pipes, so both end when this process does."""
+    path = path or find_browser()
     if not (find_spec("playwright") and find_spec("psutil")):
-        also = "" if path or find_browser() else f", and then {_INSTALL}"
+        also = "" if path else f", and then {_INSTALL}"
         raise NoBrowser(f"render.mode needs Playwright: install crawlpipe[render]{also}.")
     import psutil
     from playwright.async_api import Error, async_playwright
@@ -70,7 +71,7 @@ async def running_chromium(path: str | None) -> AsyncIterator[Chromium]:
     async with async_playwright() as playwright:
         try:
             browser = await playwright.chromium.launch(
-                executable_path=path or find_browser(),
+                executable_path=path,
                 args=[*SEAL, *_OPTIONS],
                 ignore_default_args=["--disable-popup-blocking"],
                 chromium_sandbox=os.geteuid() != 0,  # Chromium has none for root.
@@ -80,7 +81,7 @@ async def running_chromium(path: str | None) -> AsyncIterator[Chromium]:
             chromium = Chromium(browser, await browser.new_browser_cdp_session())
             process = psutil.Process(*await chromium.process_ids("browser"))
         except (Error, psutil.Error) as error:
-            raise NoBrowser(_why_not_started(str(error), path or find_browser())) from None
+            raise NoBrowser(_why_not_started(str(error), path)) from None
         try:
             yield chromium
         finally:

@@ -4,11 +4,13 @@ import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeGuard
 
 from msgspec.structs import replace
 
 from crawlpipe.agents.render.requests import Got, Miss, Wanted, got_from
+from crawlpipe.model.cookies import Cookie
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Lineage, Order, Purpose, Role, derive_id
@@ -90,11 +92,17 @@ class QueueLoader:
         stored = await self.read(answer.source)
         return stored and got_from(*stored, answer.source, self.crawl.settings)
 
-    def _order(self, wanted: Wanted, refetch: bool) -> Order:
-        page, exchange, host, job = self.page.order, self.page.exchange, host_of(wanted.url), job_id(self.page)
+    @cached_property
+    def _cookies(self) -> tuple[Cookie, ...]:
+        """Those of the page's series, with what its own response has set."""
+        page, exchange = self.page.order, self.page.exchange
         assert exchange
+        return update_jar(page.cookies, exchange.values("set-cookie"), page.url, exchange.ended)
+
+    def _order(self, wanted: Wanted, refetch: bool) -> Order:
+        page, host, job = self.page.order, host_of(wanted.url), job_id(self.page)
         is_own = host == page.host
-        cookies = update_jar(page.cookies, exchange.values("set-cookie"), page.url, exchange.ended) if is_own else ()
+        cookies = self._cookies if is_own else ()
         # Data may depend on what the page's own response has set, whether or not the server says so.
         deciding = [(each.name, each.value) for each in cookies if wanted.kind == "data"]
         digest = derive_id(self.page.turn.pass_number, is_own, wanted.request, wanted.headers, deciding)
