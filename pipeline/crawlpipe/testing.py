@@ -96,6 +96,9 @@ class _FakeServer:
         self.request_headers, now = dict(request.headers), time.time()
         return Exchange(request.url, now, now, status=self._status, headers=self._headers), self._body
 
+    def connecting(self) -> None:
+        """Nobody asks for its status."""
+
     def sending(self) -> None:
         """Any request may go."""
 

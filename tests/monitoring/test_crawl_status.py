@@ -5,7 +5,7 @@ import pytest
 from crawlpipe.cli.status_text import overview_lines
 from crawlpipe.model.crawl_summary import summarize
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.progress import CrawlCounts, HostBacklog
+from crawlpipe.model.progress import CrawlCounts
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_status import UNTIL_CLEARED

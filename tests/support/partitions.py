@@ -22,6 +22,7 @@ class HeldResponses(list):
     """Stands in for the response batcher, so that a test decides when responses reach `fetched`, if ever."""
 
     full = False
+    write_seconds = stalled_seconds = 0.0
 
     def __init__(self):
         super().__init__()

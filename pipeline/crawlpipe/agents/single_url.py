@@ -148,6 +148,9 @@ class _Slot(NamedTuple):
     frontier: Frontier
     turn: Turn
 
+    def connecting(self) -> None:
+        """Nobody asks for its status."""
+
     def sending(self) -> None:
         self.frontier.request_began(self.turn.dispatch_id, self.visit.clock.now())
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+import os
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -15,20 +16,21 @@ from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
 from crawlpipe.history.log.live_results import open_live_results
-from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.seeds import Seed, check_crawl_name
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
+from crawlpipe.runtime.control.shared_workers import has_lasting_workers
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.local.processor_code import code_of_function
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.runtime.worker import check_settings, local_worker
-from crawlpipe.topology import CORE_STAGES, STAGES
+from crawlpipe.topology import STAGES
 
 POLL_SECONDS = 0.1
 
-Deliver = Callable[[CrawlRun, BackgroundRun], Awaitable[None]]  # Runs a started crawl, and passes on what it gives.
+# Runs a started crawl, and passes on what it gives.
+Deliver = Callable[[CrawlRun, BackgroundRun], Coroutine[Any, Any, None]]
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +55,15 @@ def prepare_job(
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
     workers = 0 if processors else None
     job = CrawlJob(name or spool.name, spool, changes, workers=workers, functions=code, processors=processors)
+    job = replace(job, function_ids=[_identity(each) for each in functions])
     if not (spool.count or name):
         raise UsageError("Give a seed, or the name of a crawl to go on with.")
     return target, job
+
+
+def _identity(function: Any) -> str:
+    """Names the very object, since two of one name may use other variables. A bound method is new each time."""
+    return f"{os.getpid()} {id(getattr(function, '__self__', None))} {id(getattr(function, '__func__', function))}"
 
 
 def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
@@ -72,7 +80,7 @@ def run_job(target: ClusterTarget, job: CrawlJob, deliver: Deliver, background: 
 
 
 async def _crawl(services: Services, job: CrawlJob, deliver: Deliver, background: BackgroundRun) -> None:
-    if (processors := job.processors) and not services.broker and await live_workers(services.cluster, CORE_STAGES):
+    if (processors := job.processors) and await has_lasting_workers(services):
         raise CrawlpipeError(
             "Other workers are running here, and cannot call this program's functions: "
             "name the processors in those workers' config, or use another data folder or prefix."
@@ -80,12 +88,13 @@ async def _crawl(services: Services, job: CrawlJob, deliver: Deliver, background
     async with start_crawl(services, job, log.warning) as running:
         if running.old_output:
             log.warning("\n".join([*running.old_output.lines(), "Or pass fresh=True, which fetches them again."]))
-        if processors:
+        delivering = running.tasks.spawn(deliver(running, background))
+        ends = [delivering, running.tasks.spawn(running.worker_wanted.wait())]
+        await running.tasks.watch(asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED))
+        if not delivering.done():
             services.fit_to_disk(1)
             async with local_worker(services, STAGES, processors) as tasks:
-                await tasks.watch(running.tasks.watch(deliver(running, background)))
-        else:
-            await running.tasks.watch(deliver(running, background))
+                await tasks.watch(running.tasks.watch(delivering))
 
 
 async def _deliver_pages(running: CrawlRun, background: BackgroundRun) -> None:

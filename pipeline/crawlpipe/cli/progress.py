@@ -9,19 +9,17 @@ import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 from crawlpipe.cli.failure_causes import report_retry_causes
-from crawlpipe.cli.status_text import current_wait, group_rows, headline
+from crawlpipe.cli.status_text import current_wait, group_rows, headline, progress_line
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.kafka.errors import BrokerUnreachable
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup, cancel_tasks
 from crawlpipe.model.display_text import escape_controls
-from crawlpipe.model.features import features_of
-from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status, without_stage
-from crawlpipe.monitoring.crawl_waits import has_worker
+from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status
+from crawlpipe.monitoring.status_watch import StatusWatch
 from crawlpipe.runtime.logs import log_format, tell_user
 
 if TYPE_CHECKING:
@@ -30,8 +28,6 @@ if TYPE_CHECKING:
 
 FRAME_SECONDS = 0.25
 LINE_SECONDS = 5.0
-STAGES_SECONDS = 2.0
-STAGE_START_SECONDS = 8.0  # Until then, a new worker may still be joining.
 
 _COLOURS = {"successful": "green", "failure": "red", "disregard": "blue"}
 
@@ -84,9 +80,9 @@ class _ReadProgress:
 
 async def with_progress(pipeline: Pipeline, tasks: TaskGroup, name: str, work: Awaitable[None]) -> CrawlStatus:
     """Shows a crawl's progress until `work` ends, and returns its status then. The tables must be followed."""
-    watch = _StatusWatch(pipeline, name)
+    watch = StatusWatch(pipeline, name)
     display = _draw_status(watch) if _can_draw() else _print_status(watch)
-    running = [tasks.spawn(each) for each in (display, report_retry_causes(pipeline, name), watch.follow_stages())]
+    running = [tasks.spawn(each) for each in (display, report_retry_causes(pipeline, name), watch.follow_agents())]
     try:
         await tasks.watch(work)
     finally:
@@ -94,33 +90,13 @@ async def with_progress(pipeline: Pipeline, tasks: TaskGroup, name: str, work: A
     return crawl_status(pipeline, pipeline.crawls.named(name), time.time())
 
 
-class _StatusWatch:
-    def __init__(self, pipeline: Pipeline, name: str) -> None:
-        self._pipeline, self._name = pipeline, name
-        self._unserved: list[str] = []  # The crawl's features whose stages have no worker.
-
-    def status(self) -> CrawlStatus:
-        status = crawl_status(self._pipeline, self._pipeline.crawls.named(self._name), time.time())
-        return without_stage(status, next(iter(self._unserved), None))
-
-    async def follow_stages(self) -> NoReturn:
-        await asyncio.sleep(STAGE_START_SECONDS)
-        while True:
-            await asyncio.sleep(STAGES_SECONDS)
-            features = features_of(self._pipeline.crawls.named(self._name).settings)
-            with suppress(BrokerUnreachable):  # The work itself waits for the brokers.
-                self._unserved = [each for each in features if not await has_worker(self._pipeline.cluster, each)]
-
-
-async def _print_status(watch: _StatusWatch) -> NoReturn:
+async def _print_status(watch: StatusWatch) -> NoReturn:
     while True:
         await asyncio.sleep(LINE_SECONDS)
-        status = watch.status()
-        groups = "".join(f", {group} {count:,}" for group, count, _ in group_rows(status) if count)
-        tell_user(f"{headline(status)}{groups}; waiting for {current_wait(status)}")
+        tell_user(progress_line(watch.status()))
 
 
-async def _draw_status(watch: _StatusWatch) -> NoReturn:
+async def _draw_status(watch: StatusWatch) -> NoReturn:
     with _live_display(auto_refresh=False) as display:
         while True:
             display.update(_frame(watch.status()), refresh=True)
@@ -140,5 +116,5 @@ def _frame(status: CrawlStatus) -> RenderableType:
         groups.add_row(Text(f"  {group}", colour), Text(f"{count:,}"), Text(escape_controls(reasons), "dim"))
     bar = Table.grid()
     bar.add_row(ProgressBar(status.done + status.open or None, status.done, width=60, complete_style="green"))
-    waiting = Text(escape_controls(f"Waiting for {current_wait(status)}"), "dim", no_wrap=True, overflow="ellipsis")
+    waiting = Text(escape_controls(f"Waiting for {current_wait(status)}"), "dim")
     return Group(Text(escape_controls(headline(status)), "bold"), bar, groups, waiting)

@@ -60,7 +60,7 @@ class OrderRunner:
             running = not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
-                await self.setup.pause_all_but(name)
+                await self.setup.pause_all_but([name])
                 self.setup.announce(tasks)
                 services.start_workers(count)
                 services.share_broker()

@@ -1,5 +1,7 @@
 """Formats the status of crawls, workers and hosts as lines of text."""
 
+import heapq
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
@@ -13,12 +15,15 @@ from crawlpipe.model.seeds import Seed
 from crawlpipe.model.seen_keys import SAME_SESSION
 from crawlpipe.model.settings import ScopeMode
 from crawlpipe.model.urls import normalize
-from crawlpipe.monitoring.crawl_status import DELAY_SOURCES, CrawlStatus
+from crawlpipe.monitoring.causes import whole_seconds
+from crawlpipe.monitoring.crawl_status import CrawlStatus, SlowHost
 from crawlpipe.monitoring.disk_usage import DiskUsage
+from crawlpipe.monitoring.host_causes import DELAY_SOURCES
 from crawlpipe.monitoring.host_status import HostStatus
 from crawlpipe.monitoring.overview import Overview
 
 MAX_REASONS = 6
+MAX_CRAWLS = 10  # Of more than these, only as many running ones are shown.
 MAX_FOLDERS = 3
 MAX_SEEDS_DESCRIBED = 1000
 MIN_SHELL_SHARE = 0.2  # Of the successful pages. Any large site has a few.
@@ -70,8 +75,24 @@ def current_wait(status: CrawlStatus) -> str:
     if status.waiting_for:
         return status.waiting_for
     if status.hosts:
-        return f"{status.hosts[0].host}: {status.hosts[0].why}"
+        return f"{status.hosts[0].host}: {status.hosts[0].why}{_response_time(status.hosts[0])}"
     return "the last results" if status.done else "a worker to take the seeds"
+
+
+def progress_line(status: CrawlStatus) -> str:
+    groups = "".join(f", {group} {count:,}" for group, count, _ in group_rows(status) if count)
+    return f"{headline(status)}{groups}; waiting for {current_wait(status)}"
+
+
+def _response_time(host: SlowHost) -> str:
+    return "" if host.response_seconds is None else f"; {format_duration(max(0.01, host.response_seconds))} a response"
+
+
+def _host_line(host: SlowHost, status: CrawlStatus) -> str:
+    is_said = host.cause == "paused" or (status.waiting_for and host.cause == "pipeline")
+    left = f", {whole_seconds(host.seconds_left)} left" if host.seconds_left else ""
+    why = "" if is_said else f", waiting for {host.why}"
+    return f"  {host.host}: {host.open:,} queued{left}{why}{_response_time(host)}"
 
 
 def status_lines(status: CrawlStatus) -> Iterator[str]:
@@ -93,9 +114,9 @@ def status_lines(status: CrawlStatus) -> Iterator[str]:
         yield f"  {plural(status.partly_rendered, 'rendered page')} did not get a script or some data. {remedy}"
     if status.waiting_for:
         yield f"  It waits for {status.waiting_for}."
-    for host in status.hosts:
-        why = "" if status.state == "paused" or status.waiting_for else f", waiting for {host.why}"
-        yield f"  {host.host}: {host.open:,} queued{why}"
+    yield from (_host_line(host, status) for host in status.hosts)
+    if status.hosts and (rest := status.open - sum(host.open for host in status.hosts)) > 0:
+        yield f"  {rest:,} more are queued on other hosts."
     yield from _refresh_lines(status)
 
 
@@ -111,9 +132,7 @@ def _refresh_lines(status: CrawlStatus) -> Iterator[str]:
 
 
 def overview_lines(overview: Overview) -> Iterator[str]:
-    for crawl in overview.crawls:
-        yield from [*status_lines(crawl), ""]
-    yield from [] if overview.crawls else ["There are no crawls.", ""]
+    yield from _crawl_lines(overview.crawls) if overview.crawls else ["There are no crawls.", ""]
     names = ", ".join(worker.name for worker in overview.workers)
     none = "No workers are running: `crawlpipe crawl`, `up` or `worker` starts one."
     yield f"{plural(len(overview.workers), 'worker')}: {names}" if names else none
@@ -121,6 +140,20 @@ def overview_lines(overview: Overview) -> Iterator[str]:
         unowned = f"  no owner for partitions {', '.join(map(str, agent.unowned))}" if agent.unowned and names else ""
         yield f"  {agent.stage:<10}{plural(agent.workers, 'worker'):<12}lag {agent.lag:,} on {agent.topic}{unowned}"
     yield _disk_line(overview.disk)
+
+
+def _crawl_lines(crawls: list[CrawlStatus]) -> Iterator[str]:
+    running = (each for each in crawls if _kind(each) == "running")
+    shown = crawls if len(crawls) <= MAX_CRAWLS else heapq.nlargest(MAX_CRAWLS, running, key=lambda each: each.open)
+    for crawl in shown:
+        yield from [*status_lines(crawl), ""]
+    if rest := Counter(map(_kind, crawls)) - Counter(map(_kind, shown)):
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in rest.most_common())
+        yield from [f"Crawls not shown: {counts}. `crawlpipe list` has them all, and `status NAME` any one.", ""]
+
+
+def _kind(status: CrawlStatus) -> str:
+    return "without pages" if status.state == "running" and not (status.done or status.open) else status.state
 
 
 def _disk_line(disk: DiskUsage) -> str:

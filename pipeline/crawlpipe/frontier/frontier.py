@@ -52,6 +52,8 @@ class Frontier:
         self.counts: Mapping[str, CrawlCounts] = self._state.counts
         self.host, self.queues = self._state.host, self._state.queues
         self.prerequisite_result = self._state.prerequisites.result_for
+        self.hosts_with_orders, self.crawls_with_orders = store.hosts_with_orders, store.crawls_with_orders
+        self.restricted_hosts, self.ready_since = store.restricted_hosts, store.ready_since
 
     def start(self, time_of_day: float, elsewhere: CountsElsewhere) -> None:
         """Goes on from the last checkpoint's time, even if the clock has been set back since."""

@@ -14,6 +14,7 @@ from crawlpipe.frontier.shorter_paths import follow_further, offer_path, path_fo
 from crawlpipe.frontier.state import HEAD_RANK, FrontierState, rank_of
 from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.groups import Group
+from crawlpipe.model.latest_results import ResultPlace
 from crawlpipe.model.limits import MAX_BYTES
 from crawlpipe.model.orders import Purpose
 from crawlpipe.model.progress import OTHER_LABELS
@@ -147,6 +148,8 @@ def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
         labels = counts.totals.setdefault(verdict.group, {})
         label = verdict.label if verdict.label in labels or len(labels) < MAX_LABELS else OTHER_LABELS
         labels[label] = labels.get(label, 0) + 1
+        at = round((verdict.ended or state.now) - state.position.clock_offset, 3)
+        counts.latest.add(entry.arrival, verdict.group, label, ResultPlace(at, *verdict.result))
     counts.shells += verdict.shell
     counts.partly_rendered += verdict.partly_rendered
     for cause, count in verdict.dropped.items():

@@ -1,6 +1,6 @@
 """One host's queues, one for each crawl. No step of a request takes longer for their number."""
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 
@@ -17,7 +17,7 @@ class HostQueues:
         self.by_crawl = dict(sorted(queues.items(), key=lambda each: each[1].last_ended))
         self._queued: OrderedDict[str, None] = OrderedDict()  # Those with queued orders.
         self._runnable: dict[str, Pace] = {}  # Of those, the ones whose crawl may run.
-        self._paces: Counter[Pace] = Counter()
+        self._paces: dict[Pace, OrderedDict[str, None]] = {}  # The same, by pace.
         # Of those, the ones that do not wait for robots.txt, in round-robin order.
         self._shared: OrderedDict[str, None] = OrderedDict()
         self._own: OrderedDict[str, None] = OrderedDict()
@@ -31,6 +31,19 @@ class HostQueues:
     @property
     def any_queued(self) -> bool:
         return bool(self._queued)
+
+    @property
+    def taking_turns(self) -> Collection[str]:
+        """The ids of the crawls whose own orders may have a request."""
+        return self._own
+
+    def stricter_than(self, crawl_id: str, host: HostState) -> str | None:
+        """Returns the id of the crawl whose delay applies, if that is longer than this crawl's."""
+        delays = {pace.delay: next(iter(ids)) for pace, ids in self._paces.items()}
+        if not self._is_present(host.last_crawl_id, [crawl_id]):
+            delays.setdefault(host.last_delay, host.last_crawl_id)
+        longest = max(delays, default=0.0)
+        return delays[longest] if longest > self._pace_of(crawl_id).delay else None
 
     def in_turn(self) -> Iterator[str]:
         """Yields the ids of the crawls that may have the next request, with shared orders first."""
@@ -56,10 +69,11 @@ class HostQueues:
 
     def rate_limit(self, host: HostState, also: Collection[str] = ()) -> RateLimit:
         """Returns the limit under the runnable crawls, and under those with the ids `also`."""
-        last = host.last_crawl_id
-        last_is_present = last in also or last in self._runnable or self._only_shared_orders_of(last)
         paces = [*self._paces, *map(self._pace_of, also)] if also else self._paces
-        return rate_limit(host, strictest(paces), last_is_present)
+        return rate_limit(host, strictest(paces), self._is_present(host.last_crawl_id, also))
+
+    def _is_present(self, crawl_id: str, also: Collection[str]) -> bool:
+        return crawl_id in also or crawl_id in self._runnable or self._only_shared_orders_of(crawl_id)
 
     def _only_shared_orders_of(self, crawl_id: str) -> bool:
         name = crawl_name_of(crawl_id)
@@ -74,12 +88,12 @@ class HostQueues:
 
     def _set_pace(self, crawl_id: str, pace: Pace | None) -> None:
         if (old := self._runnable.pop(crawl_id, None)) is not None:
-            self._paces[old] -= 1
+            del self._paces[old][crawl_id]
             if not self._paces[old]:
                 del self._paces[old]
         if pace is not None:
             self._runnable[crawl_id] = pace
-            self._paces[pace] += 1
+            self._paces.setdefault(pace, OrderedDict())[crawl_id] = None
 
 
 def _include(ordered: OrderedDict[str, None], key: str, wanted: bool) -> None:

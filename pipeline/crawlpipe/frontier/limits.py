@@ -93,8 +93,9 @@ def reopen(state: FrontierState, finished: KeyedEntry) -> Entry:
 
 def _uncount_result(state: FrontierState, entry: Entry) -> None:
     if (final := entry.final_verdict) and final.label and entry.pass_number == state.pass_number(entry.order.crawl_id):
-        labels = state.change_counts(entry.order.crawl_id).totals[final.group]
+        labels = (counts := state.change_counts(entry.order.crawl_id)).totals[final.group]
         label = final.label if final.label in labels else OTHER_LABELS
+        counts.latest.remove(final.result, final.group, label)
         labels[label] -= 1
         if not labels[label]:
             del labels[label]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crawlpipe.frontier.limits import charge, was_charged
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.state import FrontierState
+from crawlpipe.model.latest_results import LatestResults
 from crawlpipe.model.orders import Order, Purpose, derive_id
 from crawlpipe.model.progress import BulkUpdateKind
 from crawlpipe.model.seen_keys import without_session_ids
@@ -17,6 +18,7 @@ def begin_pass(state: FrontierState, crawl_id: str) -> None:
     counts = state.change_counts(crawl_id)
     counts.pass_number, counts.pass_began, counts.refreshing = state.crawl(crawl_id).latest_pass.number, 0.0, True
     counts.totals, counts.dropped, counts.shells, counts.partly_rendered = {}, {}, 0, 0
+    counts.latest = LatestResults(retrying=counts.latest.retrying)
     state.add_bulk_update(BulkUpdateKind.REFRESH, crawl_id)
 
 

@@ -63,7 +63,8 @@ def rate_limit(host: HostState, pace: Pace, last_crawl_is_present: bool) -> Rate
 def record_request(host: HostState, verdict: Verdict) -> None:
     """Records when a request ended, and its hold. Every verdict does this, even one that has lost its turn."""
     host.last_ended = max(host.last_ended, verdict.ended or 0.0)
-    host.held_until = max(host.held_until, verdict.hold_until)
+    if verdict.hold_until > host.held_until:
+        host.held_until, host.held_by = verdict.hold_until, verdict.held_by
 
 
 def record_answer(host: HostState, crawl: Crawl, order: Order, verdict: Verdict) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from crawlpipe.model.frontier_messages import LastVisit, PrerequisiteResult
 from crawlpipe.model.groups import Group
+from crawlpipe.model.host_backlog import HoldCause
 from crawlpipe.model.orders import Order, Repeat
 from crawlpipe.model.outages import Miss, Outage
 from crawlpipe.model.sessions import Session
@@ -158,6 +159,7 @@ class HostState(Struct, omit_defaults=True, tag="politeness"):
     operator_delay: float = 0.0
     operator_hold: float = 0.0
     blocked: bool = False
+    held_by: HoldCause | None = None
 
 
 HostRecord = HostState | PrerequisiteResult | QueueRecord

@@ -31,6 +31,11 @@ class NextTurn(NamedTuple):
     skip_cause: SkipCause | None = None
 
 
+def _rank_among_hosts(top: Entry) -> float:
+    """An order that has waited already goes before its equals, or a broad crawl would read every robots.txt first."""
+    return math.nextafter(top.rank, -math.inf) if top.turn > top.pass_turn else top.rank
+
+
 class Scheduler:
     def __init__(self, state: FrontierState, in_flight: InFlight, now: float) -> None:
         self._state, self._store, self._in_flight = state, state.store, in_flight
@@ -59,7 +64,7 @@ class Scheduler:
 
     def _schedule(self, name: str, upcoming: NextTurn | None, now: float) -> None:
         if upcoming:
-            self._store.schedule(name, upcoming.wake, upcoming.top.entry.rank, now)
+            self._store.schedule(name, upcoming.wake, _rank_among_hosts(upcoming.top.entry), now)
         elif self._state.queues(name).any_queued:
             self._store.schedule(name, math.inf, 0.0, now)  # A change of settings wakes every host in the schedule.
         else:

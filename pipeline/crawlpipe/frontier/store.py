@@ -14,19 +14,22 @@ from crawlpipe.frontier import lists, records
 from crawlpipe.frontier.format_1 import with_implied_cuts
 from crawlpipe.frontier.records import Entry, HostQueue, HostRecord, HostState, KeyedEntry, QueueRecord
 from crawlpipe.model.frontier_messages import PrerequisiteResult
+from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.model.progress import CrawlCounts, FrontierPosition, ProgressRecord, decode_progress
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 IDLE_HOST_SECONDS = 7 * 86_400.0  # How long a host's records outlive their use.
 
 # An entry is in at most one list, which the column `line` names. A "!" before the name takes it out of its list while
-# it is dispatched. A record has a `host` if it is an open queue, and `expires` if it may be deleted one day.
+# it is dispatched. A record has a `host` if it is an open queue, `expires` if it may be deleted one day, and
+# `restricted` for the time until which its host is held, blocked or delayed by an operator.
 _SCHEMA = f"""
 CREATE TABLE entries (key TEXT NOT NULL UNIQUE, host TEXT, line TEXT, rank REAL, arrival INTEGER, value BLOB);
 CREATE INDEX lines ON entries (line, rank, arrival) WHERE line IS NOT NULL;
-CREATE TABLE records (topic TEXT, key TEXT, value BLOB, host TEXT, expires REAL, UNIQUE (key, topic));
+CREATE TABLE records (topic TEXT, key TEXT, value BLOB, host TEXT, expires REAL, restricted REAL, UNIQUE (key, topic));
 CREATE INDEX open_queues ON records (host) WHERE host IS NOT NULL;
 CREATE INDEX expiring ON records (expires) WHERE expires IS NOT NULL;
+CREATE INDEX restricted ON records (restricted) WHERE restricted IS NOT NULL;
 CREATE TABLE schedule (host TEXT PRIMARY KEY, ready INTEGER, wake REAL, rank REAL) WITHOUT ROWID;
 CREATE INDEX asleep ON schedule (wake) WHERE NOT ready;
 CREATE INDEX ready ON schedule (rank, wake) WHERE ready;
@@ -39,8 +42,8 @@ PRAGMA cache_size = -1000; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size
 """
 _PUT_ENTRY = """INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6"""
-_PUT_RECORD = """INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5)
-ON CONFLICT DO UPDATE SET value = ?3, host = ?4, expires = ?5"""
+_PUT_RECORD = """INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+ON CONFLICT DO UPDATE SET value = ?3, host = ?4, expires = ?5, restricted = ?6"""
 _WAITING = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
 
 _encode = msgspec.json.Encoder().encode
@@ -63,6 +66,13 @@ def _expiry_of(record: object) -> float | None:
     if isinstance(record, HostState) and not (record.blocked or record.operator_delay):
         return max(record.next_allowed, record.last_ended) + IDLE_HOST_SECONDS
     return record.expires + IDLE_HOST_SECONDS if isinstance(record, PrerequisiteResult) else None
+
+
+def _restricted_until(record: object) -> float | None:
+    if not isinstance(record, HostState):
+        return None
+    until = UNTIL_CLEARED if record.blocked or record.operator_delay else max(record.held_until, record.operator_hold)
+    return until if until > record.last_ended else None
 
 
 class Store:
@@ -154,7 +164,7 @@ class Store:
             self._run("DELETE FROM records WHERE topic = ? AND key = ?", (topic, key))
         else:
             host = record.host if isinstance(record, QueueRecord) and record.queue.open else None
-            self._run(_PUT_RECORD, (topic, key, value, host, _expiry_of(record)))
+            self._run(_PUT_RECORD, (topic, key, value, host, _expiry_of(record), _restricted_until(record)))
 
     def drop_records(self, topic: str) -> None:
         self._run("DELETE FROM records WHERE topic = ?", (topic,))
@@ -187,6 +197,20 @@ class Store:
         value = self.record("hosts", name)
         return _decode_host(value) if value else HostState()
 
+    def hosts_with_orders(self, crawl_id: str, count: int) -> list[str]:
+        query = "SELECT host FROM records WHERE key > ? AND key < ? AND +host IS NOT NULL LIMIT ?"
+        return [host for (host,) in self._run(query, (f"{crawl_id} queue ", f"{crawl_id} queue!", count)).fetchall()]
+
+    def crawls_with_orders(self, host: str, count: int) -> list[str]:
+        rows = self._run("SELECT value FROM records WHERE host = ? LIMIT ?", (host, count)).fetchall()
+        return [_decode_queue(value).crawl_id for (value,) in rows]
+
+    def restricted_hosts(self, now: float, count: int) -> tuple[dict[str, HostState], int]:
+        """Returns the hosts that stay held, blocked or delayed longest, and how many there are in all."""
+        query = "SELECT key, value FROM records WHERE restricted > ? ORDER BY restricted DESC LIMIT ?"
+        hosts = {name: _decode_host(value) for name, value in self._run(query, (now, count)).fetchall()}
+        return hosts, self._run("SELECT count(*) FROM records WHERE restricted > ?", (now,)).fetchone()[0]
+
     def progress(self) -> Iterator[FrontierPosition | CrawlCounts]:
         for (value,) in self._run("SELECT value FROM records WHERE topic = 'progress'").fetchall():
             if isinstance(record := decode_progress(value), FrontierPosition | CrawlCounts):
@@ -208,6 +232,11 @@ class Store:
 
     def best_ready_host(self) -> str | None:
         row = self._run("SELECT host FROM schedule WHERE ready ORDER BY rank, wake LIMIT 1").fetchone()
+        return row[0] if row else None
+
+    def ready_since(self) -> float | None:
+        """Returns when the best ready host became due."""
+        row = self._run("SELECT wake FROM schedule WHERE ready ORDER BY rank, wake LIMIT 1").fetchone()
         return row[0] if row else None
 
     def next_wake(self) -> float:

@@ -4,10 +4,11 @@ import asyncio
 import os
 import socket
 import ssl
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -22,6 +23,7 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.worker_settings import KafkaSettings
 
 MAX_CONNECT_SECONDS = 15.0
+RECONNECT_SECONDS = 0.3
 MAX_CLOSE_SECONDS = 1.0  # Closing hangs while the broker is down.
 MAX_MEMBER_CLOSE_SECONDS = 3.0  # It must finish any rebalance, or the group would wait for its session timeout.
 
@@ -32,6 +34,7 @@ class Cluster:
     prefix: str = "crawl."
     settings: KafkaSettings = field(default_factory=KafkaSettings)
     local: bool = False  # Whether it is the local broker.
+    restart_seconds: float = 0.0  # How long a new client waits for a broker that is known to come back.
 
     def __post_init__(self) -> None:
         if unknown := [short for short in self.settings.topics if short not in declared_topics()]:
@@ -57,24 +60,39 @@ class Cluster:
         return self.group(f"{feature or 'checkpoint'}-{partition}")
 
     def admin(self) -> AbstractAsyncContextManager[AIOKafkaAdminClient]:
-        return self._connected(PatchedAdminClient(**self._options))
+        return self._connected(lambda: PatchedAdminClient(**self._options))
 
     def consumer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaConsumer]:
         """Opens a consumer that commits nothing by itself, and raises at an offset that has expired."""
         strict = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
-        client = PatchedConsumer(**self._options | strict | options)
+        client = partial(PatchedConsumer, **self._options | strict | options)
         return self._connected(client, MAX_MEMBER_CLOSE_SECONDS if "group_id" in options else MAX_CLOSE_SECONDS)
 
     def producer(self, **options: Any) -> AbstractAsyncContextManager[AIOKafkaProducer]:
-        return self._connected(PatchedProducer(**self._options | {"enable_idempotence": True} | options))
+        return self._connected(partial(PatchedProducer, **self._options | {"enable_idempotence": True} | options))
 
     @asynccontextmanager
-    async def _connected(self, client: Any, stop_seconds: float = MAX_CLOSE_SECONDS) -> AsyncIterator[Any]:
+    async def _connected(
+        self, create: Callable[[], Any], stop_seconds: float = MAX_CLOSE_SECONDS
+    ) -> AsyncIterator[Any]:
+        client, deadline = create(), time.monotonic() + self.restart_seconds
         try:
-            await self._start(client)
+            while not await self._has_started(client, deadline):
+                await _stop(client, stop_seconds)
+                await asyncio.sleep(RECONNECT_SECONDS)
+                client = create()
             yield client
         finally:
             await _stop(client, stop_seconds)
+
+    async def _has_started(self, client: Any, deadline: float) -> bool:
+        try:
+            await self._start(client)
+        except BrokerUnreachable:
+            if time.monotonic() >= deadline:
+                raise
+            return False
+        return True
 
     async def _start(self, client: Any) -> None:
         await self._require_token()
@@ -126,6 +144,12 @@ class Cluster:
 def worker_name(pid: int | None = None) -> str:
     """Returns the name of a process on this machine, by default this one, as its Kafka clients give it."""
     return f"{socket.gethostname()}-{pid or os.getpid()}"
+
+
+def local_pid(worker: str) -> int | None:
+    """Returns the process id in a worker's name, if that is of this machine."""
+    machine, _, pid = worker.rpartition("-")
+    return int(pid) if machine == socket.gethostname() and pid.isdigit() else None
 
 
 async def _stop(client: Any, seconds: float) -> None:

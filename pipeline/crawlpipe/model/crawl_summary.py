@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from crawlpipe.model.groups import FINAL_GROUPS, Group
 from crawlpipe.model.limits import MAX_DEPTH
-from crawlpipe.model.progress import RATE_SECONDS, CrawlCounts, HostBacklog
+from crawlpipe.model.progress import RATE_SECONDS, CrawlCounts
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,6 @@ class CrawlSummary:
     def is_cut(self) -> bool:
         """Whether a higher limit could make it go on. Format 1 counted no cuts."""
         return bool(self.cuts) or "too_deep" in self.dropped or "over_budget" in self.reasons(Group.DISREGARD)
-
-    @property
-    def backlog(self) -> list[HostBacklog]:
-        """The hosts with the longest backlog, worst first."""
-        hosts = (backlog for counts in self.counts for backlog in counts.backlog)
-        return sorted(hosts, key=lambda each: (each.open * each.delay, each.open), reverse=True)
 
     def reasons(self, group: Group) -> dict[str, int]:
         return _sum_by_key(counts.totals.get(group, {}) for counts in self.counts)

@@ -4,6 +4,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crawlpipe.model.groups import Group
+from crawlpipe.model.host_backlog import HoldCause
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.outages import Miss
@@ -62,6 +63,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, tag="verdict"):
     rendered_at: PartitionOffset | None = None  # Where `fetched` has the render that it is on. Only `explain` reads it.
     shell: bool = False  # The page looks empty without its scripts, which were not run.
     partly_rendered: bool = False  # Its render has missed a request that may hold content.
+    held_by: HoldCause | None = None  # What `hold_until` comes from. The frontier only stores it.
 
 
 class RobotsResult(Struct, frozen=True, omit_defaults=True, gc=False, tag="robots"):

@@ -1,4 +1,4 @@
-"""The `progress` format: each partition's position and counts, and the last event of each crawl."""
+"""The `progress` format: each partition's position, counts and report, and the last event of each crawl."""
 
 from enum import StrEnum
 from typing import Literal
@@ -7,28 +7,13 @@ import msgspec
 from msgspec import Struct, field
 
 from crawlpipe.model.groups import Group
+from crawlpipe.model.host_backlog import HostBacklog
+from crawlpipe.model.latest_results import LatestResults
+from crawlpipe.model.partition_report import PartitionReport
 
 RATE_SECONDS = 5.0  # The time constant of a crawl's rate.
 
 OTHER_LABELS = "other_reasons"  # What the totals count a result under, once they hold too many labels.
-
-DelaySource = Literal["crawl", "robots.txt", "operator", "setbacks"]
-
-
-class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One host's open orders in a crawl, and what delays them."""
-
-    host: str
-    open: int
-    queued: int
-    delay: float
-    delay_source: DelaySource
-    connections: int
-    held_until: float = 0.0
-    operator_hold: float = 0.0
-    retry_at: float = 0.0
-    down_since: float = 0.0  # Of an origin that the crawl waits for.
-    offline: bool = False  # That is the fault of the worker's network.
 
 
 class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
@@ -58,6 +43,7 @@ class CrawlCounts(Struct, omit_defaults=True, tag="tally"):
     shells: int = 0  # Pages of this pass that look empty without their scripts, which were not run.
     partly_rendered: int = 0  # Those whose render has missed a request that may hold content.
     worker_lacks: dict[str, str] = field(default_factory=dict)  # What else the owner lacks, by feature or `text`.
+    latest: LatestResults = field(default_factory=LatestResults)
 
     @property
     def open(self) -> int:
@@ -139,7 +125,7 @@ class DocumentCounts(Struct, omit_defaults=True, tag="documents"):
         return {**changes, "unchanged": max(0, unchanged), "withheld": self.withheld}
 
 
-ProgressRecord = FrontierPosition | CrawlCounts | LastEvent | DocumentCounts
+ProgressRecord = FrontierPosition | CrawlCounts | LastEvent | DocumentCounts | PartitionReport
 decode_progress = msgspec.json.Decoder(ProgressRecord).decode
 
 

@@ -1,25 +1,24 @@
-"""Computes a crawl's totals, rate, time left and slowest hosts, for `status` and the progress display."""
+"""Computes a crawl's totals, rate, time left and slowest hosts, for `status`, the progress display and the page."""
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.messages import rfc3339
-from crawlpipe.model.partition_time import UNTIL_CLEARED
-from crawlpipe.model.progress import HostBacklog
-from crawlpipe.monitoring.crawl_waits import awaited_by_fetch, awaited_stage
+from crawlpipe.model.partition_report import PartitionReport
+from crawlpipe.monitoring.agent_status import NOT_ASKED, Agents
+from crawlpipe.monitoring.causes import Cause, CauseKind
+from crawlpipe.monitoring.crawl_waits import awaited_agent, awaited_by_fetch
+from crawlpipe.monitoring.host_causes import host_cause
 
 MAX_HOSTS = 5
+MIN_RATE = 0.01  # Pages a second. A lower one gives no estimate.
 
-DELAY_SOURCES = {
-    "crawl": "the crawl's delay of {}",
-    "robots.txt": "a Crawl-delay of {} in robots.txt",
-    "operator": "an operator's delay of {}",
-    "setbacks": "a delay of {} after repeated failures",
-}
+_NO_REPORT = PartitionReport(0.0)
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,10 @@ class SlowHost:
     host: str
     open: int
     why: str
-    seconds_left: float | None  # The least that politeness allows for what is queued. None if held until cleared.
+    seconds_left: float | None  # For what is queued, at the present pace. None if nobody can tell.
+    cause: CauseKind
+    agent: str | None = None  # If the cause is the pipeline.
+    response_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,18 +53,25 @@ class CrawlStatus:
     partly_rendered: int = 0  # Successful pages that have missed a request for data, or one to their own host.
 
 
-def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
-    summary = pipeline.progress.summary(crawl.id)
-    state = crawl.state if crawl.state in ("paused", "cancelled") else "running"
-    waiting_for = awaited_by_fetch(summary, crawl, now) if state == "running" else None
-    hosts = sorted((_slow_host(each, now, crawl) for each in summary.backlog), key=_time_needed, reverse=True)
-    if waiting_for:
-        hosts = [SlowHost(each.host, each.open, waiting_for, None) for each in hosts]
+def crawl_state(pipeline: Pipeline, crawl: Crawl) -> str:
+    if crawl.state != "cancelled" and pipeline.is_finished(crawl):
+        return "finished"
+    return crawl.state if crawl.state in ("paused", "cancelled") else "running"
+
+
+def crawl_status(
+    pipeline: Pipeline, crawl: Crawl, now: float, agents: Agents = NOT_ASKED, max_hosts: int = MAX_HOSTS
+) -> CrawlStatus:
+    summary, state = pipeline.progress.summary(crawl.id), crawl_state(pipeline, crawl)
+    lack = awaited_by_fetch(summary, crawl, now) if state == "running" else None
+    waiting_for = lack or (awaited_agent(summary, crawl, agents) if state == "running" else None)
+    hosts = sorted(_slow_hosts(pipeline, crawl, lack, agents, now), key=slowness, reverse=True)
     rate = summary.rate(now) if summary.open else 0.0
-    left = max([summary.open / rate, *map(_time_needed, hosts)]) if rate > 0.01 and state == "running" else math.inf
+    can_tell = state == "running" and summary.open and not waiting_for
+    left = max([_seconds_at_rate(pipeline, summary, rate, now), *map(_time_needed, hosts)]) if can_tell else math.inf
     return CrawlStatus(
         crawl.name,
-        "finished" if state != "cancelled" and pipeline.is_finished(crawl) else state,
+        state,
         summary.done,
         summary.open,
         round(rate, 2),
@@ -70,7 +79,7 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
         summary.totals,
         summary.retries,
         summary.dropped,
-        hosts[:MAX_HOSTS],
+        hosts[:max_hosts],
         summary.cuts,
         waiting_for,
         summary.pass_number,
@@ -81,42 +90,33 @@ def crawl_status(pipeline: Pipeline, crawl: Crawl, now: float) -> CrawlStatus:
     )
 
 
-def without_stage(status: CrawlStatus, feature: str | None) -> CrawlStatus:
-    """Returns the status of a crawl that asks for this feature, whose stage no worker runs."""
-    if feature is None or status.state != "running" or status.waiting_for:
-        return status
-    return replace(status, waiting_for=awaited_stage(feature), seconds_left=None)
-
-
-def _slow_host(backlog: HostBacklog, now: float, crawl: Crawl) -> SlowHost:
-    wait = max(0.0, backlog.held_until - now, backlog.operator_hold - now)
-    left = max(wait + backlog.queued * backlog.delay, backlog.retry_at - now)
-    prerequisites = f"{'the render stage, ' * crawl.settings.render.enabled}robots.txt or another prerequisite"
-    until_cleared = backlog.operator_hold >= UNTIL_CLEARED
-    return SlowHost(
-        backlog.host, backlog.open, _waiting_for(backlog, now, prerequisites), None if until_cleared else round(left, 1)
-    )
+def slowness(host: SlowHost) -> tuple[float, bool, int]:
+    """Ranks a host. Among those with no end in sight, a fault of the pipeline goes first."""
+    return _time_needed(host), host.cause == "pipeline", host.open
 
 
 def _time_needed(host: SlowHost) -> float:
     return math.inf if host.seconds_left is None else host.seconds_left
 
 
-def _waiting_for(backlog: HostBacklog, now: float, prerequisites: str) -> str:
-    if backlog.operator_hold >= UNTIL_CLEARED:
-        return "an operator's hold, until it is cleared"
-    if backlog.operator_hold > now:
-        return f"an operator's hold that ends in {format_duration(backlog.operator_hold - now)}"
-    if backlog.offline:
-        return "the worker's own network, which seems to be down"
-    if backlog.down_since:
-        return f"the server, which has been down for {format_duration(max(1, round(now - backlog.down_since)))}"
-    if backlog.held_until > now:
-        return f"a hold that ends in {format_duration(backlog.held_until - now)}"
-    if not backlog.queued:
-        later = backlog.retry_at > now
-        due = f"tries that are due within {format_duration(backlog.retry_at - now)}"
-        return due if later else prerequisites
-    if backlog.delay:
-        return DELAY_SOURCES[backlog.delay_source].format(format_duration(backlog.delay))
-    return f"the server, on {plural(backlog.connections, 'connection')}"
+def _slow_hosts(pipeline: Pipeline, crawl: Crawl, lack: str | None, agents: Agents, now: float) -> Iterator[SlowHost]:
+    for partition, counts in pipeline.progress.counts.get(crawl.id, {}).items():
+        report = pipeline.progress.reports.get(partition, _NO_REPORT)
+        for backlog in counts.backlog:
+            if lack:
+                cause = Cause("pipeline", lack, "fetch", has_no_end=True)
+            else:
+                cause = host_cause(backlog, crawl, partition, report, agents, now)
+            left = None if cause.has_no_end else round(backlog.seconds_left(now), 1)
+            answers = backlog.times and cause.kind not in ("timeout", "outage", "network")
+            response = round(backlog.times.response, 3) if backlog.times and answers else None
+            yield SlowHost(backlog.host, backlog.open, cause.why, left, cause.kind, cause.agent, response)
+
+
+def _seconds_at_rate(pipeline: Pipeline, summary: CrawlSummary, rate: float, now: float) -> float:
+    """Returns the time for the orders that no listed host's pace accounts for. The rate of a slow host is too lumpy."""
+    rest = summary.open
+    for partition, counts in pipeline.progress.counts[summary.crawl_id].items():
+        if not pipeline.progress.reports.get(partition, _NO_REPORT).shortage:
+            rest -= sum(backlog.timed_orders(now) for backlog in counts.backlog)
+    return 0.0 if rest <= 0 else rest / rate if rate > MIN_RATE else math.inf

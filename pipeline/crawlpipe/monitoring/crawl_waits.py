@@ -1,15 +1,12 @@
 """Describes what keeps a crawl from running or finishing: a processor, a library, a topic, an ACL or a stage."""
 
-from contextlib import suppress
-
-from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.kafka.errors import AclDenied
 from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import format_duration
+from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.features import FEATURES, TEXT_LIBRARIES, features_of
-from crawlpipe.topology import STAGES
+from crawlpipe.monitoring.agent_status import Agents
+from crawlpipe.monitoring.pipeline_causes import blame
+from crawlpipe.topology import CORE_STAGES
 
 
 def awaited_by_fetch(summary: CrawlSummary, crawl: Crawl, now: float) -> str | None:
@@ -31,12 +28,17 @@ def awaited_by_fetch(summary: CrawlSummary, crawl: Crawl, now: float) -> str | N
     return None
 
 
-def awaited_stage(feature: str) -> str:
-    return f"a worker that runs the stage `{feature}`, without which it cannot finish"
-
-
-async def has_worker(cluster: Cluster, feature: str) -> bool:
-    """Whether a live worker has joined the group of the feature's stage."""
-    with suppress(AclDenied):
-        return bool(await live_workers(cluster, [stage for stage in STAGES if stage.feature == feature]))
-    return False
+def awaited_agent(summary: CrawlSummary, crawl: Crawl, agents: Agents) -> str | None:
+    """Describes a stage that the crawl needs and no worker runs, or one that holds up its start or its end."""
+    if not agents or not (summary.counts or agents["admit"].lag or agents["fetch"].lag):
+        return None
+    if not any(agent.workers for agent in agents.values()):
+        return "a worker, and none is running"
+    core = [stage.name for stage in CORE_STAGES]
+    needed = [name for name in core if name in ("fetch", "classify") or agents[name].lag]
+    needed += features_of(crawl.settings)
+    if idle := next((name for name in needed if not (name in agents and agents[name].workers)), None):
+        return f"a worker that runs the stage `{idle}`, without which it cannot finish"
+    if not summary.open and (late := next((agents[name] for name in needed if agents[name].overdue), None)):
+        return blame(late.stage, f"which is {plural(late.lag, 'record')} behind").why
+    return None

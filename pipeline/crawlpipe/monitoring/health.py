@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crawlpipe.kafka.cluster import worker_name
 from crawlpipe.model.display_text import format_duration, plural
-from crawlpipe.monitoring.overview import GroupsSnapshot
+from crawlpipe.monitoring.agent_status import GroupsSnapshot
 
 MAX_STALL_SECONDS = 120.0
 

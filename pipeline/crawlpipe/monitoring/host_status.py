@@ -4,7 +4,7 @@ import asyncio
 from contextlib import aclosing
 from dataclasses import dataclass
 
-from crawlpipe.agents.fetch.status_figures import delay_source
+from crawlpipe.agents.fetch.host_backlogs import delay_source
 from crawlpipe.frontier.host_queues import HostQueues
 from crawlpipe.frontier.records import HostQueue, HostState, QueueRecord
 from crawlpipe.history.log.decode import frontier_message_in
@@ -14,10 +14,10 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.produce.record_batches import partition_of
 from crawlpipe.model.crawls import crawl_name_of, is_shared
 from crawlpipe.model.frontier_messages import Verdict
-from crawlpipe.model.messages import Record, rfc3339
+from crawlpipe.model.host_backlog import DelaySource
+from crawlpipe.model.messages import PartitionOffset, Record, rfc3339
 from crawlpipe.model.partition_time import UNTIL_CLEARED, shifted
-from crawlpipe.model.progress import DelaySource
-from crawlpipe.monitoring.recent_results import RecentResult, read_results
+from crawlpipe.monitoring.recent_results import RecentResult, RecentResults
 
 MAX_REQUESTS = 10
 MAX_LOOKBACK = 20_000  # Records of the host's partition of `orders`.
@@ -90,8 +90,8 @@ async def _latest_requests(pipeline: Pipeline, name: str, partition: int) -> lis
     since = (await pipeline.offsets.ends("orders"))[partition] - MAX_LOOKBACK
     messages = map(frontier_message_in, await _orders_of_host(pipeline, name, partition, since))
     verdicts = [each for each in messages if isinstance(each, Verdict)]
-    places = [(each.group.topic, *each.result) for each in verdicts if each.ended is not None][-MAX_REQUESTS:]
-    reads = (read_results(pipeline, topic, {number: offset}, {number: offset + 1}) for topic, number, offset in places)
+    latest, recent = [each for each in verdicts if each.ended is not None][-MAX_REQUESTS:], RecentResults(pipeline)
+    reads = (recent.read(each.group.topic, [PartitionOffset(*each.result)]) for each in latest)
     return [each for results in await asyncio.gather(*reads) for each in results]
 
 

@@ -23,7 +23,7 @@ _Samples = Iterable[tuple[Sequence[str], float | None]]
 
 @dataclass(frozen=True)
 class Metrics:
-    overview: Overview
+    overview: Overview  # With no more than `MAX_CRAWLS`.
     written: Mapping[str, int]  # By topic.
     workers: Sequence[tuple[int, Sequence[AgentStats]]]  # Each one's process id and agents.
     healthy: bool
@@ -32,8 +32,7 @@ class Metrics:
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
-        open_and_newest_last = sorted(self.overview.crawls, key=lambda crawl: crawl.open > 0)
-        yield from _crawl_metrics(open_and_newest_last[-MAX_CRAWLS:])
+        yield from _crawl_metrics(self.overview.crawls)
         yield from _pipeline_metrics(self.overview, self.written)
         yield from _process_metrics([pid for pid, _ in self.workers])
         yield from _agent_metrics([agents for _, agents in self.workers])

@@ -1,8 +1,9 @@
 """Gathers what `--http` serves: the status page's state, the metrics and the health check."""
 
 import asyncio
+import shlex
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -12,17 +13,21 @@ from aiokafka.errors import KafkaError
 from crawlpipe.agents.fetch.restore import last_restore_progress, store_folders, store_path
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.kafka.agent_stats import read_agent_stats
-from crawlpipe.kafka.cluster import worker_name
+from crawlpipe.kafka.cluster import Cluster, worker_name
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
-from crawlpipe.monitoring.crawl_status import crawl_status
+from crawlpipe.model.traps import MAX_URL_LENGTH
+from crawlpipe.monitoring import metrics
+from crawlpipe.monitoring.agent_status import GroupsSnapshot, snapshot_groups
+from crawlpipe.monitoring.crawl_list import CrawlBrief, CrawlList
+from crawlpipe.monitoring.dashboard import page_data
+from crawlpipe.monitoring.dashboard.page_data import PageData
 from crawlpipe.monitoring.dashboard.timeline import Timeline
 from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
 from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics
-from crawlpipe.monitoring.overview import GroupsSnapshot, Overview, build_overview, snapshot_groups
-from crawlpipe.monitoring.recent_results import RecentResults
+from crawlpipe.monitoring.overview import Overview, build_overview
 from crawlpipe.version import VERSION
 
 MAX_ANSWER_SECONDS = 5.0
@@ -51,25 +56,30 @@ class Monitor:
     def __init__(self, pipeline: Pipeline, folder: Path, supervised: Callable[[], SupervisedWorkers]) -> None:
         self._pipeline, self._folder, self._supervised = pipeline, folder, supervised
         self._health, self._timeline = HealthCheck(), Timeline()
-        self._failures = RecentResults(pipeline, Group.FAILURE.topic)
+        self._crawls, self._page = CrawlList(pipeline), PageData(pipeline)
         self._sampling = asyncio.Lock()
         self._last: _KafkaSample | None = None
         self._disk, self._disk_at = DiskUsage(None), -DISK_SECONDS
 
     async def state(self) -> object:
-        """Returns all that the status page shows."""
-        sample, cluster = await self._sample(), self._pipeline.cluster
+        """Returns what the status page shows of the whole pipeline."""
+        sample = await self._sample()
+        briefs = self._crawls.read()
         return {
-            "version": VERSION,
-            "broker": cluster.address,
-            "prefix": cluster.prefix,
-            "overview": await self._overview(sample),
+            **self._heading(sample),
+            "overview": await self._overview(sample, briefs[: page_data.MAX_CRAWLS]),
             "sampled": sample.at,
             "written": sample.written,
-            "faults": self._problems(sample),
             "timeline": list(self._timeline.points),
-            "failures": await self._failures.read(),
+            **await self._page.of_all(briefs, sample.snapshot.agents),
         }
+
+    async def crawl(self, name: str, reason: str | None) -> object:
+        """Returns what the status page shows of one crawl. `crawl` is None if there is none of that name."""
+        sample, crawl = await self._sample(), self._pipeline.crawls.named(name)
+        exists = self._pipeline.exists(crawl)
+        shown = await self._page.of_crawl(crawl, sample.snapshot.agents, reason) if exists else None
+        return {**self._heading(sample), "crawl": shown}
 
     async def explain(self, url: str, name: str | None) -> object:
         return await explain_url(self._pipeline, url, name)
@@ -78,7 +88,9 @@ class Monitor:
         sample = await self._sample()
         supervised, stats = self._supervised(), read_agent_stats(store_folders(self._folder))
         workers = [(pid, stats.get(worker_name(pid), [])) for pid in supervised.pids]
-        return Metrics(await self._overview(sample), sample.written, workers, not self._problems(sample)).text()
+        open_first = sorted(self._crawls.read(), key=lambda brief: not brief.open)
+        overview = await self._overview(sample, open_first[: metrics.MAX_CRAWLS])
+        return Metrics(overview, sample.written, workers, not self._problems(sample)).text()
 
     async def problems(self) -> list[str]:
         return self._problems(await self._sample())
@@ -99,18 +111,31 @@ class Monitor:
             self._timeline.record(totals, time.time())
             await asyncio.sleep(TIMELINE_SECONDS)
 
+    def _heading(self, sample: _KafkaSample) -> dict[str, object]:
+        cluster = self._pipeline.cluster
+        where = ["--data", str(self._folder.absolute())] if cluster.local else ["--broker", cluster.address]
+        return {
+            "version": VERSION,
+            "broker": cluster.address,
+            "prefix": cluster.prefix,
+            "flags": shlex.join([*where, *["--prefix", cluster.prefix] * (cluster.prefix != Cluster.prefix)]),
+            "workers": list(sample.snapshot.members),
+            "faults": self._problems(sample),
+            "max_url_length": MAX_URL_LENGTH,
+        }
+
     def _problems(self, sample: _KafkaSample) -> list[str]:
         return self._health.problems(sample.snapshot, self._supervised(), sample.at)
 
-    async def _overview(self, sample: _KafkaSample) -> Overview:
+    async def _overview(self, sample: _KafkaSample, briefs: Sequence[CrawlBrief]) -> Overview:
         if time.monotonic() - self._disk_at >= DISK_SECONDS:
             self._disk, self._disk_at = await measure_disk(self._pipeline, self._folder), time.monotonic()
-        crawls = [crawl_status(self._pipeline, crawl, time.time()) for crawl in self._pipeline.known_crawls()]
-        return build_overview(sample.snapshot, crawls, self._disk)
+        return build_overview(self._pipeline, sample.snapshot, (brief.crawl for brief in briefs), self._disk)
 
     async def _sample(self) -> _KafkaSample:
         async with self._sampling:
             if self._last is None or time.monotonic() - self._last.at > SAMPLE_SECONDS:
+                await self._pipeline.refresh_tables()  # It waits if their readers hang, so nothing old passes for new.
                 snapshot = await snapshot_groups(self._pipeline, self._supervised().broker_is_private)
                 self._last = _KafkaSample(time.monotonic(), snapshot, await self._written(snapshot))
                 self._health.update(snapshot, self._last.at, last_restore_times(self._pipeline, self._folder))

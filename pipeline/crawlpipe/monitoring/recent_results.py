@@ -1,16 +1,17 @@
-"""Reads the main fields of recent results, for the status page and `crawlpipe host`."""
+"""Reads the main fields of results at known places, for the status page and `crawlpipe host`."""
 
-import asyncio
-from contextlib import aclosing, suppress
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
-from crawlpipe.kafka.admin.offsets import ByPartition
-from crawlpipe.kafka.consume.topic_reader import OffsetExpired, read_range
+from crawlpipe.history.log.reader import LogReader
+from crawlpipe.kafka.consume.topic_reader import OffsetExpired
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.messages import Record
+from crawlpipe.model.messages import PartitionOffset, Record
 
-MAX_LATEST = 8
+MAX_KEPT = 500
 
 
 class RecentResult(msgspec.Struct, frozen=True):
@@ -25,37 +26,31 @@ class RecentResult(msgspec.Struct, frozen=True):
     title: str | None = None
     fetched_at: str | None = None
     elapsed_seconds: float | None = None
+    retry_at: str | None = None
 
 
 class RecentResults:
-    """A topic's last results. Each read takes only what is new."""
+    """It keeps what it has read, so that a list which stands still costs nothing."""
 
-    def __init__(self, pipeline: Pipeline, topic: str) -> None:
-        self._pipeline, self._topic = pipeline, topic
-        self._read_to: ByPartition = {}
-        self._latest: list[RecentResult] = []
-        self._lock = asyncio.Lock()
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._reader = LogReader(pipeline, partial=True)
+        self._kept: OrderedDict[tuple[str, PartitionOffset], RecentResult | None] = OrderedDict()
 
-    async def read(self) -> list[RecentResult]:
-        """Returns them, newest first."""
-        async with self._lock:
-            ends = await self._pipeline.offsets.ends(self._topic)
-            if ends != self._read_to:
-                firsts = await self._pipeline.offsets.starts(self._topic)
-                starts = {n: max(firsts[n], self._read_to.get(n, 0), end - MAX_LATEST) for n, end in ends.items()}
-                new = await read_results(self._pipeline, self._topic, starts, ends)
-                self._latest, self._read_to = [*new[::-1], *self._latest][:MAX_LATEST], ends
-            return self._latest
+    async def read(self, topic: str, places: Sequence[PartitionOffset]) -> list[RecentResult]:
+        """Returns the results in the order of their places, without those that have expired or cannot be decoded."""
+        found = {place: self._kept.pop((topic, place)) for place in places if (topic, place) in self._kept}
+        if missing := [place for place in places if place not in found]:
+            found |= await self._read(topic, missing)
+        self._kept.update(((topic, place), result) for place, result in found.items())
+        while len(self._kept) > MAX_KEPT:
+            self._kept.popitem(last=False)
+        return list(filter(None, map(found.get, places)))
 
-
-async def read_results(pipeline: Pipeline, topic: str, starts: ByPartition, ends: ByPartition) -> list[RecentResult]:
-    """Returns the results in that range, oldest first. Expired and undecodable records are skipped."""
-    timed: list[tuple[float, RecentResult]] = []
-    with suppress(OffsetExpired):
-        async with aclosing(read_range(pipeline.cluster, topic, starts, ends)) as batches:
-            async for records in batches:
-                timed += [(record.time, result) for record in records if (result := _decode(record))]
-    return [result for _, result in sorted(timed, key=lambda pair: pair[0])]
+    async def _read(self, topic: str, places: list[PartitionOffset]) -> dict[PartitionOffset, RecentResult | None]:
+        with suppress(OffsetExpired):
+            records = await self._reader.read_at(topic, places)
+            return {place: _decode(records[place]) if place in records else None for place in places}
+        return {}
 
 
 def _decode(record: Record) -> RecentResult | None:

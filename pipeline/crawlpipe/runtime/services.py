@@ -5,10 +5,10 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 import msgspec
 
@@ -22,7 +22,16 @@ from crawlpipe.monitoring.dashboard.addresses import listen
 from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.runtime.control.forget import upgrade_crawls
 from crawlpipe.runtime.disk_guard import fit_to_disk, guard_disk
-from crawlpipe.runtime.local.data_folder import FolderBusy, FolderLock, count_workers, folder_holder, lock_folder
+from crawlpipe.runtime.local.broker_heir import BrokerHeir
+from crawlpipe.runtime.local.data_folder import (
+    FolderBusy,
+    FolderHolder,
+    FolderLock,
+    count_workers,
+    folder_holder,
+    has_heirs,
+    lock_folder,
+)
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
@@ -34,6 +43,10 @@ CHECK_SECONDS = 0.2
 
 # Commands that keep their broker running for long enough to share it.
 _LONG_RUNNING = {"up", "crawl", "worker", "tail", "dashboard", "requeue"}
+# Those from which `crawl` can take the broker over, since they have no workers or the same as its own.
+_WITH_HEIRS = {"crawl", "tail", "dashboard"}
+
+_T = TypeVar("_T")
 
 
 class Services:
@@ -41,6 +54,9 @@ class Services:
 
     def __init__(self, target: ClusterTarget, stack: ExitStack) -> None:
         self.target, self._stack = target, stack
+        self.given = target  # As it was before any change for the workers.
+        self._broker_stack = stack.enter_context(ExitStack())  # The broker stops last, whenever it was started.
+        self._heir: BrokerHeir | None = None
         self.address = target.broker or ""
         self.broker: LocalBroker | None = None
         self.workers: Supervisor | None = None
@@ -54,7 +70,12 @@ class Services:
 
     @property
     def cluster(self) -> Cluster:
-        return self.target.cluster(self.address)
+        return replace(self.target.cluster(self.address), restart_seconds=MAX_WAIT_SECONDS if self._heir else 0.0)
+
+    @property
+    def is_heir(self) -> bool:
+        """Whether it uses the broker of a command that may end first, and starts that broker again then."""
+        return self._heir is not None
 
     @property
     def broker_is_private(self) -> bool:
@@ -63,14 +84,27 @@ class Services:
 
     def start_broker(self, role: str, port: int | None, workers: int | None) -> None:
         """Locks the data folder and starts its broker. Raises FolderBusy if another command holds the folder."""
-        self._folder_lock = self._stack.enter_context(lock_folder(self.target.data, role))
-        self.broker = LocalBroker(self.target.data, port)
-        self._stack.callback(self.broker.stop)
-        self.broker.launch()
+        self.broker = self._launch_broker(role, port)
         self.address = self.broker.address
         if workers is not None:
             self.start_workers(workers)
         self.broker.wait_ready()
+
+    def become_heir(self, role: str) -> None:
+        def start_again() -> None:
+            broker = self._launch_broker(role, _port_of(self.address))
+            broker.wait_ready()
+            self.share_broker()
+            self.broker = broker
+
+        self._heir = self._stack.enter_context(BrokerHeir(self.target.data, self.address, start_again))
+
+    def _launch_broker(self, role: str, port: int | None) -> LocalBroker:
+        self._folder_lock = self._broker_stack.enter_context(lock_folder(self.target.data, role))
+        broker = LocalBroker(self.target.data, port)
+        self._broker_stack.callback(broker.stop)
+        broker.launch()
+        return broker
 
     def start_workers(self, count: int) -> None:
         """Starts worker processes. They wait until a local broker is shared, so they may start while it boots."""
@@ -89,9 +123,9 @@ class Services:
             self.workers.stop()
             self.start_workers(self.workers.count)
 
-    def enter(self, context: AbstractContextManager[None]) -> None:
+    def enter(self, context: AbstractContextManager[_T]) -> _T:
         """Enters a context that ends with the command."""
-        self._stack.enter_context(context)
+        return self._stack.enter_context(context)
 
     def fit_to_disk(self, workers: int) -> None:
         """Lowers the bytes in flight of that many workers to what a local broker's disk has room for."""
@@ -105,6 +139,12 @@ class Services:
         if self._folder_lock:
             self._folder_lock.publish(self.address)
 
+    def withdraw_broker(self) -> None:
+        """Keeps other commands from starting anything on a broker that is about to stop."""
+        if self._folder_lock:
+            with suppress(CrawlpipeError):  # As on a full disk.
+                self._folder_lock.publish(None)
+
     @asynccontextmanager
     async def pipeline(self, create: bool = False) -> AsyncIterator[tuple[Pipeline, TaskGroup]]:
         """Connects, and creates missing topics if asked. The tasks fail if the broker or a worker dies for good."""
@@ -115,7 +155,7 @@ class Services:
                 await tasks.watch(upgrade_crawls(pipeline))
             if self.on_connect:
                 await tasks.watch(self.on_connect(pipeline, tasks))
-            if self.broker:
+            if self.broker or self._heir:
                 tasks.spawn(self._guard_disk(pipeline))
             if self._listener:
                 from crawlpipe.monitoring.dashboard.server import serve_monitoring  # Slow to import.
@@ -134,7 +174,7 @@ class Services:
         return SupervisedWorkers(broker_is_private=self.broker_is_private)
 
     async def _guard_disk(self, pipeline: Pipeline) -> NoReturn:
-        while self.broker_is_private or not (self.workers or self.stages):
+        while not (self.broker and self._shared and (self.workers or self.stages or count_workers(self.target.data))):
             await asyncio.sleep(CHECK_SECONDS)
         await guard_disk(pipeline, self.target.data, self._bytes_in_flight)
 
@@ -147,6 +187,8 @@ class Services:
         while True:
             if self.broker and not self.broker.alive():
                 raise CrawlpipeError(f"The local broker has stopped: {self.broker.cause_of_death()}.")
+            if self._heir and self._heir.error:
+                raise self._heir.error
             if self.workers:
                 self.workers.start_missing()
             await asyncio.sleep(CHECK_SECONDS)
@@ -163,23 +205,36 @@ def open_services(
             raise CrawlpipeError(f"There is no crawl in {target.data}: name its folder with --data, or use --broker.")
         deadline = time.monotonic() + MAX_WAIT_SECONDS
         while not services.address:
-            try:
-                services.start_broker(role, port, workers)
-            except FolderBusy as busy:
-                services.address = _holders_address(target.data, role, busy, time.monotonic() > deadline)
-        yield services
+            if not has_heirs(target.data):  # Or else the broker is theirs to start, at the address that they use.
+                with suppress(FolderBusy):
+                    services.start_broker(role, port, workers)
+                    break
+            if holder := _holder_to_join(target.data, role, port, time.monotonic() > deadline):
+                services.address = holder.address or ""
+                if role == "crawl" and holder.role in _WITH_HEIRS:
+                    services.become_heir(role)
+        try:
+            yield services
+        finally:
+            services.withdraw_broker()
 
 
-def _holders_address(folder: Path, role: str, busy: FolderBusy, timed_out: bool) -> str:
-    """Returns the address of the folder holder's broker, or "" to retry. Raises `busy` if it cannot be shared."""
+def _holder_to_join(folder: Path, role: str, port: int | None, timed_out: bool) -> FolderHolder | None:
+    """Returns the folder's holder once it shares its broker, or None to retry. Raises if that cannot be used."""
     holder = folder_holder(folder)
     if holder and (holder.role in _LONG_RUNNING or timed_out):
-        # `up` needs a broker of its own, and a crawl must not depend on one that may stop at any time.
-        if role == "up" or (role == "crawl" and holder.role != "up"):
-            raise busy
+        # `up` needs a broker of its own, and a crawl must not depend on workers that may stop at any time.
+        if role == "up" or (role == "crawl" and holder.role not in ("up", *_WITH_HEIRS)):
+            raise FolderBusy(folder, holder)
+        if holder.address and port not in (None, _port_of(holder.address)):
+            raise CrawlpipeError(f"The broker of {folder} is running at {holder.address}: leave out --port {port}.")
         if holder.address:
-            return holder.address
+            return holder
     if timed_out:
-        raise busy
+        raise FolderBusy(folder, holder)
     time.sleep(0.1)
-    return ""
+    return None
+
+
+def _port_of(address: str) -> int:
+    return int(address.rpartition(":")[2])

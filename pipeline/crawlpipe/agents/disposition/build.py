@@ -12,6 +12,7 @@ from crawlpipe.agents.disposition.for_renders import for_renders, is_shared_reso
 from crawlpipe.agents.disposition.outages import NO_ANSWER, is_miss
 from crawlpipe.agents.disposition.page_updates import has_no_document, is_gone, page_update
 from crawlpipe.agents.disposition.prerequisites import robots_result
+from crawlpipe.agents.disposition.retry_delay import hold_cause
 from crawlpipe.agents.disposition.seed_advice import with_seed_advice
 from crawlpipe.agents.disposition.session_changes import session_change
 from crawlpipe.model.document_updates import PageUpdate
@@ -104,6 +105,7 @@ def _verdict(
         silent=exchange is not None and exchange.status is None and exchange.fault in NO_ANSWER,
         retry_at=decision.retry_at,
         hold_until=decision.hold_until,
+        held_by=hold_cause(response, decision.hold_until) if decision.hold_until else None,
         asked_delay=response.asked_delay,
         prerequisite=decision.prerequisite,
         last_visit=_last_visit(response, decision, findings, settings) if decision.group.final else None,

@@ -1,6 +1,7 @@
 """How long an order waits for its retry, and how long its host is held, as after a 429 or a Retry-After header."""
 
 from crawlpipe.model.exchanges import Exchange
+from crawlpipe.model.host_backlog import HoldCause
 from crawlpipe.model.orders import derive_id
 from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.responses import Response
@@ -22,6 +23,14 @@ def host_hold_seconds(response: Response, outcome: Outcome, settings: CrawlSetti
         if asked is None and exchange.status == 429:
             asked = min(backoff_seconds(response, settings), settings.politeness.max_hold)
     return max(asked or 0.0, outcome.hold_host or 0.0)
+
+
+def hold_cause(response: Response, until: float) -> HoldCause:
+    """Returns what has led to a hold that ends then."""
+    exchange = response.exchange
+    if exchange and (asked := retry_after_of(exchange)) is not None:
+        return "retry_after" if response.at + asked >= until else "processor"
+    return "http_429" if exchange and exchange.status == 429 else "processor"
 
 
 def retry_after_of(exchange: Exchange) -> float | None:

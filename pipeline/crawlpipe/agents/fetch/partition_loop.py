@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.lease import Lease
+from crawlpipe.agents.fetch.partition_reports import PartitionReports
 from crawlpipe.agents.fetch.processor_waits import ProcessorWaits
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.running_turns import RunningTurns
 from crawlpipe.agents.fetch.status_figures import StatusFigures
+from crawlpipe.agents.fetch.turn_times import TurnTimes
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.kafka.produce.checkpoint_writer import CheckpointWriter
 from crawlpipe.kafka.task_group import TaskGroup
@@ -36,11 +38,13 @@ class PartitionLoop:
     def __init__(self, frontier: Frontier, writer: CheckpointWriter, resources: FetchResources, lease: Lease) -> None:
         self._frontier, self._writer, self._resources, self._lease = frontier, writer, resources, lease
         self._waits = ProcessorWaits(frontier, resources.processors, resources.lacks)
-        self._pipeline, self._figures = resources.pipeline, StatusFigures(frontier, self._waits)
+        self._pipeline, self._times = resources.pipeline, TurnTimes()
+        self._figures = StatusFigures(frontier, self._waits, self._times)
         frontier.start(resources.clock.now(), self._counts_elsewhere)
         self._clock = PartitionClock(resources.clock, frontier.clock_offset)
         self._woken, self._room_in_inbox = asyncio.Event(), asyncio.Event()
-        self.turns = RunningTurns(frontier, resources, lease, self._clock, self._woken.set)
+        self.turns = RunningTurns(frontier, resources, lease, self._clock, self._times, self._woken.set)
+        self._reports = PartitionReports(frontier, self._times, resources, lease, self._clock.now())
         self._inbox: deque[Record | int] = deque()
         self._revision = self._progress_version = 0
         self._saved_at = 0.0
@@ -143,7 +147,8 @@ class PartitionLoop:
             await self._apply_settings()
         self._frontier.apply(message, record.place.offset)
         if isinstance(message, Verdict):
-            self._waits.note(message, self._clock.now())
+            self._waits.note(message, now := self._clock.now())
+            self._times.judged(message.dispatch_id, now)
         elif isinstance(message, HostCommand):
             self._saved_at = 0.0  # An operator waits for the checkpoint that confirms it.
 
@@ -153,7 +158,7 @@ class PartitionLoop:
         if frontier.offset < self._start_offset:
             return 0.0 if self._inbox else math.inf
         while self._overdue and frontier.offset >= self._reissue_offset:
-            frontier.abandon(self._overdue.pop())
+            self.turns.abandon(self._overdue.pop())
         self._follow_other_partitions()
         for turn in frontier.turns(now, resources.room if self._lease.valid else 0):
             self.turns.start(turn, self._pipeline.crawls.named(turn.order.crawl).settings)
@@ -178,7 +183,7 @@ class PartitionLoop:
     def _checkpoint_due(self) -> float:
         unsaved = self._frontier.unsaved
         if not unsaved or unsaved > MAX_UNSAVED:
-            return 0.0 if unsaved else math.inf
+            return 0.0 if unsaved else self._reports.due
         if self._frontier.has_idle_crawl:
             return self._saved_at + MIN_CHECKPOINT_SECONDS
         return self._saved_at + (BUDGET_CHECKPOINT_SECONDS if self._frontier.has_spent_budget else CHECKPOINT_SECONDS)
@@ -187,6 +192,7 @@ class PartitionLoop:
         self._follow_clock()
         self._saved_at = now = self._clock.now()
         changes = self._frontier.checkpoint(now, self._figures.annotator(now))
+        changes |= self._reports.take(now, has_started=self._frontier.offset >= self._start_offset)
         self._frontier.commit(await self._writer.write(changes))
 
     async def _sleep_until(self, moment: float) -> None:

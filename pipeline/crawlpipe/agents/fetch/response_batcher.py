@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import time
 from collections import deque
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
@@ -37,10 +38,17 @@ class ResponseBatcher:
         self._filled, self._wrote = asyncio.Event(), asyncio.Event()
         self._urgent = asyncio.Event()
         self.nothing_running = asyncio.Event()  # Set while no turn runs, so that none is worth waiting for.
+        self.write_seconds = 0.0  # How long the last write took.
+        self._write_began: float | None = None
 
     @property
     def full(self) -> bool:
         return self._budget.full
+
+    @property
+    def stalled_seconds(self) -> float:
+        """How long the write that is under way has taken."""
+        return 0.0 if self._write_began is None else time.monotonic() - self._write_began
 
     def put(self, response: Response, body: bytes) -> None:
         """Queues a response. Call it in the task that fetched the body, whose client's budget then counts it."""
@@ -72,7 +80,9 @@ class ResponseBatcher:
 
     async def _write(self) -> None:
         messages, held = self._take_batch()
+        self._write_began = time.monotonic()
         await self._producer.publish(messages)
+        self.write_seconds, self._write_began = self.stalled_seconds, None
         for share, size in held:
             share.release(size)
         self._written += len(messages)

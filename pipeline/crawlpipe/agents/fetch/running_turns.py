@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from crawlpipe.agents.fetch.clock import PartitionClock
 from crawlpipe.agents.fetch.lease import Lease, LeaseLost
 from crawlpipe.agents.fetch.resources import FetchResources
+from crawlpipe.agents.fetch.turn_times import TurnTimes
 from crawlpipe.frontier.frontier import Frontier
 from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.responses import Response
@@ -25,16 +26,18 @@ class RunningTurns:
         resources: FetchResources,
         lease: Lease,
         clock: PartitionClock,
+        times: TurnTimes,
         wake: Callable[[], None],
     ) -> None:
         self._frontier, self._resources, self._lease, self._wake = frontier, resources, lease, wake
-        self._clock = clock
+        self._clock, self._times = clock, times
         self._tasks: dict[asyncio.Task[None], str] = {}
 
     def start(self, turn: Turn, settings: CrawlSettings) -> None:
         task = self._resources.tasks.spawn(self._run(turn, settings, self._frontier.prerequisite_result(turn.order)))
         self._tasks[task] = turn.dispatch_id
         self._resources.turn_started()
+        self._times.start(turn, self._clock.now())
         task.add_done_callback(self._on_done)
 
     async def wait(self, seconds: float) -> None:
@@ -47,29 +50,32 @@ class RunningTurns:
             task.cancel()
 
     async def _run(self, turn: Turn, settings: CrawlSettings, robots: RobotsResult | None) -> None:
-        slot = _LeasedSlot(self._frontier, turn, self._lease, self._clock, self._wake)
+        slot = _LeasedSlot(self._frontier, turn, self._lease, self._clock, self._times, self._wake)
         if robots and (offset := self._clock.offset()):  # A turn runs by the time of day.
             robots = replace(robots, expires=robots.expires - offset)
         try:
             response, body = await self._resources.run_turn(turn, settings, robots, slot)
         except LeaseLost:
-            self._abandon(turn.dispatch_id)
+            self.abandon(turn.dispatch_id)
             return
         offline = self._resources.network.observe(response, self._clock.now())
         response = replace(response, at=self._clock.now(), clock_offset=self._clock.offset(), offline=offline)
         _report_end(self._frontier, response)
+        self._times.responded(response)
         self._resources.batcher.put(response, body)
         if not response.requested or (turn.connections > 1 and turn.delay):  # Or else only its verdict frees the host.
             self._wake()
 
-    def _abandon(self, dispatch_id: str) -> None:
+    def abandon(self, dispatch_id: str) -> None:
+        """Lets the frontier issue the turn again."""
+        self._times.abandoned(dispatch_id)
         self._frontier.abandon(dispatch_id)
         self._wake()
 
     def _on_done(self, task: "asyncio.Task[None]") -> None:
         dispatch_id = self._tasks.pop(task)
         if task.cancelled():
-            self._abandon(dispatch_id)
+            self.abandon(dispatch_id)
         self._resources.turn_ended()
 
 
@@ -88,7 +94,11 @@ class _LeasedSlot:
     turn: Turn
     lease: Lease
     clock: PartitionClock
+    times: TurnTimes
     wake: Callable[[], None]
+
+    def connecting(self) -> None:
+        self.times.enter(self.turn.dispatch_id, "request", self.clock.now())
 
     def sending(self) -> None:
         if not self.lease.valid:
@@ -99,6 +109,7 @@ class _LeasedSlot:
 
     async def wait_for_hop(self) -> bool:
         self.frontier.request_began(self.turn.dispatch_id, self.clock.now())
+        self.times.enter(self.turn.dispatch_id, None, self.clock.now())
         while 0 < (wait := self.frontier.claim_hop(self.turn.dispatch_id, self.clock.now())) <= MAX_HOP_WAIT_SECONDS:
             await self.clock.sleep(wait)
         return not wait

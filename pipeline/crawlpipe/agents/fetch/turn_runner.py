@@ -50,6 +50,9 @@ class Http(Protocol):
 class HostSlot(Protocol):
     """A turn's place on its host."""
 
+    def connecting(self) -> None:
+        """Called once the processors have let the request pass."""
+
     def sending(self) -> None:
         """Called as the request goes out. Raises if it may not."""
 
@@ -116,6 +119,7 @@ class TurnRunner:
         stop = await BEFORE_FETCH[turn.order.purpose].run(context, self._processors.before_fetch)
         stop = stop or _check_headers(context)
         if stop is None:
+            slot.connecting()
             exchange, body = await self._http.send(_request_for(context, form), slot.sending)
             if exchange.fault in _REFUSALS:
                 stop, exchange = ChainOutcome(Outcome(exchange.fault, detail=exchange.detail), "guard"), None

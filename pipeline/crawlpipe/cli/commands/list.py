@@ -1,17 +1,13 @@
 """`crawlpipe list`"""
 
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
-from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.groups import Group
 from crawlpipe.model.messages import rfc3339
-from crawlpipe.monitoring.crawl_status import crawl_status
+from crawlpipe.monitoring.crawl_list import CrawlBrief, brief_of
 
 _HEADINGS = ("NAME", "STATE", "PAGES", "FAILURES", "STARTED", "ENDED")
 
@@ -37,14 +33,12 @@ def list_(common: options.Common, as_json: bool) -> None:
 async def _read_rows(context: CommandContext) -> list[_Row]:
     pipeline = context.pipeline
     await pipeline.refresh_tables()
-    return [_row(pipeline, crawl) for crawl in sorted(pipeline.known_crawls(), key=lambda crawl: crawl.name)]
+    return [_row(brief_of(pipeline, crawl)) for crawl in sorted(pipeline.known_crawls(), key=lambda crawl: crawl.name)]
 
 
-def _row(pipeline: Pipeline, crawl: Crawl) -> _Row:
-    status, last = crawl_status(pipeline, crawl, time.time()), pipeline.progress.last_events.get(crawl.id)
-    started = rfc3339(last.started_at) if last and last.started_at else None
-    ended = rfc3339(last.at) if last and pipeline.is_finished(crawl) else None
-    return _Row(crawl.name, status.state, status.done, sum(status.totals[Group.FAILURE].values()), started, ended)
+def _row(brief: CrawlBrief) -> _Row:
+    started, ended = (rfc3339(at) if at else None for at in (brief.started_at, brief.ended_at))
+    return _Row(brief.crawl.name, brief.state, brief.done, brief.failed, started, ended)
 
 
 def _lines(rows: Sequence[_Row]) -> Iterator[str]:

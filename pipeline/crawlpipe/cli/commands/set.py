@@ -14,7 +14,7 @@ from crawlpipe.inputs.config.load import flatten
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.errors import UsageError
-from crawlpipe.runtime.control.update_crawl import store_settings
+from crawlpipe.runtime.control.update_crawl import similar_names, store_settings
 from crawlpipe.runtime.logs import tell_user
 
 _LIMIT_SECTIONS = frozenset({"scope", "hosts", "fetch"})
@@ -42,8 +42,10 @@ def set_(common: options.Common, name: str, as_json: bool) -> None:
 
     async def change(context: CommandContext) -> tuple[Crawl, bool]:
         await context.pipeline.refresh_tables()
-        if name not in [crawl.name for crawl in context.pipeline.known_crawls()]:
+        if name not in (known := [crawl.name for crawl in context.pipeline.known_crawls()]):
             tell_user(f"The crawl {name} has no seeds yet. These settings wait for them.")
+            if similar := similar_names(name, known):
+                tell_user(f"Did you mean {' or '.join(similar)}? `crawlpipe forget {name}` undoes this.")
         stored = context.pipeline.crawls.named(name)
         if _could_reopen(context.pipeline, stored, common.changes):
             await check_running_workers(context, stored)

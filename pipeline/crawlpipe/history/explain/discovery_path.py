@@ -1,5 +1,7 @@
 """Finds the links that led to an order, and the redirect series that it is part of."""
 
+from collections import deque
+
 from crawlpipe.frontier.records import Entry
 from crawlpipe.history.explain.report import PathStep, SeriesHop
 from crawlpipe.history.explain.tries import result_at
@@ -57,11 +59,24 @@ async def redirect_series(entries: FrontierEntries, entry: Entry) -> list[Series
         for number, hop in enumerate(result.chain if result else own)
     ]
     if result:
-        end = SeriesHop(result.url, result.status, result.priority, result.group, result.reason, len(hops) == here)
+        seen = await _earlier_result(entries, entry, result) or result
+        end = SeriesHop(result.url, seen.status, result.priority, seen.group, seen.reason, len(hops) == here)
     else:
         group, reason = (verdict.group, verdict.label) if verdict else (None, None)
         end = SeriesHop(order.url, None, order.priority, group, reason, len(hops) == here)
     return [*hops, end] if hops else []
+
+
+async def series_into(entries: FrontierEntries, url: str) -> list[SeriesHop]:
+    """Returns the latest series that has led to a URL which was also reached directly."""
+    revisits = deque((entry for _, entry in entries.for_url(url) if entry.order.chain), maxlen=1)
+    return await redirect_series(entries, revisits[0]) if revisits else []
+
+
+async def _earlier_result(entries: FrontierEntries, entry: Entry, result: ResultHead) -> ResultHead | None:
+    """Returns how the page ended, if the series has found it already seen."""
+    visit = entries.latest_visit(result.url, entry.order.request_digest) if result.reason == "already_seen" else None
+    return await _final_result(entries.reader, visit) if visit else None
 
 
 async def _final_result(reader: LogReader, entry: Entry) -> ResultHead | None:

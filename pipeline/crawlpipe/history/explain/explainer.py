@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
-from crawlpipe.history.explain.discovery_path import as_found, how_found, path_to, redirect_series
+from crawlpipe.history.explain.discovery_path import as_found, how_found, path_to, redirect_series, series_into
 from crawlpipe.history.explain.report import ExplainedOrder, Explanation, TopicOffset
 from crawlpipe.history.explain.tries import OrderHistory, read_histories, read_tries
 from crawlpipe.history.explain.why_not_fetched import describe_wait, dropping_rule, read_host
@@ -98,7 +98,7 @@ async def _with_visits(report: Explanation, entries: FrontierEntries, host: Host
         state=main.state.value,
         summary=summary,
         path=await path_to(entries, found.order),
-        series=await redirect_series(entries, found),
+        series=await redirect_series(entries, found) or await series_into(entries, report.url),
         visits=visits,
         visits_left_out=count - len(visits),
     )

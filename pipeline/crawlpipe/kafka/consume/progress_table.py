@@ -1,4 +1,4 @@
-"""Each partition's position and counts, from the `progress` topic."""
+"""Each partition's position, counts and report, from the `progress` topic."""
 
 from itertools import takewhile
 
@@ -7,6 +7,7 @@ from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.compacted_table import CompactedTable
 from crawlpipe.model.crawl_summary import CrawlSummary, summarize
 from crawlpipe.model.messages import Record
+from crawlpipe.model.partition_report import PartitionReport
 from crawlpipe.model.progress import CrawlCounts, DocumentCounts, FrontierPosition, LastEvent, decode_progress
 
 
@@ -17,6 +18,7 @@ class ProgressTable(CompactedTable):
         super().__init__(cluster, offsets)
         self.positions: dict[int, FrontierPosition] = {}
         self.counts: dict[str, dict[int, CrawlCounts]] = {}  # By crawl id and partition.
+        self.reports: dict[int, PartitionReport] = {}
         self.last_events: dict[str, LastEvent] = {}
         self.documents: dict[str, DocumentCounts] = {}  # By crawl name.
         self.version = 0  # Counts the changes to `counts`.
@@ -34,6 +36,10 @@ class ProgressTable(CompactedTable):
     def summary(self, crawl_id: str) -> CrawlSummary:
         return summarize(crawl_id, self.counts.get(crawl_id, {}).values())
 
+    def version_of(self, crawl_id: str) -> tuple[int, int]:
+        """Returns what differs after any change to the crawl's counts."""
+        return self._versions.get(crawl_id, 0), len(self.counts.get(crawl_id, ()))
+
     def changed_since(self, version: int) -> list[str]:
         """Returns the ids of the crawls whose counts have changed after that version, and still exist."""
         return list(takewhile(lambda crawl_id: self._versions[crawl_id] > version, reversed(self._versions)))
@@ -48,6 +54,8 @@ class ProgressTable(CompactedTable):
                 self.version += 1
                 self._versions.pop(counts.crawl_id, None)
                 self._versions[counts.crawl_id] = self.version
+            case PartitionReport() as report:
+                self.reports[partition] = report
             case LastEvent() as event:
                 self.last_events[event.crawl_id] = event
             case DocumentCounts() as documents:

@@ -18,12 +18,14 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import clip_text
+from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_allowed_host
 from crawlpipe.monitoring.health import SupervisedWorkers
 from crawlpipe.monitoring.monitor import MAX_ANSWER_SECONDS, Monitor
 
 MAX_EXPLAIN_SECONDS = 120.0
 MAX_EXPLAINS = 2  # At once. Each reads a partition's history, perhaps beside a worker.
+MAX_LINE = 10 * MAX_URL_LENGTH  # Of a request. A character of a URL to explain takes up to nine, encoded.
 
 _CONTENT_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -56,10 +58,13 @@ async def serve_monitoring(
 async def serve_http(listener: Listener, monitor: Monitor) -> AsyncIterator[None]:
     app, handlers = web.Application(middlewares=[_middleware(listener.address)]), _Handlers(monitor)
     app.on_response_prepare.append(_add_headers)
-    routes = {"/state": handlers.state, "/explain": handlers.explain, "/metrics": handlers.metrics}
-    for path, handler in (*routes.items(), ("/healthz", handlers.health), *_static_handlers()):
+    routes = {"/state": handlers.state, "/crawl": handlers.crawl, "/explain": handlers.explain}
+    routes |= {"/metrics": handlers.metrics, "/healthz": handlers.health}
+    for path, handler in (*routes.items(), *_static_handlers()):
         app.router.add_get(path, handler)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True, max_line_size=MAX_LINE
+    )
     await runner.setup()
     try:
         await web.SockSite(runner, listener.socket.dup()).start()
@@ -74,6 +79,10 @@ class _Handlers:
 
     async def state(self, _: web.Request) -> web.Response:
         return _json(await asyncio.wait_for(self._monitor.state(), MAX_ANSWER_SECONDS))
+
+    async def crawl(self, request: web.Request) -> web.Response:
+        work = self._monitor.crawl(request.query.get("name", ""), request.query.get("reason") or None)
+        return _json(await asyncio.wait_for(work, MAX_ANSWER_SECONDS))
 
     async def metrics(self, _: web.Request) -> web.Response:
         body = await asyncio.wait_for(self._monitor.metrics(), MAX_ANSWER_SECONDS)

@@ -1,13 +1,13 @@
 """Runs one crawl: stores its settings, starts workers if need be, submits the seeds, and waits for the end."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from msgspec import structs
 
-from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds
@@ -15,10 +15,12 @@ from crawlpipe.model.errors import UsageError
 from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.processors.selection import Processors, require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
+from crawlpipe.runtime.control.job_workers import JobWorkers
 from crawlpipe.runtime.control.libraries import require_libraries
 from crawlpipe.runtime.control.old_output import OldOutput, check_processors
 from crawlpipe.runtime.control.refresh import Refresh, choose_pass, require_refreshable
 from crawlpipe.runtime.control.setup_checks import require_used_processors
+from crawlpipe.runtime.control.shared_workers import SharedWorkers, has_lasting_workers
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds, wait_for_seeds
 from crawlpipe.runtime.control.update_crawl import (
     from_template,
@@ -28,11 +30,12 @@ from crawlpipe.runtime.control.update_crawl import (
     with_changes,
 )
 from crawlpipe.runtime.control.wait import wait_until_finished
+from crawlpipe.runtime.control.worker_agreement import describe_workers
 from crawlpipe.runtime.control.worker_setup import WorkerSetup
+from crawlpipe.runtime.local.crawl_commands import CrawlCommand
 from crawlpipe.runtime.local.processor_code import ProcessorCode
 from crawlpipe.runtime.services import Services, open_services
 from crawlpipe.runtime.target import ClusterTarget
-from crawlpipe.topology import CORE_STAGES
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,12 @@ class CrawlJob:
     processors: Processors | None = None  # All that a worker in the caller's own process has.
     needs_documents: bool = False  # Whether they are to be exported at the end.
     refresh: Refresh | None = None
+    function_ids: Sequence[str] = ()  # They tell `functions` from others of the same names.
+
+    @property
+    def has_workers(self) -> bool:
+        """Whether it may start any."""
+        return self.workers != 0 or self.processors is not None
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,7 @@ class CrawlRun:
     job: CrawlJob
     admitted_before: int | None  # Its count of orders, if it had finished before this run.
     old_output: OldOutput | None
+    worker_wanted: asyncio.Event  # Set once a job with `processors` is to run its worker.
 
     async def submit_and_wait(self) -> None:
         """Submits the seeds, and waits until the crawl has finished."""
@@ -97,40 +107,29 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
         await tasks.watch(refuse_fixed_changes(pipeline, [] if job.fresh else [job.name], job.changes))
         _require_documents(pipeline, job)
         target = services.target  # As given: resuming a setup changes it.
-        crawl, is_own = await tasks.watch(_store_with_setup(services, pipeline, tasks, job, say))
+        setup = WorkerSetup(services, pipeline, say)
+        is_own = await tasks.watch(_resume_setup(services, pipeline, setup, job))
+        if is_own:
+            await tasks.watch(_require_code(services, pipeline, job))
+        shared = None if target.broker else SharedWorkers(services, pipeline, setup, tasks)
+        async with shared.joining(_command_of(services, setup, job, is_own)) if shared else nullcontext():
+            crawl = await tasks.watch(_store_crawl(pipeline, job))
+        if job.refresh:
+            crawl = await tasks.watch(choose_pass(pipeline, crawl, job.refresh, say))
+        if is_own:
+            setup.keep(crawl)
         old_output = check_processors(target, pipeline, crawl, job.functions, is_own)
-        await tasks.watch(_provide_workers(services, pipeline, job, say))
+        workers = JobWorkers(services, setup, tasks, job.name, job.workers, job.processors is not None, say)
+        await tasks.watch(workers.provide(shared, is_own))
         admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
-        yield CrawlRun(pipeline, tasks, crawl, job, admitted, old_output)
-
-
-async def _store_with_setup(
-    services: Services, pipeline: Pipeline, tasks: TaskGroup, job: CrawlJob, say: Callable[[str], None]
-) -> tuple[Crawl, bool]:
-    """Stores the crawl and its setup, and pauses the crawls that this command's workers must leave alone.
-
-    Returns the crawl, and whether the setup is this command's.
-    """
-    setup = WorkerSetup(services, pipeline, say)
-    is_own = await _resume_setup(services, pipeline, setup, job)
-    if is_own:
-        await _require_code(services, pipeline, job)
-    crawl = await _store_crawl(pipeline, job)
-    if job.refresh:
-        crawl = await choose_pass(pipeline, crawl, job.refresh, say)
-    runs_workers = bool(job.workers or services.target.functions or (services.broker and job.workers is None))
-    if services.broker or runs_workers:
-        await setup.pause_all_but(job.name)
-    if is_own:
-        setup.keep(crawl)
-        if runs_workers:
-            setup.announce(tasks)
-    return crawl, is_own
+        yield CrawlRun(pipeline, tasks, crawl, job, admitted, old_output, workers.wanted_in_process)
 
 
 async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSetup, job: CrawlJob) -> bool:
     """Resumes the crawl's setup, or checks that running workers have it. Returns whether to keep this command's."""
-    stored, is_own = pipeline.crawls.named(job.name), not setup.others_run or bool(job.workers)
+    stored = pipeline.crawls.named(job.name)
+    uses_theirs = setup.lasting_others_run if job.has_workers else setup.others_run
+    is_own = not uses_theirs or bool(job.workers)
     if job.fresh:
         return is_own
     only_reads = pipeline.is_finished(stored) and not (job.seeds.count or job.changes or job.workers or job.refresh)
@@ -138,10 +137,16 @@ async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSet
         if services.workers:
             services.workers.stop()
         return False
-    await setup.check_others(stored)
+    if uses_theirs:
+        await setup.check_others(stored)
     if is_own:
         setup.resume(stored)
     return is_own
+
+
+def _command_of(services: Services, setup: WorkerSetup, job: CrawlJob, is_own: bool) -> CrawlCommand:
+    shares = is_own and job.has_workers and not setup.lasting_others_run
+    return CrawlCommand(job.name, describe_workers(services.given, setup.current, job.function_ids) if shares else None)
 
 
 async def _store_crawl(pipeline: Pipeline, job: CrawlJob) -> Crawl:
@@ -169,25 +174,9 @@ async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -
     if job.processors:
         await require_libraries(settings, services.target.settings)
         require_processors(job.processors, settings.use)
-    elif job.workers or (job.workers is None and await _needs_worker(services, pipeline)):
+    elif job.workers or (job.workers is None and not await has_lasting_workers(services)):
         await require_libraries(settings, services.target.settings)
         require_used_processors(services.target.settings.processors, settings.use)
-
-
-async def _needs_worker(services: Services, pipeline: Pipeline) -> bool:
-    return bool(services.broker or (services.target.broker and not await live_workers(pipeline.cluster, CORE_STAGES)))
-
-
-async def _provide_workers(services: Services, pipeline: Pipeline, job: CrawlJob, say: Callable[[str], None]) -> None:
-    """Starts workers if need be. On its own broker they have started already."""
-    if services.broker:
-        services.share_broker()
-    elif job.workers is not None:
-        services.start_workers(job.workers)
-    elif await _needs_worker(services, pipeline):
-        services.start_workers(1)
-    elif services.target.settings.processors or services.target.settings.credentials:
-        say("Workers are already running, and keep their own processors and credentials.")
 
 
 def _endpoint(url: str) -> str:

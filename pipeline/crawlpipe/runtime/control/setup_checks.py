@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from ipaddress import ip_address
+from itertools import compress
 
 from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.http_client.origins import parse_origin
@@ -74,11 +75,11 @@ async def _missing_addresses(kept: Setup, running: RunningSetup) -> list[str]:
     allowed = running.setup.addresses
     ranges = [each for each in kept.ranges or () if each not in allowed and running.given.ranges is None]
     hosts, guard = [each for each in kept.seed_hosts if each not in allowed], AddressGuard(allowed)
-    blocked = await asyncio.gather(*(_is_blocked(each, guard) for each in hosts))
-    return [*ranges, *(each for each, is_blocked in zip(hosts, blocked, strict=True) if is_blocked)]
+    blocked = await asyncio.gather(*(is_blocked(each, guard) for each in hosts))
+    return [*ranges, *compress(hosts, blocked)]
 
 
-async def _is_blocked(endpoint: str, guard: AddressGuard) -> bool:
+async def is_blocked(endpoint: str, guard: AddressGuard) -> bool:
     """Whether the guard refuses a seed's host. Most are public, and need no entry."""
     origin = parse_origin(f"http://{endpoint}")
     if origin is None:

@@ -30,8 +30,12 @@ async def existing_crawl(pipeline: Pipeline, name: str) -> Crawl:
     raise no_such_crawl(name, crawls)
 
 
+def similar_names(name: str, known: Collection[str]) -> list[str]:
+    return get_close_matches(name, known, n=3, cutoff=0.5)
+
+
 def no_such_crawl(name: str, known: Collection[str]) -> CrawlpipeError:
-    similar = get_close_matches(name, known, n=3, cutoff=0.5) or list(known)[-MAX_NAMES_SHOWN:]
+    similar = similar_names(name, known) or list(known)[-MAX_NAMES_SHOWN:]
     return CrawlpipeError(f"There is no crawl named {name}" + (f"; there is {', '.join(similar)}." if similar else "."))
 
 

@@ -4,7 +4,7 @@ A worker has one setup for all its crawls. On a cluster nothing is kept, since i
 """
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import NoReturn
@@ -47,6 +47,15 @@ class WorkerSetup:
         """Whether another command's workers run in the data folder."""
         return bool(self._store and self._store.running())
 
+    @property
+    def lasting_others_run(self) -> bool:
+        """Whether those are of `up` or the like, and so serve any crawl with their own settings."""
+        return bool(self._store and (running := self._store.running()) and not running.by_crawl)
+
+    @property
+    def current(self) -> Setup:
+        return self._setup
+
     def has_record(self, crawl: Crawl) -> bool:
         return crawl.id in self._kept
 
@@ -80,12 +89,15 @@ class WorkerSetup:
             groups.setdefault(self._kept[crawl.id].all_processors, []).append(crawl)
         return max(groups.values(), key=lambda group: (len(group), max(crawl.revision for crawl in group)))
 
-    async def pause_all_but(self, name: str) -> None:
-        """Pauses the other crawls that have work. On another command's broker, only those that need another setup."""
-        if self._services.broker:
-            await self._pause([crawl for crawl in await self._crawls_with_work() if crawl.name != name])
-        elif self._kept and not self.others_run:
-            others = (crawl for crawl in await self._crawls_with_work() if crawl.name != name)
+    async def pause_unfinished(self, names: Collection[str]) -> None:
+        await self._pause([crawl for crawl in await self._crawls_with_work() if crawl.name in names])
+
+    async def pause_all_but(self, names: Collection[str], is_announced: bool = False) -> None:
+        """Pauses the other crawls that have work. On a broker that is to last, only those that need another setup."""
+        if self._services.broker or self._services.is_heir:
+            await self._pause([crawl for crawl in await self._crawls_with_work() if crawl.name not in names])
+        elif self._kept and (is_announced or not self.others_run):
+            others = (crawl for crawl in await self._crawls_with_work() if crawl.name not in names)
             unfit = [crawl for crawl in filter(self.has_record, others) if not self._setup.serves(self._kept[crawl.id])]
             await self._pause(unfit, ", which began with other addresses or processors")
 
@@ -96,12 +108,17 @@ class WorkerSetup:
             if not self.has_record(crawl):
                 self._services.enter(self._deleted_if_refused(self._store, crawl))
 
-    def announce(self, tasks: TaskGroup) -> None:
-        """Tells other commands that workers run with this setup, and records it for each crawl that begins on them."""
-        if self._store:
-            self._services.enter(self._store.announce(RunningSetup(self._setup, self._given)))
-            finished = {crawl.id for crawl in self._pipeline.known_crawls() if self._pipeline.is_finished(crawl)}
-            tasks.spawn(self._record_new_crawls(self._store, finished))
+    def announce(self, tasks: TaskGroup, by_crawl: bool = False) -> bool:
+        """Tells other commands that workers run with this setup, and records it for each crawl that begins on them.
+
+        Returns False, and does neither, if another command has announced its own.
+        """
+        running = RunningSetup(self._setup, self._given, by_crawl)
+        if not (self._store and self._services.enter(self._store.announce(running))):
+            return False
+        finished = {crawl.id for crawl in self._pipeline.known_crawls() if self._pipeline.is_finished(crawl)}
+        tasks.spawn(self._record_new_crawls(self._store, finished))
+        return True
 
     async def _record_new_crawls(self, store: SetupStore, seen: set[str]) -> NoReturn:
         progress = self._pipeline.progress

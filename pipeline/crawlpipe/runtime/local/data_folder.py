@@ -12,7 +12,7 @@ import msgspec
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.files import explain_os_errors, write_atomically
-from crawlpipe.runtime.local.locks import read_if_locked, try_lock
+from crawlpipe.runtime.local.locks import read_if_locked, share_lock, try_lock
 
 FORMAT = 2
 
@@ -71,6 +71,21 @@ def folder_holder(folder: Path) -> FolderHolder | None:
         _check_format(folder)
         whole_lines = (read_if_locked(folder / "holder") or "").split("\n")[:-1]
     return msgspec.json.decode(whole_lines[-1], type=FolderHolder) if whole_lines else None
+
+
+def mark_heir(folder: Path) -> TextIO:
+    """Says, until the file is closed, that this process will start the broker again if its holder ends."""
+    with explain_os_errors(folder):
+        return share_lock(folder / "heirs")
+
+
+def has_heirs(folder: Path) -> bool:
+    if not (path := folder / "heirs").exists():
+        return False
+    with explain_os_errors(folder):
+        if file := try_lock(path):
+            file.close()
+    return file is None
 
 
 @contextmanager

@@ -19,6 +19,13 @@ def try_lock(path: Path, timeout: float = 0.0) -> TextIO | None:
     return file
 
 
+def share_lock(path: Path) -> TextIO:
+    """Opens `path` with a lock that any number of processes can hold at once."""
+    file = path.open("a+", encoding="utf-8")
+    fcntl.flock(file, fcntl.LOCK_SH)
+    return file
+
+
 def read_if_locked(path: Path) -> str | None:
     """Returns what the holder of `path` wrote in it, or None if nobody holds it."""
     try:

@@ -50,6 +50,7 @@ class RunningSetup(Struct, frozen=True):
 
     setup: Setup
     given: Setup
+    by_crawl: bool = False  # They end with a `crawl` command.
 
 
 class SetupStore:
@@ -101,15 +102,15 @@ class SetupStore:
         return msgspec.json.decode(line, type=RunningSetup) if whole else None
 
     @contextmanager
-    def announce(self, running: RunningSetup) -> Iterator[None]:
-        """Tells other commands about this one's workers, unless a command that came first does so."""
+    def announce(self, running: RunningSetup) -> Iterator[bool]:
+        """Tells other commands about this one's workers. Yields False if a command that came first does so."""
         self._code_of(running.setup)
         with explain_os_errors(self._folder):
             if file := try_lock(self._running, 0.05):
                 file.truncate(0)
                 print(msgspec.json.encode(running).decode(), file=file, flush=True)
         try:
-            yield
+            yield file is not None
         finally:
             if file:
                 file.close()

@@ -17,7 +17,7 @@ export const escapeControls = (text) =>
 
 function populate(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, escapeControls(value));
-  const present = children.flat().filter((child) => child != null && child !== false);
+  const present = children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
   element.append(...present.map((child) => (child instanceof Node ? child : escapeControls(child))));
   return element;
 }
@@ -29,28 +29,13 @@ export const svg = (tag, attributes, ...children) =>
 
 export const byId = (id) => document.getElementById(id);
 
-const shown = new Map();
-
-// Draws only when the data has changed, so that a selection or the focus outlives a refresh.
-export function draw(id, data, render) {
-  const key = JSON.stringify(data);
-  if (shown.get(id) === key) return;
-  shown.set(id, key);
-  byId(id).replaceChildren(...[render(data)].flat().filter(Boolean));
-}
-
-export async function getJson(path) {
-  const response = await fetch(path).catch(() => null);
-  if (!response) throw new Error("The server does not answer. What is shown is the last that it said.");
-  if (!response.ok) throw new Error((await response.text()).trim());
-  return response.json();
-}
-
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const rate = (number) => (number >= 100 || number === 0 ? count(Math.round(number)) : number.toFixed(1));
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const dateAndClock = (time) => new Date(time).toLocaleString("sv");
+export const seconds = (number) => `${Math.max(0.01, number).toFixed(number < 10 ? 2 : 0)} s`;
 export const words = (name) => name.replaceAll("_", " ");
 
 export function duration(seconds) {

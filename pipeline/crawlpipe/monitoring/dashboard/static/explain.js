@@ -1,12 +1,14 @@
 // The explain box: a URL's redirect series, its path from the seed, and its tries.
 
-import { byId, clock, getJson, html, words } from "./dom.js";
-import { table } from "./lists.js";
+import { byId, clock, count, html, seconds, words } from "./dom.js";
+import { getJson } from "./requests.js";
+import { facts, list, row } from "./rows.js";
+
+const MAX_OTHER_CRAWLS = 10;
 
 let latest = 0;
 
-const section = (heading, body) => html("div", { class: "scrolls" }, html("h4", {}, heading), body);
-const seconds = (number) => (number == null ? "–" : `${number.toFixed(2)} s`);
+const section = (heading, body) => html("div", {}, html("h4", {}, heading), body);
 
 function hop({ url, status, priority, group, reason, here }) {
   return html(
@@ -19,48 +21,47 @@ function hop({ url, status, priority, group, reason, here }) {
   );
 }
 
-function tries(visits) {
-  const rows = visits
-    .flatMap((visit) => visit.tries)
-    .map((tried) => [
-      tried.at ? clock(tried.at) : "–",
-      html("span", { class: `key ${tried.group}` }, words(tried.group)),
-      tried.reason ?? "expired",
-      html("span", { title: tried.detail ?? "" }, tried.detail),
-      seconds(tried.waited_seconds),
-      seconds(tried.elapsed_seconds),
-      html("code", {}, `${tried.result.topic} ${tried.result.partition}:${tried.result.offset}`),
-    ]);
-  const headings = [
-    ["At"],
-    ["Group"],
-    ["Reason"],
-    ["Detail", "fills"],
-    ["Waited", "number"],
-    ["Took", "number"],
-    ["Result"],
-  ];
-  return rows.length > 0 && section("Tries", table(headings, rows));
+function tryRow(tried, index) {
+  const { topic, partition, offset } = tried.result;
+  const waited = tried.waited_seconds && `waited ${seconds(tried.waited_seconds)}`;
+  const took = tried.elapsed_seconds != null && `took ${seconds(tried.elapsed_seconds)}`;
+  return row(
+    index,
+    html("span", { class: `key ${tried.group}` }, `${tried.reason ?? "expired"} → ${words(tried.group)}`),
+    facts(tried.at && clock(tried.at), waited, took, `${topic} ${partition}:${offset}`),
+    tried.detail,
+  );
+}
+
+function alsoIn(others) {
+  const rest = others.length > MAX_OTHER_CRAWLS ? ` and ${count(others.length - MAX_OTHER_CRAWLS)} more` : "";
+  return html("p", { class: "quiet" }, `Also in ${others.slice(0, MAX_OTHER_CRAWLS).join(", ")}${rest}.`);
 }
 
 function report({ url, crawl, summary, series, path, visits, robots, other_crawls: others }) {
   const step = (each) => html("li", {}, html("span", { class: "quiet" }, each.how), html("code", {}, each.url));
+  const tries = visits.flatMap((visit) => visit.tries);
   return [
     html("div", {}, html("h3", {}, url, html("span", { class: "pill" }, crawl)), html("p", {}, summary)),
     series.length > 0 && html("ol", { class: "series", "aria-label": "Redirect series" }, series.map(hop)),
     path.length > 0 && section("Path from its seed", html("ol", { class: "path" }, path.map(step))),
-    tries(visits),
+    tries.length > 0 && section("Tries", list(tries.map(tryRow))),
     robots && !robots.allowed && html("p", {}, `${robots.url} forbids it: ${robots.rule}`),
-    others.length > 0 && html("p", { class: "quiet" }, `Also in ${others.join(", ")}.`),
+    others.length > 0 && alsoIn(others),
   ].filter(Boolean);
 }
 
-export async function explain(url, name) {
+async function ask(url, name, maxLength) {
+  if (url.length <= maxLength) return report(await getJson("explain", { url, name }));
+  throw new Error(`The URL is too long: it has ${count(url.length)} characters, and crawls take ${count(maxLength)}.`);
+}
+
+// An empty name searches all crawls.
+export async function explain(url, name, maxLength) {
   const [box, number] = [byId("explanation"), ++latest];
-  [byId("url").value, byId("name").value] = [url, name];
+  byId("url").value = url;
   box.replaceChildren(html("p", { class: "quiet" }, "Reading the log…"));
-  const failed = (error) => [html("p", { class: "key failure" }, error.message)];
-  const parts = await getJson(`explain?${new URLSearchParams({ url, name })}`).then(report, failed);
+  const parts = await ask(url, name, maxLength).catch((error) => [html("p", { class: "key failure" }, error.message)]);
   if (number !== latest) return;
   box.replaceChildren(...parts);
   box.scrollIntoView({ block: "nearest" });

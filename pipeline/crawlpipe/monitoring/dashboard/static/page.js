@@ -1,65 +1,97 @@
-// Polls the server for the state, and draws it.
+// Polls the server for the view that the address names, and says when the answers stop.
 
-import { chart } from "./chart.js";
-import { GROUPS, byId, draw, getJson, html, plural } from "./dom.js";
+import { drawCrawl } from "./crawl.js";
+import { byId, clock, html, plural } from "./dom.js";
 import { explain } from "./explain.js";
-import { flow, flowViewBox } from "./flow.js";
-import * as lists from "./lists.js";
+import { drawOverview } from "./overview.js";
+import { draw, keepingPointedRow } from "./redraw.js";
+import { getJson } from "./requests.js";
 
 const REFRESH_MS = 1000;
-const RATE_SAMPLES = 6;
+const LATE_MS = 3000;
+const GIVE_UP_MS = 10_000; // Longer than the server waits for Kafka, so that its own error can come.
+const MAX_WORKERS = 20;
 
-let samples = [];
+let [updatedAt, maxUrlLength, timer, request] = [null, Infinity];
 
-function topicRates({ sampled, written }) {
-  samples = [...samples.filter((each) => each.sampled < sampled), { sampled, written }].slice(-RATE_SAMPLES);
-  const seconds = sampled - samples[0].sampled;
-  const gain = (topic) => Math.max(0, written[topic] - (samples[0].written[topic] ?? written[topic]));
-  return Object.fromEntries(Object.keys(written).map((topic) => [topic, seconds ? gain(topic) / seconds : 0]));
+function chosenView() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  return { name: address.get("crawl") ?? "", reason: address.get("reason") ?? "" };
 }
 
 function showHealth(word, faults) {
-  byId("health").textContent = word;
+  draw("health", word);
   byId("health").className = `pill ${faults.length ? "failing" : word === "live" ? "live" : "paused"}`;
   byId("faults").hidden = !faults.length;
-  draw("faults", faults, (all) => all.map((fault) => html("p", {}, fault)));
+  draw("faults", faults.map((fault) => html("p", {}, fault)));
 }
 
-function showNames(names) {
-  const chosen = byId("name").value;
-  const option = (value, text) => html("option", value === chosen ? { value, selected: "" } : { value }, text);
-  draw("name", names, (all) => [option("", "any crawl"), ...all.map((name) => option(name, name))]);
+function showStale(why) {
+  document.body.classList.add("stale");
+  showHealth("offline", [updatedAt ? `${why} The last update was at ${clock(updatedAt)}.` : why]);
 }
 
-function show(state) {
-  const { overview, faults } = state;
-  const workers = overview.workers.map((worker) => worker.name);
-  byId("where").textContent = `${state.broker} · ${state.prefix}*`;
-  byId("workers").textContent =
-    `crawlpipe ${state.version} · ${[plural(workers.length, "worker"), ...workers].join(" · ")}`;
+// Returns what to do next, and the command for it.
+function hint({ workers, faults, flags, totals }) {
+  const hasWorkers = workers.length > 0 || faults.length > 0; // One that is starting shows as a fault.
+  const first = `${hasWorkers ? "seed" : "crawl"} https://a.example/ ${flags}`;
+  if (totals?.crawls === 0) return ["There are no crawls yet. This starts one:", first];
+  return !hasWorkers && ["No worker is running, so nothing is fetched. This starts one:", `worker ${flags}`];
+}
+
+function showHeading(state) {
+  const [{ workers, faults }, advice] = [state, hint(state)];
+  const names = [...workers.slice(0, MAX_WORKERS), ...(workers.length > MAX_WORKERS ? ["and more"] : [])];
+  draw("where", `${state.broker} · ${state.prefix}*`);
+  draw("workers", `crawlpipe ${state.version} · ${[plural(workers.length, "worker"), ...names].join(" · ")}`);
+  byId("hint").hidden = !advice;
+  draw("hint", advice && [html("p", {}, advice[0]), html("code", {}, `crawlpipe ${advice[1]}`)]);
+  document.body.classList.remove("stale");
   showHealth(faults.length ? "unhealthy" : workers.length ? "live" : "no workers", faults);
-  showNames(overview.crawls.map((crawl) => crawl.name));
-  draw("figures", overview, lists.figures);
-  byId("flow").setAttribute("viewBox", flowViewBox(overview.agents));
-  draw("flow", { agents: overview.agents, rates: topicRates(state) }, flow);
-  draw("chart", state.timeline, chart);
-  draw("crawls", overview.crawls, lists.crawls);
-  draw("hosts", overview.crawls, lists.hosts);
-  draw("failures", state.failures, (results) => lists.failures(results, explain));
+}
+
+function show(state, { name, reason }) {
+  const isOpened = name && byId("crawl").dataset.name !== name;
+  [updatedAt, maxUrlLength] = [Date.now(), state.max_url_length];
+  [byId("overview").hidden, byId("crawl").hidden] = [Boolean(name), !name];
+  byId("crawl").dataset.name = name;
+  document.title = name ? `${name} · crawlpipe` : "crawlpipe";
+  if (isOpened) byId("crawl").replaceChildren();
+  keepingPointedRow(() => {
+    showHeading(state);
+    if (name) drawCrawl(state.crawl, name, reason);
+    else drawOverview(state);
+  });
+  if (isOpened) {
+    byId("crawl").querySelector("h2").focus();
+    scrollTo(0, 0);
+  }
 }
 
 async function refresh() {
+  clearTimeout(timer);
+  request?.abort();
+  const [own, view] = [(request = new AbortController()), chosenView()];
+  const late = setTimeout(() => document.body.matches(".stale") || showStale("The server does not answer."), LATE_MS);
+  const giveUp = setTimeout(() => own.abort(), GIVE_UP_MS);
   try {
-    if (!document.hidden) show(await getJson("state"));
+    if (!document.hidden) show(await getJson(view.name ? "crawl" : "state", view.name ? view : {}, own.signal), view);
   } catch (error) {
-    showHealth("offline", [error.message]);
+    if (own === request) showStale(error.message);
   }
-  setTimeout(refresh, REFRESH_MS);
+  [late, giveUp].forEach(clearTimeout);
+  if (own === request) timer = setTimeout(refresh, REFRESH_MS);
 }
 
 byId("ask").addEventListener("submit", (event) => {
   event.preventDefault();
-  explain(byId("url").value, byId("name").value);
+  explain(byId("url").value, byId("name").value.trim(), maxUrlLength);
 });
-draw("legend", GROUPS, lists.legend);
+addEventListener("click", ({ target }) => {
+  if (!target.dataset?.url) return;
+  explain(target.dataset.url, target.dataset.crawl, maxUrlLength);
+  byId("explanation").focus();
+});
+addEventListener("hashchange", refresh);
+addEventListener("visibilitychange", refresh);
 refresh();

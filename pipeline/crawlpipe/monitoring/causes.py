@@ -1,0 +1,34 @@
+"""What a host's orders can wait for."""
+
+from typing import Literal, NamedTuple
+
+from crawlpipe.model.display_text import format_duration
+
+CauseKind = Literal[
+    "server",
+    "timeout",
+    "outage",
+    "network",
+    "retry_after",
+    "hold",
+    "operator",
+    "login",
+    "other_crawl",
+    "pipeline",
+    "delay",
+    "retries",
+    "prerequisite",
+    "paused",
+]
+
+
+class Cause(NamedTuple):
+    kind: CauseKind
+    why: str  # It follows the words "waiting for".
+    agent: str | None = None  # The stage, if the kind is `pipeline`.
+    has_no_end: bool = False  # Nobody can tell how long it lasts.
+
+
+def whole_seconds(seconds: float) -> str:
+    """Formats a wait that is still running."""
+    return format_duration(max(1, round(seconds)))
