@@ -1,13 +1,9 @@
-import asyncio
 import secrets
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from crawlpipe.kafka.admin.topic_layout import apply_topics
-from crawlpipe.kafka.cluster import Cluster
-from crawlpipe.model.worker_settings import KafkaSettings
-from tests.support.commands import Installation
+from tests.support.commands import with_topics
 from tests.support.kafka import running_kafka
 from tests.support.web import Web
 
@@ -52,15 +48,12 @@ def web():
 @pytest.fixture
 def installation(broker, prefix, tmp_path):
     """New topics on the shared broker, with no worker."""
-    installation = Installation(tmp_path, broker, prefix)
-    asyncio.run(apply_topics(Cluster(broker, prefix, KafkaSettings(partitions=2))))
-    return installation
+    return with_topics(tmp_path, broker, prefix)
 
 
 @pytest.fixture(scope="session")
 def running(broker, tmp_path_factory):
     """Topics and a worker that many tests share, which is much quicker. Each test names its own crawl."""
-    installation = Installation(tmp_path_factory.mktemp("running"), broker, "shared.")
-    asyncio.run(apply_topics(Cluster(broker, "shared.", KafkaSettings(partitions=2))))
+    installation = with_topics(tmp_path_factory.mktemp("running"), broker, "shared.")
     with installation.started("worker"):
         yield installation

@@ -41,7 +41,9 @@ def crawl_until_ctrl_c(local, site):
     with Terminal() as terminal, local.started(*arguments, stdout=subprocess.PIPE, stderr=terminal.device) as crawl:
         eventually(lambda: re.search(r"first: [1-9]\d* done, \d+ queued, [\d.]+ pages/s", terminal.text), 120)
         eventually(lambda: f"Waiting for {site.address}: the crawl's delay of 0.1 s" in terminal.text)
-        assert f"in use by crawlpipe process {crawl.pid}" in local.run("crawl", site.url("/other"), code=1).stderr
+        refusal = local.run("crawl", "http://127.0.20.2:9/", code=1).stderr
+        assert f"network.allow is {site.authority} there, and 127.0.20.2:9 here" in refusal
+        assert f"in use by crawlpipe process {crawl.pid}" in local.run("up", code=1).stderr
         port = int(re.search(r"status page is at http://127.0.0.1:(\d+)/", terminal.text)[1])
         eventually(lambda: request(port, "/healthz").text == "ok\n")
 

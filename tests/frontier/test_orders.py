@@ -215,3 +215,11 @@ async def test_reasons_without_number_do_not_grow_the_totals_without_bound():
         world.tell(order(f"/{number}"))
     totals = (await world.run()).summary().totals["failure"]
     assert (len(totals), totals["other_reasons"], sum(totals.values())) == (MAX_LABELS + 1, 5, MAX_LABELS + 5)
+
+
+async def test_a_broad_crawl_fetches_pages_before_it_has_read_every_robots_txt():
+    world = World({}, partitions=1)
+    for number in range(1500):
+        world.seed(f"http://{number}.example/")
+    urls = [each.url for each in (await world.run(1.6)).requests]
+    assert next(index for index, url in enumerate(urls) if url.endswith("/")) < 1000  # Those of one delay.

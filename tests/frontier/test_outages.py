@@ -251,7 +251,7 @@ async def test_hosts_that_go_silent_together_are_the_workers_own_network(caplog)
     await world.seed(f"{A}/").seed(f"{B}/").seed(f"{C}/").run(100)
     await world.seed(f"{D}/").run(4000)
     assert world.summary().totals["failure"] == {}
-    assert any(backlog.offline for backlog in world.summary().backlog)
+    assert any(backlog.offline for counts in world.summary().counts for backlog in counts.backlog)
     assert "network seems down: a.example, b.example, c.example" in caplog.text
     assert (await world.run()).summary().totals["successful"] == {"http_200": 67}
     assert "network is back" in caplog.text

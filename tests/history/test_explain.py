@@ -14,8 +14,10 @@ def site(running):
         site = web.site(
             {
                 "/robots.txt": text("User-agent: *\nDisallow: /private"),
-                "/": page("/list", "/private/a", "/skip/me"),
-                "/list": page("/1", "/flaky", "/gone", "/p?PHPSESSID=1", "/p?PHPSESSID=2"),
+                "/": page("/list", "/private/a", "/skip/me", "/linked"),
+                "/linked": page(),
+                "/old": redirect(301, "/linked"),
+                "/list": page("/1", "/old", "/flaky", "/gone", "/p?PHPSESSID=1", "/p?PHPSESSID=2"),
                 "/1": redirect(302, "/2"),
                 "/2": redirect(301, other.url("/3")),
                 "/flaky": [status(503), page()],
@@ -43,6 +45,13 @@ def test_a_series_is_shown_backwards_and_forwards_from_its_middle(running, site)
     assert [(hop.status, hop.here) for hop in explanation.series] == [(302, False), (301, True), (200, False)]
     assert explanation.series[-1].url == site.other.url("/3")
     assert orjson.loads(orjson.dumps(explanation))["crawl"] == "explained"
+
+
+@pytest.mark.parametrize("path", ["/old", "/linked"])
+def test_a_series_that_ends_at_a_page_which_was_also_linked_shows_how_that_page_ended(running, site, path):
+    series = explained(running, site.url(path)).series
+    assert [(hop.status, hop.reason) for hop in series] == [(301, "redirected"), (200, "http_200")]
+    assert [hop.url for hop in series if hop.here] == [site.url(path)]
 
 
 def test_each_try_names_its_wait_and_the_records_that_hold_it(running, site):

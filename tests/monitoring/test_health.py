@@ -1,5 +1,5 @@
+from crawlpipe.monitoring.agent_status import GroupsSnapshot, StageOffsets
 from crawlpipe.monitoring.health import MAX_STALL_SECONDS, HealthCheck, SupervisedWorkers
-from crawlpipe.monitoring.overview import GroupsSnapshot, StageOffsets
 
 OWN = SupervisedWorkers(1, [7], ["classify"])
 (NAME,) = OWN.names

@@ -3,13 +3,13 @@ import os
 from crawlpipe.kafka.agent_stats import AgentStats
 from crawlpipe.monitoring.crawl_status import CrawlStatus, SlowHost
 from crawlpipe.monitoring.disk_usage import DiskUsage
-from crawlpipe.monitoring.metrics import MAX_CRAWLS, MAX_REASONS, Metrics
+from crawlpipe.monitoring.metrics import MAX_CRAWLS, MAX_REASONS, Metrics, covered_crawls
 from crawlpipe.monitoring.overview import Overview
 from tests.support.operating import samples
 
 
 def crawl(name, open=0, reasons=()):
-    hosts = [SlowHost("slow.example", open, "a delay", 1.0)]
+    hosts = [SlowHost("slow.example", open, "a delay", 1.0, "delay")]
     return CrawlStatus(name, "running", 0, open, 0.0, None, {"failure": dict(reasons)}, {}, {}, hosts)
 
 
@@ -24,7 +24,8 @@ def test_reasons_are_capped_and_the_groups_total_stays_exact():
 
 
 def test_crawls_are_capped_and_those_with_work_are_kept():
-    shown = samples(exposed(crawl("busy", 3), *(crawl(f"old-{n}") for n in range(200))), "crawlpipe_open_orders")
+    covered = covered_crawls([*(crawl(f"old-{n}") for n in range(200)), crawl("busy", 3)])
+    shown = samples(exposed(*covered), "crawlpipe_open_orders")
     assert len(shown) == MAX_CRAWLS and shown[("busy",)] == 3
 
 

@@ -57,7 +57,11 @@ async def test_nothing_is_left_of_a_forgotten_crawl_after_ten_days():
     for each in world.partitions:  # The real loop wakes every few seconds.
         await each.loop.put([])
     await world.run()
-    assert (stored(world)["frontier"], stored(world)["hosts"], stored(world)["progress"]) == (0, 0, 2)
+    assert (stored(world)["frontier"], stored(world)["hosts"], stored(world)["progress"]) == (
+        0,
+        0,
+        4,
+    )  # Positions, reports.
 
 
 async def test_a_hosts_records_stay_while_it_is_held_blocked_or_has_work():

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import os
 import shutil
 import subprocess
@@ -59,6 +60,32 @@ class Tab:
         """The text of each match, once there is one."""
         await self.until(f"document.querySelectorAll({selector!r}).length")
         return await self.value(f"[...document.querySelectorAll({selector!r})].map((each) => each.textContent)")
+
+    async def until_text(self, selector, text):
+        await self.until(f"document.querySelector({selector!r})?.textContent.includes({json.dumps(text)})")
+
+    async def resize(self, width, height):
+        await self.call(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
+        )
+
+    async def press(self, key):
+        code, text = {"Tab": (9, ""), "Enter": (13, "\r")}[key]
+        for type in ("keyDown", "keyUp"):
+            await self.call("Input.dispatchKeyEvent", type=type, key=key, windowsVirtualKeyCode=code, text=text)
+
+    async def point_at(self, selector):
+        """Moves the pointer to the first match, once that is shown, and returns where it is."""
+        element = f"document.querySelector({selector!r})"
+        await self.until(f"{element}?.checkVisibility()")
+        await self.value(f"{element}.scrollIntoView({{block: 'center'}})")
+        x, y = await self.value(f"(({{x, y}}) => [x + 5, y + 5])({element}.getBoundingClientRect())")
+        await self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        return x, y
+
+    async def click(self, x, y):
+        for type in ("mousePressed", "mouseReleased"):
+            await self.call("Input.dispatchMouseEvent", type=type, x=x, y=y, button="left", clickCount=1)
 
     async def prefer(self, scheme):
         await self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])

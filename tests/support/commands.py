@@ -7,15 +7,22 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from crawlpipe.kafka.admin.topic_layout import check_topics
+from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.pipeline import open_pipeline
 from crawlpipe.kafka.topic_catalog import declared_topics
+from crawlpipe.model.worker_settings import KafkaSettings
 from tests.support.web import NETWORK
 
 COMMAND = [sys.executable, "-m", "crawlpipe"]
 BRISK = ["--set", "politeness.delay=0", "--set", "retry.backoff=0.1"]
+
+
+def with_topics(folder, broker, prefix):
+    """An installation with new topics of two partitions, and no worker."""
+    asyncio.run(apply_topics(Cluster(broker, prefix, KafkaSettings(partitions=2))))
+    return Installation(folder, broker, prefix)
 
 
 class Installation:

@@ -85,7 +85,9 @@ def progress_line(status: CrawlStatus) -> str:
 
 
 def _response_time(host: SlowHost) -> str:
-    return "" if host.response_seconds is None else f"; {format_duration(max(0.01, host.response_seconds))} a response"
+    if (seconds := host.response_seconds) is None:
+        return ""
+    return f"; {format_duration(max(0.01, seconds) if seconds < 1 else round(seconds, 1))} a response"
 
 
 def _host_line(host: SlowHost, status: CrawlStatus) -> str:

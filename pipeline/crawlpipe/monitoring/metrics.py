@@ -9,6 +9,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 
 from crawlpipe.kafka.agent_stats import AgentStats
+from crawlpipe.monitoring.crawl_list import CrawlBrief
 from crawlpipe.monitoring.crawl_status import CrawlStatus
 from crawlpipe.monitoring.overview import Overview
 
@@ -23,7 +24,7 @@ _Samples = Iterable[tuple[Sequence[str], float | None]]
 
 @dataclass(frozen=True)
 class Metrics:
-    overview: Overview  # With no more than `MAX_CRAWLS`.
+    overview: Overview  # Of the crawls that `covered_crawls` has chosen.
     written: Mapping[str, int]  # By topic.
     workers: Sequence[tuple[int, Sequence[AgentStats]]]  # Each one's process id and agents.
     healthy: bool
@@ -37,6 +38,11 @@ class Metrics:
         yield from _process_metrics([pid for pid, _ in self.workers])
         yield from _agent_metrics([agents for _, agents in self.workers])
         yield _gauge("healthy", "1 if /healthz passes.", [], [([], self.healthy)])
+
+
+def covered_crawls(briefs: Iterable[CrawlBrief]) -> list[CrawlBrief]:
+    """Returns the first crawls, with those that have open orders before the rest."""
+    return sorted(briefs, key=lambda brief: not brief.open)[:MAX_CRAWLS]
 
 
 def _crawl_metrics(crawls: Sequence[CrawlStatus]) -> Iterator[Metric]:

@@ -18,7 +18,6 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.traps import MAX_URL_LENGTH
-from crawlpipe.monitoring import metrics
 from crawlpipe.monitoring.agent_status import GroupsSnapshot, snapshot_groups
 from crawlpipe.monitoring.crawl_list import CrawlBrief, CrawlList
 from crawlpipe.monitoring.dashboard import page_data
@@ -26,7 +25,7 @@ from crawlpipe.monitoring.dashboard.page_data import PageData
 from crawlpipe.monitoring.dashboard.timeline import Timeline
 from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
 from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
-from crawlpipe.monitoring.metrics import Metrics
+from crawlpipe.monitoring.metrics import Metrics, covered_crawls
 from crawlpipe.monitoring.overview import Overview, build_overview
 from crawlpipe.version import VERSION
 
@@ -88,8 +87,7 @@ class Monitor:
         sample = await self._sample()
         supervised, stats = self._supervised(), read_agent_stats(store_folders(self._folder))
         workers = [(pid, stats.get(worker_name(pid), [])) for pid in supervised.pids]
-        open_first = sorted(self._crawls.read(), key=lambda brief: not brief.open)
-        overview = await self._overview(sample, open_first[: metrics.MAX_CRAWLS])
+        overview = await self._overview(sample, covered_crawls(self._crawls.read()))
         return Metrics(overview, sample.written, workers, not self._problems(sample)).text()
 
     async def problems(self) -> list[str]:

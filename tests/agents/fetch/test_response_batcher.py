@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -70,3 +71,17 @@ async def test_a_backlog_is_written_in_order_and_in_parts_of_bounded_size(runnin
     batcher.nothing_running.set()
     await batcher.flushed()
     assert [[message.value[-1] for message in messages] for messages in writes] == [[0, 1], [2, 3], [4]]
+
+
+async def test_a_write_that_kafka_does_not_acknowledge_is_timed(running_batcher, monkeypatch):
+    (batcher, writes), acknowledged, now = running_batcher, asyncio.Event(), 100.0
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: now))
+    writes.publish = lambda _: acknowledged.wait()
+    batcher.nothing_running.set()
+    batcher.put(response(0), b"")
+    await settle()
+    now = 130.0
+    assert (batcher.stalled_seconds, batcher.write_seconds) == (30, 0)
+    acknowledged.set()
+    await batcher.flushed()
+    assert (batcher.stalled_seconds, batcher.write_seconds) == (0, 30)

@@ -40,18 +40,22 @@ async def test_the_page_shows_the_pipeline_and_keeps_crawled_text_as_text(watche
         await draws_a_redirect_series(tab, watched.site)
         await keeps_text_as_text(tab, watched)
         await follows_the_colour_scheme(tab)
-        await draws_the_documents_stage_once_it_is_in_use(tab, installation)
+        await draws_the_further_stages_once_they_are_in_use(tab, installation)
+        installation.run("forget", "news")
+        await tab.until_text("#failures", "Nothing has failed.")
         assert not tab.errors and all(url.startswith(origin) for url in tab.requested)
         watched.worker.terminate()
         await tab.until("document.getElementById('health').textContent === 'offline'")
 
 
 async def shows_the_pipeline(tab, watched):
-    await tab.until("document.querySelector('.finished') && document.querySelector('#hosts td')")
-    assert await tab.texts(".crawl h3, .crawl .pill") == ["waiting", "running", "news", "finished"]
+    await tab.until("document.querySelector('.finished') && document.querySelector('#hosts li')")
+    assert await tab.texts("#crawls a, #crawls .pill") == ["waiting", "running", "news", "finished"]
     assert (await tab.texts("#figures dd"))[:3] == ["5", "2 failed", "1"]
     assert await tab.texts(".agent .name") == ["admit", "fetch", "classify", "redirect"]
-    assert (await tab.texts("#hosts td"))[:2] == [watched.held.address, "an operator's hold, until it is cleared"]
+    for part in ("#hosts", "#restricted"):
+        await tab.until_text(part, f"{watched.held.address} in waiting")
+        await tab.until_text(part, "an operator's hold, until it is cleared")
     await tab.until("document.querySelector('.layer.successful').getBBox().height > 0")
 
 
@@ -66,8 +70,8 @@ async def draws_a_redirect_series(tab, site):
 async def keeps_text_as_text(tab, watched):
     quoted, invalid = sorted(await tab.texts("#failures button"))
     assert quoted == watched.site.url("/quoted") and invalid.startswith('no <img src=x onerror="window.hit=1"> \\u001b')
-    await tab.value("document.querySelector('#failures button[title$=quoted]').click()")
-    await tab.texts("#explanation td")
+    await tab.value("document.querySelector('#failures button[data-url$=quoted]').click()")
+    await tab.texts("#explanation .rows")
     assert "<img src=x" in await tab.value("document.getElementById('explanation').textContent")
     assert await tab.value("document.querySelectorAll('main img').length === 0 && !window.hit")
     assert not ACTIVE.search(await tab.value("document.body.textContent"))
@@ -83,12 +87,25 @@ async def follows_the_colour_scheme(tab):
     assert len(colours) == 2
 
 
-async def draws_the_documents_stage_once_it_is_in_use(tab, installation):
-    installation.run("set", "waiting", "output.documents=true")
-    await tab.until("document.querySelectorAll('.agent').length === 5")
-    assert (await tab.texts(".topic .name"))[-2:] == ["document-updates", "documents"]
+async def draws_the_further_stages_once_they_are_in_use(tab, installation):
+    await tab.resize(1280, 900)
+    installation.run("set", "waiting", "output.documents=true", "render.mode=auto")
+    await tab.until("document.querySelectorAll('.agent').length === 6")
+    assert (await tab.texts(".topic .name"))[-3:] == ["renders", "document-updates", "documents"]
     box = "((flow) => flow.viewBox.baseVal.height - flow.getBBox().y - flow.getBBox().height)"
     assert await tab.value(f"{box}(document.getElementById('flow'))") >= 0
+
+
+@needs_chromium
+async def test_an_empty_page_and_one_with_no_worker_show_the_command_to_run(installation, web, tmp_path):
+    flags = f"--broker {installation.broker} --prefix {installation.prefix}"
+    with (tmp_path / "log").open("w") as stderr, installation.started("dashboard", "--http", 0, stderr=stderr):
+        async with open_tab(f"http://127.0.0.1:{page_port(tmp_path / 'log')}/", tmp_path / "profile") as tab:
+            assert await tab.texts("#hint code") == [f"crawlpipe crawl https://a.example/ {flags}"]
+            installation.run("seed", web.site().url(), "--name", "news", "--depth", 1)
+            await tab.until_text("#hint code", f"crawlpipe worker {flags}")
+            await tab.until_text("#crawls", "Waiting for a worker, and none is running.")
+            assert "Did you mean news?" in installation.run("set", "nwes", "politeness.delay=1").stderr
 
 
 def test_dashboard_watches_workers_that_it_did_not_start(running, web, tmp_path):
