@@ -51,7 +51,7 @@ async def run_without_verdicts(world, seconds, *, writes=True):
 async def test_a_slow_server_ranks_first_and_the_time_left_comes_true():
     slow = site(A, 60, Answer(takes=8))
     world = await World(slow | site(B, 400), partitions=1).seed(f"{A}/").seed(f"{B}/").run(30)
-    assert named(world) == ("server", "the server, on 1 connection")
+    assert named(world) == ("server", "the server to answer, on 1 connection")
     first, second = status(world).hosts
     assert (first.host, second.host, second.why) == ("a.example", "b.example", "the crawl's delay of 0.5 s")
     assert first.response_seconds == pytest.approx(8, rel=0.3) and first.open < second.open

@@ -16,7 +16,7 @@ from tests.support.web import Web
 pytestmark = needs_chromium
 
 CAUSES = {
-    "slow": ("server", "the server, on 1 connection"),
+    "slow": ("server", "the server to answer, on 1 connection"),
     "timeout": ("timeout", "the server, after a timeout"),
     "outage": ("outage", "the server, which has been down for"),
     "retry-after": ("retry_after", "the server's Retry-After, which ends in"),

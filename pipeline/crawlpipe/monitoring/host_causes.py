@@ -104,7 +104,7 @@ def _put_aside(backlog: HostBacklog, crawl: Crawl, now: float) -> Cause | None:
 def _pace(backlog: HostBacklog, report: PartitionReport) -> Cause:
     """Returns what takes the largest part of a turn. Only a delay does not shrink with more connections."""
     times, others = backlog.times or _UNTIMED, backlog.others
-    server = Cause("server", f"the server, on {plural(backlog.connections, 'connection')}")
+    server = Cause("server", f"the server to answer, on {plural(backlog.connections, 'connection')}")
     shares = [(backlog.delay * backlog.connections, _delay(backlog))] * bool(backlog.delay)
     _, cause = max([*shares, (times.response, server), *pipeline_shares(times, report)], key=lambda share: share[0])
     if others is None or cause.kind == "other_crawl" or others.turns * 2 < backlog.queued:

@@ -1,6 +1,6 @@
 // Draws one crawl: its figures, hosts, reasons, settings and latest results.
 
-import { clock, count, dateAndClock, duration, html, plural, rate, words } from "./dom.js";
+import { count, dateAndClock, duration, html, moment, plural, rate, words } from "./dom.js";
 import { draw } from "./redraw.js";
 import * as rows from "./rows.js";
 
@@ -76,7 +76,7 @@ function hosts({ status, queued_elsewhere: elsewhere }) {
 }
 
 function retrying({ retrying: shown, more_retrying: more }) {
-  const row = (each) => rows.resultRow(each, rows.reasonOf(each), each.retry_at && `due at ${clock(each.retry_at)}`);
+  const row = (each) => rows.resultRow(each, rows.reasonOf(each), each.retry_at && `due at ${moment(each.retry_at)}`);
   const rest = more > 0 && `And ${count(more)} more that wait for their time.`;
   return rows.list(shown.map(row), { empty: "No page waits for another try.", more: rest });
 }

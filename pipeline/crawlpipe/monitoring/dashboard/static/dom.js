@@ -35,6 +35,8 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const rate = (number) => (number >= 100 || number === 0 ? count(Math.round(number)) : number.toFixed(1));
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const dateAndClock = (time) => new Date(time).toLocaleString("sv");
+const isToday = (time) => new Date(time).toDateString() === new Date().toDateString();
+export const moment = (time) => (isToday(time) ? clock(time) : dateAndClock(time));
 export const seconds = (number) => `${Math.max(0.01, number).toFixed(number < 10 ? 2 : 0)} s`;
 export const words = (name) => name.replaceAll("_", " ");
 

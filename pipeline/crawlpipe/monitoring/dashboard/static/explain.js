@@ -1,6 +1,6 @@
 // The explain box: a URL's redirect series, its path from the seed, and its tries.
 
-import { byId, clock, count, html, seconds, words } from "./dom.js";
+import { byId, count, html, moment, seconds, words } from "./dom.js";
 import { getJson } from "./requests.js";
 import { facts, list, row } from "./rows.js";
 
@@ -28,7 +28,7 @@ function tryRow(tried, index) {
   return row(
     index,
     html("span", { class: `key ${tried.group}` }, `${tried.reason ?? "expired"} → ${words(tried.group)}`),
-    facts(tried.at && clock(tried.at), waited, took, `${topic} ${partition}:${offset}`),
+    facts(tried.at && moment(tried.at), waited, took, `${topic} ${partition}:${offset}`),
     tried.detail,
   );
 }

@@ -28,7 +28,7 @@ const ARROWS = [
 ];
 const NOTES = [
   [545, 13, "links and verdicts"],
-  [376, 190, "revisit orders"],
+  [368, 190, "revisit orders"],
 ];
 
 const groupRow = (index) => 22 + index * 37.6;

@@ -1,6 +1,6 @@
 // The parts that both views are made of. Nothing in a row is cut: long text wraps.
 
-import { GROUPS, clock, count, duration, html, seconds, sum } from "./dom.js";
+import { GROUPS, count, duration, html, moment, seconds, sum } from "./dom.js";
 
 export const total = (reasons) => sum(Object.values(reasons));
 export const facts = (...all) => all.filter(Boolean).join(" · ");
@@ -62,7 +62,7 @@ export function hostRow(host, crawl) {
 export const queuedElsewhere = (number) => number > 0 && `${count(number)} more are queued on other hosts.`;
 
 // Its URL is a button that explains it.
-export function resultRow(result, summary, aside = result.fetched_at && clock(result.fetched_at)) {
+export function resultRow(result, summary, aside = result.fetched_at && moment(result.fetched_at)) {
   const button = html("button", { class: "link", "data-url": result.url, "data-crawl": result.crawl }, result.url);
   return row(`${result.crawl} ${result.url} ${result.fetched_at}`, summary, aside, button, result.detail);
 }
