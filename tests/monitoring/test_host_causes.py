@@ -1,5 +1,7 @@
 """The real agents meet each cause in memory. `test_troubles` has them on real sockets and Kafka, and on the page."""
 
+import re
+
 import pytest
 
 from crawlpipe import Outcome, before_fetch, on_response
@@ -158,6 +160,17 @@ async def test_a_missing_verdict_is_blamed_on_the_stage_that_is_behind():
     assert status(world, seen=agents(redirect=3)).hosts[0].agent == "redirect"
     assert "the stage `classify`" in progress_line(status(world, seen=agents(["classify"], classify=1)))
     assert status(world).seconds_left is None and named(await world.run(10))[0] == "delay"
+
+
+async def test_verdicts_that_wait_in_orders_are_blamed_on_fetch_and_not_on_classify():
+    world = await World(site(), partitions=1).seed(f"{A}/").run(5)
+    for _ in range(4):
+        await run_without_verdicts(world, 1)
+        await world.handle("fetched")
+        await run_without_verdicts(world, 4)
+        await world.partitions[0].deliver_orders()
+    await run_without_verdicts(world, 1.1)
+    assert re.fullmatch(r"the pipeline's fetch agent, which is [\d.]+ s behind on `orders`", named(world)[1])
 
 
 async def test_a_stalled_producer_is_blamed_on_fetch_and_kafka():

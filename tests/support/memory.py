@@ -74,7 +74,7 @@ class World:
 
     def __init__(self, web, *settings, processors=(), partitions=2, limit=950_000):
         self.web, self.clock, self.requests, self._visits = web, ManualClock(START), [], Counter()
-        self.log, self.crawls = MemoryLog(partitions, limit), _Crawls(self)
+        self.log, self.crawls = MemoryLog(partitions, limit, self.clock.now), _Crawls(self)
         self.pipeline = Pipeline(None, None, self.log, self.log, self.crawls, _Progress(None, None), set(FEATURES))
         self.processors = load_processors((), processors)
         self.credentials = load_config(None, settings).worker.credentials

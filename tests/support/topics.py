@@ -10,8 +10,8 @@ from crawlpipe.model.messages import PartitionOffset, Record
 class MemoryLog:
     """Only `orders` and the compacted topics that are aligned with it have several partitions."""
 
-    def __init__(self, partitions, limit):
-        self.limit, self._partitions = limit, partitions
+    def __init__(self, partitions, limit, now=float):
+        self.limit, self._partitions, self._now = limit, partitions, now
         self.topics = defaultdict(lambda: defaultdict(list))
         self.committed = Counter()  # By topic.
         self._commits = asyncio.Event()
@@ -25,7 +25,7 @@ class MemoryLog:
         partition = partition_of(message.route, self._partitions if aligned else 1)
         records = self.topics[message.topic][partition]
         place = PartitionOffset(partition, len(records))
-        records.append(Record(message.topic, place, message.key.encode(), message.value, message.headers))
+        records.append(Record(message.topic, place, message.key.encode(), message.value, message.headers, self._now()))
         return place
 
     def compacted(self, topic, partition):

@@ -14,6 +14,7 @@ class HostTimes(Struct, omit_defaults=True, gc=False):
     response: float = 0.0
     fetch: float = 0.0  # In the fetch agent beside the request, as in `before_fetch` processors.
     verdict: float = 0.0  # From the end of the request until the frontier had the verdict.
+    in_orders: float = 0.0  # The part of that for which the verdict waited in `orders`.
     pages: int = 0  # Responses in the averages, up to a few. A robots.txt stands in only until there is one.
     fault: str | None = None  # The reason, if the latest request got no answer or an error that may pass.
     login: bool = False  # The latest turn was a step of a login.

@@ -33,6 +33,7 @@ class PartitionReport(Struct, frozen=True, omit_defaults=True, tag="report"):
     slow_turns: dict[str, SlowTurn] = field(default_factory=dict)  # By host, where no other turn moves either.
     write_seconds: float = 0.0  # How long Kafka has lately taken to acknowledge responses,
     unwritten_since: float = 0.0  # and since when one waits for that, if it is long.
+    behind_seconds: float = 0.0  # The age of the next record of `orders` that it has yet to apply.
     starting_since: float = 0.0  # The new owner still waits for the verdicts on its predecessor's turns.
     shortage: Shortage | None = None  # What keeps hosts that are due from their turns,
     shortage_seconds: float = 0.0  # and how long the next of them has waited.

@@ -16,9 +16,8 @@ class CrawlBrief(NamedTuple):
     done: int
     open: int
     failed: int
-    started_at: float  # Zero until it has come, like the next three.
+    started_at: float  # Zero until it has come, like the next two.
     ended_at: float
-    changed_at: float
     failed_at: float
     seconds_needed: float  # By its slowest host, when it last changed.
 
@@ -55,7 +54,6 @@ def brief_of(pipeline: Pipeline, crawl: Crawl) -> CrawlBrief:
         sum(sum(each.totals.get(Group.FAILURE, {}).values()) for each in summary.counts),
         last.started_at if last else 0.0,
         last.at if last and pipeline.is_finished(crawl) else 0.0,
-        max((each.at for each in summary.counts), default=0.0),
         max(failures, default=0.0),
         max((host.seconds_left(each.at) for each in summary.counts for host in each.backlog), default=0.0),
     )

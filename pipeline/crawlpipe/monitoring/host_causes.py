@@ -1,5 +1,6 @@
 """Says what one host's orders wait for: what stops them now, or else what takes most of each turn's time."""
 
+from crawlpipe.frontier.checkpoint import MANY_QUEUES
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.host_backlog import HostBacklog, HostTimes
@@ -74,7 +75,7 @@ def _stuck_turn(backlog: HostBacklog, report: PartitionReport, agents: Agents, n
     if seconds <= max(usual * UNUSUAL_FACTOR, backlog.delay if backlog.queued else 0.0):
         return None
     if turn.phase == "verdict":
-        return late_verdict(seconds, agents)
+        return late_verdict(seconds, report, agents)
     if turn.phase == "processors":
         return blame("fetch", f"whose before_fetch processors have run for {whole_seconds(seconds)}", has_no_end=True)
     if backlog.awaits_login:
@@ -102,15 +103,18 @@ def _put_aside(backlog: HostBacklog, crawl: Crawl, now: float) -> Cause | None:
 
 
 def _pace(backlog: HostBacklog, report: PartitionReport) -> Cause:
-    """Returns what takes the largest part of a turn. Only a delay does not shrink with more connections."""
+    """Returns what takes the largest part of a turn. Only a delay does not shrink with more connections.
+
+    Among many crawls the turns are what counts, and a crawl's times are only as new as its own last turn.
+    """
     times, others = backlog.times or _UNTIMED, backlog.others
     server = Cause("server", f"the server to answer, on {plural(backlog.connections, 'connection')}")
     shares = [(backlog.delay * backlog.connections, _delay(backlog))] * bool(backlog.delay)
     _, cause = max([*shares, (times.response, server), *pipeline_shares(times, report)], key=lambda share: share[0])
     if others is None or cause.kind == "other_crawl" or others.turns * 2 < backlog.queued:
         return cause
-    who = f"another crawl, {others.name}," if others.count == 1 else f"{others.count:,} other crawls, as {others.name},"
-    if cause.kind == "delay" and backlog.delay_source == "crawl":
+    who = f"{'another crawl,' if others.count == 1 else f'{others.count:,} other crawls, among them'} {others.name},"
+    if others.count >= MANY_QUEUES or (cause.kind == "delay" and backlog.delay_source == "crawl"):
         return Cause("other_crawl", f"{who} with which it takes turns at a delay of {format_duration(backlog.delay)}")
     return cause._replace(why=f"{cause.why}, and {who} with which it takes turns")
 

@@ -34,14 +34,16 @@ def partition_stall(partition: int, report: PartitionReport, agents: Agents, now
     if report.unwritten_since:
         wait = whole_seconds(now - report.unwritten_since)
         return blame("fetch", f"whose responses Kafka has not taken for {wait}", has_no_end=True)
-    return late_verdict(now - report.starting_since, agents) if report.starting_since else None
+    return late_verdict(now - report.starting_since, report, agents) if report.starting_since else None
 
 
-def late_verdict(seconds: float, agents: Agents) -> Cause:
+def late_verdict(seconds: float, report: PartitionReport, agents: Agents) -> Cause:
     """Blames the first stage on a verdict's way that has no worker, or else the first that is behind."""
     behind = [agents[stage] for stage in _VERDICT_STAGES if stage in agents and agents[stage].lag]
     if idle := next((each for each in behind if not each.workers), None):
         return blame(idle.stage, "which no worker runs", has_no_end=True)
+    if report.behind_seconds > seconds / 2:
+        return _behind_on_orders(report.behind_seconds)._replace(has_no_end=True)
     late = next((each for each in behind if each.overdue), None)
     lag = f", and is {plural(late.lag, 'record')} behind" if late else ""
     clause = f"which has owed a verdict for {whole_seconds(seconds)}{lag}"
@@ -54,7 +56,15 @@ def pipeline_shares(times: HostTimes, report: PartitionReport) -> Iterator[tuple
     if report.write_seconds > times.verdict / 2:
         write = format_duration(report.write_seconds)
         yield times.verdict, blame("fetch", f"whose writes to Kafka take {write}")
+    elif times.in_orders > times.verdict / 2:
+        yield times.verdict, _behind_on_orders(times.in_orders)
     else:
         yield times.verdict, blame("classify", f"which takes {format_duration(times.verdict)} to judge a response")
-    if report.shortage:
+    if report.shortage == "verdicts" and report.behind_seconds > times.verdict / 2:
+        yield report.shortage_seconds, _behind_on_orders(report.behind_seconds)
+    elif report.shortage:
         yield report.shortage_seconds, blame(*_SHORTAGES[report.shortage])
+
+
+def _behind_on_orders(seconds: float) -> Cause:
+    return blame("fetch", f"which is {format_duration(seconds)} behind on `orders`")

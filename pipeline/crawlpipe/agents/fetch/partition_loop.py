@@ -148,9 +148,12 @@ class PartitionLoop:
         self._frontier.apply(message, record.place.offset)
         if isinstance(message, Verdict):
             self._waits.note(message, now := self._clock.now())
-            self._times.judged(message.dispatch_id, now)
+            self._times.judged(message.dispatch_id, now, self._age_of(record))
         elif isinstance(message, HostCommand):
             self._saved_at = 0.0  # An operator waits for the checkpoint that confirms it.
+
+    def _age_of(self, record: Record) -> float:
+        return max(0.0, self._resources.clock.now() - record.time)
 
     def _dispatch(self, now: float) -> float:
         """Starts the turns that are due, and returns when there is more to do."""
@@ -192,7 +195,8 @@ class PartitionLoop:
         self._follow_clock()
         self._saved_at = now = self._clock.now()
         changes = self._frontier.checkpoint(now, self._figures.annotator(now))
-        changes |= self._reports.take(now, has_started=self._frontier.offset >= self._start_offset)
+        behind = next((self._age_of(each) for each in self._inbox if isinstance(each, Record)), 0.0)
+        changes |= self._reports.take(now, self._frontier.offset >= self._start_offset, behind)
         self._frontier.commit(await self._writer.write(changes))
 
     async def _sleep_until(self, moment: float) -> None:

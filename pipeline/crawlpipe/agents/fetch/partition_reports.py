@@ -31,7 +31,7 @@ class PartitionReports:
         self._opened, self._short_since = now, math.inf
         self.due = now + REPORT_SECONDS if frontier.counts else math.inf  # The last owner's is out of date.
 
-    def take(self, now: float, has_started: bool) -> dict[tuple[str, str], bytes]:
+    def take(self, now: float, has_started: bool, behind_seconds: float) -> dict[tuple[str, str], bytes]:
         """Returns the report, by topic and key. Call it after the turns that are due have been started."""
         frontier, batcher = self._frontier, self._resources.batcher
         is_busy = self._times.any_open or not has_started
@@ -44,6 +44,7 @@ class PartitionReports:
             self._slow_turns(now),
             round(batcher.write_seconds, 3),
             self._if_slow(now - batcher.stalled_seconds, now),
+            round(behind_seconds, 3),
             0.0 if has_started else self._if_slow(self._opened, now),
             shortage,
             round(shortage_seconds, 3),

@@ -59,9 +59,10 @@ class TurnTimes:
         if not response.hops:
             times.fetch = _average(times.fetch, max(0.0, response.at - turn.started - took), times.pages)
 
-    def judged(self, dispatch_id: str, now: float) -> None:
+    def judged(self, dispatch_id: str, now: float, in_orders: float) -> None:
         if (turn := self._open.pop(dispatch_id, None)) and (times := turn.times):
             times.verdict = _average(times.verdict, now - turn.since, times.pages)
+            times.in_orders = _average(times.in_orders, in_orders, times.pages)
 
     def abandoned(self, dispatch_id: str) -> None:
         self._open.pop(dispatch_id, None)

@@ -35,7 +35,7 @@ class PageData:
         self._pipeline, self._results = pipeline, RecentResults(pipeline)
 
     async def of_all(self, briefs: Sequence[CrawlBrief], agents: Agents) -> dict[str, Any]:
-        totals, failing = self._totals(briefs), heapq.nlargest(MAX_FAILURES, briefs, key=attrgetter("failed_at"))
+        totals, failing = _totals(briefs), heapq.nlargest(MAX_FAILURES, briefs, key=attrgetter("failed_at"))
         places = _failures(each for brief in failing for each in self._latest(brief.crawl))
         failures = await self._read(Group.FAILURE, places, MAX_FAILURES)
         left_out = Counter(each.state if each.has_begun else "without pages" for each in briefs[MAX_CRAWLS:])
@@ -71,16 +71,6 @@ class PageData:
             "more_failures": max(0, failed - len(failures)),
         }
 
-    def _totals(self, briefs: Sequence[CrawlBrief]) -> dict[str, Any]:
-        now, summary = time.time(), self._pipeline.progress.summary
-        lately = (each for each in briefs if each.open and each.changed_at > now - 60)
-        return {
-            **{name: sum(map(attrgetter(name), briefs)) for name in ("done", "open", "failed")},
-            "crawls": len(briefs),
-            "running": sum(each.state == "running" and each.open > 0 for each in briefs),
-            "rate": round(sum(summary(each.crawl.id).rate(now) for each in lately), 2),
-        }
-
     def _slowest_hosts(self, briefs: Sequence[CrawlBrief], agents: Agents) -> dict[str, Any]:
         running, now = [each for each in briefs if each.state == "running" and each.open], time.time()
         ranked = heapq.nlargest(MAX_CRAWLS_RANKED, running, key=attrgetter("seconds_needed"))
@@ -108,6 +98,14 @@ class PageData:
     async def _read(self, group: Group, places: Iterable[ResultPlace], count: int = MAX_PLACES) -> list[RecentResult]:
         newest = [PartitionOffset(place.partition, place.offset) for place in heapq.nlargest(count, places)]
         return await self._results.read(group.topic, newest)
+
+
+def _totals(briefs: Sequence[CrawlBrief]) -> dict[str, Any]:
+    return {
+        **{name: sum(map(attrgetter(name), briefs)) for name in ("done", "open", "failed")},
+        "crawls": len(briefs),
+        "running": sum(each.state == "running" and each.open > 0 for each in briefs),
+    }
 
 
 def _failures(latest: Iterable[LatestResults], reason: str | None = None) -> Iterator[ResultPlace]:

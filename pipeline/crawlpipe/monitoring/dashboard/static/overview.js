@@ -8,6 +8,8 @@ import * as rows from "./rows.js";
 
 const MAX_REASONS = 4;
 const RATE_SAMPLES = 6;
+const RATE_POINTS = 4;
+const FINAL_GROUPS = GROUPS.slice(0, 3);
 
 let samples = [];
 
@@ -18,13 +20,18 @@ function topicRates({ sampled, written }) {
   return Object.fromEntries(Object.keys(written).map((topic) => [topic, seconds ? gain(topic) / seconds : 0]));
 }
 
-function figures(totals, { workers, agents, disk }) {
+function recentRate(timeline) {
+  const rates = timeline.slice(-RATE_POINTS).map(([, of]) => sum(FINAL_GROUPS.map((group) => of[group] ?? 0)));
+  return sum(rates) / Math.max(1, rates.length);
+}
+
+function figures({ totals, timeline, overview: { workers, agents, disk } }) {
   const taken = disk.folder_bytes ?? disk.topic_bytes;
   const free = disk.free_bytes == null ? "in topics" : `${size(disk.free_bytes)} free`;
   return rows.figures([
     ["Pages done", count(totals.done), `${count(totals.failed)} failed`],
     ["Queued", count(totals.open), `${plural(totals.running, "crawl")} running`],
-    ["Pages a second", rate(totals.rate), "over the last few seconds"],
+    ["Pages a second", rate(recentRate(timeline)), "over the last few seconds"],
     ["Workers", count(workers.length), `${plural(sum(agents.map((agent) => agent.lag)), "record")} behind`],
     ["Disk", taken == null ? "unknown" : size(taken), free],
   ]);
@@ -76,7 +83,7 @@ function drawLists(state) {
 
 export function drawOverview(state) {
   const [{ agents, crawls }, rates] = [state.overview, topicRates(state)];
-  draw("figures", figures(state.totals, state.overview));
+  draw("figures", figures(state));
   byId("flow").setAttribute("viewBox", flowViewBox(agents));
   draw("flow", flow(agents, rates));
   draw("agents", agentList(agents, rates));
