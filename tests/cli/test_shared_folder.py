@@ -87,4 +87,9 @@ def test_beside_up_with_no_workers_the_command_and_the_api_start_their_own(local
         script = f"import crawlpipe; print(len(list(crawlpipe.crawl({web.site({'/': page()}).url()!r}))))"
         argv = [sys.executable, "-c", script]
         assert subprocess.check_output(argv, cwd=local.folder, env=local.env, timeout=120) == b"1\n"
+        (local.folder / "mine.py").write_text("")
+        waiting = web.site({"/": page()}).url(), "--name", "waiting", "--workers", 0, "--set", "processors=mine.py"
+        with local.started("crawl", *waiting):
+            eventually(lambda: "waiting" in states(local))
+            assert "mine.py there, and none here" in local.run("crawl", web.site().url(), code=1).stderr
         assert f"running at {address}" in local.run("crawl", "http://127.0.0.1:9/", "--port", 1234, code=1).stderr

@@ -50,7 +50,7 @@ def test_a_series_is_shown_backwards_and_forwards_from_its_middle(running, site)
 @pytest.mark.parametrize("path", ["/old", "/linked"])
 def test_a_series_that_ends_at_a_page_which_was_also_linked_shows_how_that_page_ended(running, site, path):
     series = explained(running, site.url(path)).series
-    assert [(hop.status, hop.reason) for hop in series] == [(301, "redirected"), (200, "http_200")]
+    assert [(hop.status, hop.reason) for hop in series] == [(301, "redirected"), (200, "already_seen")]
     assert [hop.url for hop in series if hop.here] == [site.url(path)]
 
 

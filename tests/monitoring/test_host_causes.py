@@ -1,18 +1,20 @@
 """The real agents meet each cause in memory. `test_troubles` has them on real sockets and Kafka, and on the page."""
 
 import re
+import socket
 
 import pytest
 
 from crawlpipe import Outcome, before_fetch, on_response
 from crawlpipe.cli.status_text import progress_line, status_lines
+from crawlpipe.kafka.cluster import worker_name
 from crawlpipe.model.frontier_messages import HostCommand
 from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.monitoring.agent_status import GroupsSnapshot, StageOffsets
 from crawlpipe.monitoring.crawl_status import crawl_status
 from crawlpipe.topology import CORE_STAGES
 from tests.support.members import LOGIN, Members
-from tests.support.memory import Answer, World, page
+from tests.support.memory import Answer, World, moved, page
 
 A, B = "http://a.example", "http://b.example"
 STAGES = [stage.name for stage in CORE_STAGES]
@@ -76,7 +78,32 @@ async def test_a_slow_host_is_listed_among_many_with_longer_queues():
 async def test_a_server_that_suddenly_hangs_is_named_before_the_timeout_and_then_the_timeout():
     world = await World(site() | {f"{A}/{n}": Answer(fault="timeout", takes=30) for n in (9, 10)}).seed(f"{A}/").run(17)
     assert named(world) == ("server", "the server, whose answer has taken 10 s so far")
+    assert status(world).hosts[0].response_seconds == pytest.approx(10, abs=1) and status(world).seconds_left > 40
     assert named(await world.run(22))[0] == "timeout" and status(world).hosts[0].response_seconds is None
+
+
+REDIRECTING = {f"{A}/{n}": moved(301, f"/{n}/") for n in range(60)} | {f"{A}/{n}/": page() for n in range(60)}
+
+
+@pytest.mark.parametrize(
+    ("more", "setting"),
+    [
+        ({}, "scope.max_pages=30"),
+        ({}, "scope.max_pages_per_host=30"),
+        (site(B), "scope.max_pages=60"),
+        (REDIRECTING, "redirect.mode=internal"),
+    ],
+    ids=["budget", "host's budget", "shared budget", "hops"],
+)
+async def test_the_time_left_allows_for_budgets_and_for_hops_within_a_turn(more, setting):
+    world = World(site() | more, setting, "politeness.delay=1").seed(f"{A}/").seed(f"{B}/")
+    left, now = status(await world.run(20)).seconds_left, world.now
+    assert left == pytest.approx(max(each.ended for each in (await world.run()).requests) - now, rel=0.2)
+
+
+async def test_a_short_timeout_is_not_the_cause_under_a_long_delay():
+    world = World(site() | {f"{A}/0": Answer(fault="timeout", takes=1)}, "politeness.delay=30").seed(f"{A}/")
+    assert named(await world.run(100))[0] == "delay" and world.urls[-1] == f"{A}/0"
 
 
 async def test_an_outage_has_no_time_left():
@@ -152,6 +179,16 @@ async def test_another_crawls_delay_is_not_given_as_this_ones():
     assert max(each.ended for each in (await world.run()).requests) == pytest.approx(expected, abs=20)
 
 
+@pytest.mark.parametrize(("delay", "words"), [(3, "whose delay of 3 s applies"), (0.5, "takes turns at a delay")])
+async def test_a_short_crawl_on_the_same_host_is_named_and_slows_this_one_only_until_it_ends(delay, words):
+    world = World(site(A, 100) | {f"{A}/few": page(*range(12))})
+    world.configure("short", f"politeness.delay={delay}")
+    await world.seed(f"{A}/").seed(f"{A}/few", crawl="short").run(8 * delay + 3)
+    (cause, why), left, now = named(world), status(world).seconds_left, world.now
+    assert cause == "other_crawl" and words in why
+    assert left == pytest.approx(max(each.ended for each in (await world.run()).requests) - now, rel=0.1)
+
+
 async def test_a_missing_verdict_is_blamed_on_the_stage_that_is_behind():
     world = await World(site()).seed(f"{A}/").run(5)
     await run_without_verdicts(world, 12)
@@ -181,11 +218,14 @@ async def test_a_stalled_producer_is_blamed_on_fetch_and_kafka():
     assert cause == "pipeline" and why.startswith("the pipeline's fetch agent, whose responses Kafka has not taken")
 
 
-async def test_a_worker_that_goes_silent_is_noticed_but_not_one_that_waits_out_a_long_delay():
+async def test_a_worker_that_goes_silent_is_noticed_but_not_one_that_waits_out_a_long_delay(monkeypatch):
     world = await World(site(), "politeness.delay=60", partitions=1).seed(f"{A}/").run(130)
     assert {named(await world.run(7))[0] for _ in range(20)} == {"delay"}
     await world.partitions[0].kill()
     world.clock.move_to(world.now + 70)
+    assert f"the pipeline's fetch agent, whose worker {worker_name()} has been silent for" in named(world)[1]
+    assert status(world, seen=agents(STAGES)).waiting_for.startswith(f"the worker {worker_name()}, which hangs")
+    monkeypatch.setattr(socket, "gethostname", lambda: "another-machine")
     assert named(world)[1].startswith("the pipeline's fetch agent, silent for")
     assert status(world, seen=agents(STAGES)).waiting_for == "a worker, and none is running"
 

@@ -69,7 +69,7 @@ async def test_each_hosts_cause_is_named_everywhere_and_the_slow_server_ranks_fi
 
 @pytest.mark.parametrize("agent", ["classify", "fetch"])
 async def test_an_agent_that_hangs_is_named_everywhere(scene, tmp_path, agent):
-    words = f"the pipeline's {agent} agent", f"a worker that runs the stage `{agent}`"
+    words = f"the pipeline's {agent} agent", f"a worker that runs the stage `{agent}`", "which hangs"
     async with open_tab(f"{scene.url}#crawl=shared", tmp_path / "profile") as tab:
         await tab.until_text("#crawl-hosts", "another crawl")
         before = len(progress_of(scene, "shared"))

@@ -21,6 +21,7 @@ from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_causes import DELAY_SOURCES
 from crawlpipe.monitoring.host_status import HostStatus
 from crawlpipe.monitoring.overview import Overview
+from crawlpipe.monitoring.pipeline_causes import HUNG_WORKER
 
 MAX_REASONS = 6
 MAX_CRAWLS = 10  # Of more than these, only as many running ones are shown.
@@ -137,7 +138,9 @@ def overview_lines(overview: Overview) -> Iterator[str]:
     yield from _crawl_lines(overview.crawls) if overview.crawls else ["There are no crawls.", ""]
     names = ", ".join(worker.name for worker in overview.workers)
     none = "No workers are running: `crawlpipe crawl`, `up` or `worker` starts one."
-    yield f"{plural(len(overview.workers), 'worker')}: {names}" if names else none
+    yield from (HUNG_WORKER.format(name) for name in overview.hung_workers)
+    if names or not overview.hung_workers:
+        yield f"{plural(len(overview.workers), 'worker')}: {names}" if names else none
     for agent in overview.agents:
         unowned = f"  no owner for partitions {', '.join(map(str, agent.unowned))}" if agent.unowned and names else ""
         yield f"  {agent.stage:<10}{plural(agent.workers, 'worker'):<12}lag {agent.lag:,} on {agent.topic}{unowned}"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 
 from crawlpipe.frontier import lists, outages, politeness
 from crawlpipe.frontier.admission import admit_links, admit_order
@@ -10,7 +11,7 @@ from crawlpipe.frontier.checkpoint import Annotate, gather_changes
 from crawlpipe.frontier.expiry import delete_expired
 from crawlpipe.frontier.group_actions import apply_replayed, apply_verdict
 from crawlpipe.frontier.in_flight import InFlight
-from crawlpipe.frontier.limits import budget_left, is_cut_by_depth
+from crawlpipe.frontier.limits import budget_left, is_cut_by_depth, pages_allowed
 from crawlpipe.frontier.passes import begin_pass
 from crawlpipe.frontier.prerequisites import given_up_stages
 from crawlpipe.frontier.records import OrderState
@@ -54,6 +55,7 @@ class Frontier:
         self.prerequisite_result = self._state.prerequisites.result_for
         self.hosts_with_orders, self.crawls_with_orders = store.hosts_with_orders, store.crawls_with_orders
         self.restricted_hosts, self.ready_since = store.restricted_hosts, store.ready_since
+        self.pages_allowed = partial(pages_allowed, self._state)
 
     def start(self, time_of_day: float, elsewhere: CountsElsewhere) -> None:
         """Goes on from the last checkpoint's time, even if the clock has been set back since."""

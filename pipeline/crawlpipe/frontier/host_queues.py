@@ -43,7 +43,7 @@ class HostQueues:
         if not self._is_present(host.last_crawl_id, [crawl_id]):
             delays.setdefault(host.last_delay, host.last_crawl_id)
         longest = max(delays, default=0.0)
-        return delays[longest] if longest > self._pace_of(crawl_id).delay else None
+        return delays[longest] if longest > self.pace_of(crawl_id).delay else None
 
     def in_turn(self) -> Iterator[str]:
         """Yields the ids of the crawls that may have the next request, with shared orders first."""
@@ -58,7 +58,7 @@ class HostQueues:
         queue = self.by_crawl.get(crawl_id)
         _include(self._queued, crawl_id, queued := queue is not None and queue.queued > 0)
         runnable = queued and self._may_run(crawl_id)
-        self._set_pace(crawl_id, self._pace_of(crawl_id) if runnable else None)
+        self._set_pace(crawl_id, self.pace_of(crawl_id) if runnable else None)
         rotation = self._shared if is_shared(crawl_id) else self._own
         _include(rotation, crawl_id, runnable and queue is not None and not queue.is_waiting)
         _include(self.unchecked, crawl_id, runnable)
@@ -69,7 +69,7 @@ class HostQueues:
 
     def rate_limit(self, host: HostState, also: Collection[str] = ()) -> RateLimit:
         """Returns the limit under the runnable crawls, and under those with the ids `also`."""
-        paces = [*self._paces, *map(self._pace_of, also)] if also else self._paces
+        paces = [*self._paces, *map(self.pace_of, also)] if also else self._paces
         return rate_limit(host, strictest(paces), self._is_present(host.last_crawl_id, also))
 
     def _is_present(self, crawl_id: str, also: Collection[str]) -> bool:
@@ -79,7 +79,7 @@ class HostQueues:
         name = crawl_name_of(crawl_id)
         return name + SHARED_SUFFIX in self._runnable and crawl_named(self._crawls, name).id == crawl_id
 
-    def _pace_of(self, crawl_id: str) -> Pace:
+    def pace_of(self, crawl_id: str) -> Pace:
         return pace_of(crawl_named(self._crawls, crawl_name_of(crawl_id)).settings, self._name)
 
     def _may_run(self, crawl_id: str) -> bool:

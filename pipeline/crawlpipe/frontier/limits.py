@@ -41,6 +41,14 @@ def host_budget_left(state: FrontierState, order: Order) -> float:
     return math.inf if limit is None else limit - state.queue(order).spent
 
 
+def pages_allowed(state: FrontierState, crawl_id: str, host: str) -> float:
+    """Returns how many more pages the budgets let a crawl fetch from a host. A later pass's are paid for already."""
+    if state.pass_number(crawl_id):
+        return math.inf
+    limit = state.crawl(crawl_id).settings.max_pages_on(host) or math.inf
+    return min(budget_left(state, crawl_id), limit - state.queues(host).by_crawl[crawl_id].spent)
+
+
 def depth_left_of(state: FrontierState, order: Order) -> int:
     return depth_left(order, state.crawl(order.crawl).settings.scope)
 

@@ -28,6 +28,7 @@ CREATE TABLE entries (key TEXT NOT NULL UNIQUE, host TEXT, line TEXT, rank REAL,
 CREATE INDEX lines ON entries (line, rank, arrival) WHERE line IS NOT NULL;
 CREATE TABLE records (topic TEXT, key TEXT, value BLOB, host TEXT, expires REAL, restricted REAL, UNIQUE (key, topic));
 CREATE INDEX open_queues ON records (host) WHERE host IS NOT NULL;
+CREATE INDEX open_queues_by_crawl ON records (key) WHERE host IS NOT NULL;
 CREATE INDEX expiring ON records (expires) WHERE expires IS NOT NULL;
 CREATE INDEX restricted ON records (restricted) WHERE restricted IS NOT NULL;
 CREATE TABLE schedule (host TEXT PRIMARY KEY, ready INTEGER, wake REAL, rank REAL) WITHOUT ROWID;
@@ -45,6 +46,8 @@ ON CONFLICT (key) DO UPDATE SET line = ?3, rank = ?4, arrival = ?5, value = ?6""
 _PUT_RECORD = """INSERT INTO records VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT DO UPDATE SET value = ?3, host = ?4, expires = ?5, restricted = ?6"""
 _WAITING = "SELECT key, value FROM entries INDEXED BY lines WHERE line >= 'later' AND line < 'parked!'"
+_OPEN_QUEUES_OF_CRAWL = """SELECT host FROM records INDEXED BY open_queues_by_crawl
+WHERE key > ? AND key < ? AND host IS NOT NULL LIMIT ?"""
 
 _encode = msgspec.json.Encoder().encode
 _decode_host = msgspec.json.Decoder(HostState).decode
@@ -198,8 +201,8 @@ class Store:
         return _decode_host(value) if value else HostState()
 
     def hosts_with_orders(self, crawl_id: str, count: int) -> list[str]:
-        query = "SELECT host FROM records WHERE key > ? AND key < ? AND +host IS NOT NULL LIMIT ?"
-        return [host for (host,) in self._run(query, (f"{crawl_id} queue ", f"{crawl_id} queue!", count)).fetchall()]
+        rows = self._run(_OPEN_QUEUES_OF_CRAWL, (f"{crawl_id} queue ", f"{crawl_id} queue!", count)).fetchall()
+        return [host for (host,) in rows]
 
     def crawls_with_orders(self, host: str, count: int) -> list[str]:
         rows = self._run("SELECT value FROM records WHERE host = ? LIMIT ?", (host, count)).fetchall()

@@ -146,10 +146,16 @@ def worker_name(pid: int | None = None) -> str:
     return f"{socket.gethostname()}-{pid or os.getpid()}"
 
 
-def local_pid(worker: str) -> int | None:
-    """Returns the process id in a worker's name, if that is of this machine."""
+def is_process_alive(worker: str) -> bool | None:
+    """Whether the process of the worker with this name lives. None if it is not on this machine."""
     machine, _, pid = worker.rpartition("-")
-    return int(pid) if machine == socket.gethostname() and pid.isdigit() else None
+    if machine != socket.gethostname() or not pid.isdigit():
+        return None
+    try:
+        os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 async def _stop(client: Any, seconds: float) -> None:

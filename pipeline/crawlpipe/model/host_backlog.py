@@ -9,15 +9,16 @@ HoldCause = Literal["retry_after", "http_429", "processor"]
 
 
 class HostTimes(Struct, omit_defaults=True, gc=False):
-    """Where the time of a host's latest turns went, as averages in seconds."""
+    """Where the time of a host's latest turns went, as averages. Times are in seconds."""
 
     response: float = 0.0
     fetch: float = 0.0  # In the fetch agent beside the request, as in `before_fetch` processors.
     verdict: float = 0.0  # From the end of the request until the frontier had the verdict.
     in_orders: float = 0.0  # The part of that for which the verdict waited in `orders`.
+    hops: float = 0.0  # Redirects that a turn has followed itself, each after a delay.
     pages: int = 0  # Responses in the averages, up to a few. A robots.txt stands in only until there is one.
     fault: str | None = None  # The reason, if the latest request got no answer or an error that may pass.
-    login: bool = False  # The latest turn was a step of a login.
+    login: str | None = None  # The id of its crawl, if the latest turn was a step of a login.
 
 
 class OtherCrawls(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -26,7 +27,8 @@ class OtherCrawls(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str  # The one whose delay applies, or else any.
     count: int = 1
     turns: int = 0  # About how many requests they make before its queue is empty.
-    set_delay: bool = False
+    strict_turns: int = 0  # If the named one's delay applies: for how many turns,
+    own_delay: float = 0.0  # and the delay after those.
 
 
 class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -48,22 +50,30 @@ class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
     awaits_login: bool = False
     times: HostTimes | None = None
     others: OtherCrawls | None = None
+    allowed: int | None = None  # The pages that the budgets leave it, if that is fewer than it has open.
 
     def seconds_left(self, now: float) -> float:
         """Returns how long its orders take at the present pace, once any hold has ended."""
         wait = max(0.0, self.held_until - now, self.operator_hold - now)
         turns = self.open if self.awaits_robots or self.awaits_login else self.queued
+        share = min(1.0, self.allowed / max(1, turns)) if self.allowed is not None else 1.0
         turns += self.others.turns if self.others else 0
-        return max(wait + turns * self._turn_seconds(), self.retry_at - now)
+        seconds = turns * self._turn_seconds(self.delay)
+        if self.others and 0 < (strict := self.others.strict_turns) < turns:
+            seconds = strict * self._turn_seconds(self.delay) + (turns - strict) * self._turn_seconds(
+                self.others.own_delay
+            )
+        return max(wait + share * seconds, self.retry_at - now)
 
     def timed_orders(self, now: float) -> int:
         """Returns how many orders `seconds_left` covers: not those that wait for a render or another page."""
         return self.open if self.awaits_robots or self.awaits_login or self.retry_at > now else self.queued
 
-    def _turn_seconds(self) -> float:
+    def _turn_seconds(self, delay: float) -> float:
         """A connection is taken until the verdict is in, and the delay runs from the end of the request."""
         if (times := self.times) is None:
-            return self.delay
+            return delay
+        busy = times.fetch + times.response + times.hops * (delay + times.response)
         if self.connections == 1:
-            return times.fetch + times.response + max(self.delay, times.verdict)
-        return max(self.delay, (times.fetch + times.response + times.verdict) / self.connections)
+            return busy + max(delay, times.verdict)
+        return max(delay * (1 + times.hops), (busy + times.verdict) / self.connections)

@@ -29,6 +29,7 @@ class RestrictedHost(Struct, frozen=True, omit_defaults=True, gc=False):
 
 class PartitionReport(Struct, frozen=True, omit_defaults=True, tag="report"):
     at: float
+    worker: str = ""  # Empty once it has handed the partition over.
     next_at: float = 0.0  # A worker that is well writes the next by then. Zero if it has nothing to do.
     slow_turns: dict[str, SlowTurn] = field(default_factory=dict)  # By host, where no other turn moves either.
     write_seconds: float = 0.0  # How long Kafka has lately taken to acknowledge responses,

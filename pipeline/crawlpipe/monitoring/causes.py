@@ -27,6 +27,7 @@ class Cause(NamedTuple):
     why: str  # It follows the words "waiting for".
     agent: str | None = None  # The stage, if the kind is `pipeline`.
     has_no_end: bool = False  # Nobody can tell how long it lasts.
+    answer_seconds: float = 0.0  # How long an answer that is overdue has taken. It is expected to take as long again.
 
 
 def whole_seconds(seconds: float) -> str:

@@ -14,6 +14,7 @@ from crawlpipe.monitoring.agent_status import NOT_ASKED, Agents
 from crawlpipe.monitoring.causes import Cause, CauseKind
 from crawlpipe.monitoring.crawl_waits import awaited_agent, awaited_by_fetch
 from crawlpipe.monitoring.host_causes import host_cause
+from crawlpipe.monitoring.pipeline_causes import hung_workers
 
 MAX_HOSTS = 5
 MIN_RATE = 0.01  # Pages a second. A lower one gives no estimate.
@@ -64,11 +65,15 @@ def crawl_status(
 ) -> CrawlStatus:
     summary, state = pipeline.progress.summary(crawl.id), crawl_state(pipeline, crawl)
     lack = awaited_by_fetch(summary, crawl, now) if state == "running" else None
-    waiting_for = lack or (awaited_agent(summary, crawl, agents) if state == "running" else None)
+    waiting_for = lack
+    if state == "running" and not lack:
+        waiting_for = awaited_agent(summary, crawl, agents, hung_workers(pipeline.progress.reports, now))
     hosts = sorted(_slow_hosts(pipeline, crawl, lack, agents, now), key=slowness, reverse=True)
     rate = summary.rate(now) if summary.open else 0.0
     can_tell = state == "running" and summary.open and not waiting_for
     left = max([_seconds_at_rate(pipeline, summary, rate, now), *map(_time_needed, hosts)]) if can_tell else math.inf
+    if can_tell and len(hosts) != 1:
+        left = min(left, _seconds_to_spend_budget(summary, crawl, rate))
     return CrawlStatus(
         crawl.name,
         state,
@@ -107,9 +112,11 @@ def _slow_hosts(pipeline: Pipeline, crawl: Crawl, lack: str | None, agents: Agen
                 cause = Cause("pipeline", lack, "fetch", has_no_end=True)
             else:
                 cause = host_cause(backlog, crawl, partition, report, agents, now)
-            left = None if cause.has_no_end else round(backlog.seconds_left(now), 1)
+            left = None if cause.has_no_end else round(backlog.seconds_left(now) + cause.answer_seconds, 1)
             answers = backlog.times and cause.kind not in ("timeout", "outage", "network")
-            response = round(backlog.times.response, 3) if backlog.times and answers else None
+            response = (
+                round(max(backlog.times.response, cause.answer_seconds), 3) if backlog.times and answers else None
+            )
             yield SlowHost(backlog.host, backlog.open, cause.why, left, cause.kind, cause.agent, response)
 
 
@@ -120,3 +127,10 @@ def _seconds_at_rate(pipeline: Pipeline, summary: CrawlSummary, rate: float, now
         if not pipeline.progress.reports.get(partition, _NO_REPORT).shortage:
             rest -= sum(backlog.timed_orders(now) for backlog in counts.backlog)
     return 0.0 if rest <= 0 else rest / rate if rate > MIN_RATE else math.inf
+
+
+def _seconds_to_spend_budget(summary: CrawlSummary, crawl: Crawl, rate: float) -> float:
+    """Returns when all its hosts together will have spent `scope.max_pages`. A later pass's pages are paid for."""
+    unspent = (crawl.settings.scope.max_pages or math.inf) - sum(counts.spent for counts in summary.counts)
+    is_limited = unspent < summary.open and not summary.pass_number and rate > MIN_RATE
+    return max(0, unspent) / rate if is_limited else math.inf

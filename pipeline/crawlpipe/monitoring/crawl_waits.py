@@ -1,5 +1,7 @@
 """Describes what keeps a crawl from running or finishing: a processor, a library, a topic, an ACL or a stage."""
 
+from collections.abc import Sequence
+
 from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural
@@ -28,10 +30,12 @@ def awaited_by_fetch(summary: CrawlSummary, crawl: Crawl, now: float) -> str | N
     return None
 
 
-def awaited_agent(summary: CrawlSummary, crawl: Crawl, agents: Agents) -> str | None:
+def awaited_agent(summary: CrawlSummary, crawl: Crawl, agents: Agents, hung: Sequence[str]) -> str | None:
     """Describes a stage that the crawl needs and no worker runs, or one that holds up its start or its end."""
     if not agents or not (summary.counts or agents["admit"].lag or agents["fetch"].lag):
         return None
+    if hung and not agents["fetch"].workers:
+        return f"the worker {hung[0]}, which hangs or cannot reach Kafka"
     if not any(agent.workers for agent in agents.values()):
         return "a worker, and none is running"
     core = [stage.name for stage in CORE_STAGES]

@@ -79,15 +79,21 @@ def _stuck_turn(backlog: HostBacklog, report: PartitionReport, agents: Agents, n
     if turn.phase == "processors":
         return blame("fetch", f"whose before_fetch processors have run for {whole_seconds(seconds)}", has_no_end=True)
     if backlog.awaits_login:
-        return Cause("login", f"a login, whose answer has taken {whole_seconds(seconds)} so far")
+        return Cause(
+            "login", f"a login, whose answer has taken {whole_seconds(seconds)} so far", answer_seconds=seconds
+        )
     answer = "robots.txt" if backlog.awaits_robots else "answer"
-    return Cause("server", f"the server, whose {answer} has taken {whole_seconds(seconds)} so far")
+    return Cause(
+        "server", f"the server, whose {answer} has taken {whole_seconds(seconds)} so far", answer_seconds=seconds
+    )
 
 
 def _put_aside(backlog: HostBacklog, crawl: Crawl, now: float) -> Cause | None:
     if backlog.awaits_login:
         return Cause("login", f"a login{_last_try(backlog)}")
-    if (times := backlog.times) and times.fault == "timeout":
+    times = backlog.times or _UNTIMED
+    is_paced = backlog.queued and backlog.delay > times.response and backlog.delay_source != "setbacks"
+    if times.fault == "timeout" and not is_paced:
         request = "robots.txt" if backlog.awaits_robots else "the last request"
         return Cause("timeout", f"the server, after a timeout: {request} got no whole answer in time")
     if backlog.awaits_robots:
@@ -111,7 +117,7 @@ def _pace(backlog: HostBacklog, report: PartitionReport) -> Cause:
     server = Cause("server", f"the server to answer, on {plural(backlog.connections, 'connection')}")
     shares = [(backlog.delay * backlog.connections, _delay(backlog))] * bool(backlog.delay)
     _, cause = max([*shares, (times.response, server), *pipeline_shares(times, report)], key=lambda share: share[0])
-    if others is None or cause.kind == "other_crawl" or others.turns * 2 < backlog.queued:
+    if others is None or cause.kind == "other_crawl" or not others.turns:
         return cause
     who = f"{'another crawl,' if others.count == 1 else f'{others.count:,} other crawls, among them'} {others.name},"
     if others.count >= MANY_QUEUES or (cause.kind == "delay" and backlog.delay_source == "crawl"):
@@ -121,7 +127,7 @@ def _pace(backlog: HostBacklog, report: PartitionReport) -> Cause:
 
 def _delay(backlog: HostBacklog) -> Cause:
     delay = format_duration(backlog.delay)
-    if backlog.others and backlog.others.set_delay:
+    if backlog.others and backlog.others.strict_turns:
         return Cause("other_crawl", f"another crawl, {backlog.others.name}, whose delay of {delay} applies")
     why = DELAY_SOURCES[backlog.delay_source].format(delay)
     if backlog.delay_source == "setbacks":

@@ -27,6 +27,7 @@ from crawlpipe.monitoring.disk_usage import DiskUsage, measure_disk
 from crawlpipe.monitoring.health import HealthCheck, SupervisedWorkers
 from crawlpipe.monitoring.metrics import Metrics, covered_crawls
 from crawlpipe.monitoring.overview import Overview, build_overview
+from crawlpipe.monitoring.pipeline_causes import HUNG_WORKER, hung_workers
 from crawlpipe.version import VERSION
 
 MAX_ANSWER_SECONDS = 5.0
@@ -110,7 +111,7 @@ class Monitor:
             await asyncio.sleep(TIMELINE_SECONDS)
 
     def _heading(self, sample: _KafkaSample) -> dict[str, object]:
-        cluster = self._pipeline.cluster
+        cluster, hung = self._pipeline.cluster, hung_workers(self._pipeline.progress.reports, time.time())
         where = ["--data", str(self._folder.absolute())] if cluster.local else ["--broker", cluster.address]
         return {
             "version": VERSION,
@@ -118,7 +119,7 @@ class Monitor:
             "prefix": cluster.prefix,
             "flags": shlex.join([*where, *["--prefix", cluster.prefix] * (cluster.prefix != Cluster.prefix)]),
             "workers": list(sample.snapshot.members),
-            "faults": self._problems(sample),
+            "faults": [*self._problems(sample), *map(HUNG_WORKER.format, hung)],
             "max_url_length": MAX_URL_LENGTH,
         }
 

@@ -1,7 +1,8 @@
 """Says which agent keeps a host waiting, when it is the pipeline that does."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from crawlpipe.kafka.cluster import is_process_alive
 from crawlpipe.model.display_text import format_duration, plural
 from crawlpipe.model.host_backlog import HostTimes
 from crawlpipe.model.partition_report import PartitionReport
@@ -9,6 +10,7 @@ from crawlpipe.monitoring.agent_status import Agents
 from crawlpipe.monitoring.causes import Cause, whole_seconds
 
 MAX_LATE_REPORT_SECONDS = 4.0  # It allows for a slow transaction, and for clocks that differ a little.
+HUNG_WORKER = "The worker {} hangs, or cannot reach Kafka. Its name ends in its process id."
 
 _VERDICT_STAGES = ("classify", "redirect", "fetch")  # In the order in which a response becomes an applied verdict.
 _SHORTAGES = {
@@ -23,12 +25,28 @@ def blame(agent: str, clause: str, has_no_end: bool = False) -> Cause:
     return Cause("pipeline", f"the pipeline's {agent} agent, {clause}", agent, has_no_end)
 
 
+def _is_late(report: PartitionReport, now: float) -> bool:
+    return 0 < report.next_at < now - MAX_LATE_REPORT_SECONDS
+
+
+def hangs(report: PartitionReport, now: float) -> bool:
+    """Whether the partition's owner is silent although its process lives. Only on its own machine can one tell."""
+    return _is_late(report, now) and bool(is_process_alive(report.worker))
+
+
+def hung_workers(reports: Mapping[int, PartitionReport], now: float) -> list[str]:
+    return sorted({report.worker for report in reports.values() if hangs(report, now)})
+
+
 def partition_stall(partition: int, report: PartitionReport, agents: Agents, now: float) -> Cause | None:
     """Returns what stops every host of a partition, if anything does."""
+    if hangs(report, now):
+        clause = f"whose worker {report.worker} has been silent for {whole_seconds(now - report.at)}"
+        return blame("fetch", f"{clause}: it hangs or cannot reach Kafka", has_no_end=True)
     if (fetch := agents.get("fetch")) and partition in fetch.unowned:
         clause = f"which has no worker for partition {partition}" if fetch.workers else "which no worker runs"
         return blame("fetch", clause, has_no_end=True)
-    if report.next_at and now > report.next_at + MAX_LATE_REPORT_SECONDS:
+    if _is_late(report, now):
         silence = whole_seconds(now - report.at)
         return blame("fetch", f"silent for {silence}: it is starting, hangs or cannot reach Kafka", has_no_end=True)
     if report.unwritten_since:

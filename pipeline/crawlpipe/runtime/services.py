@@ -1,6 +1,7 @@
 """Finds or starts a command's broker, and starts its workers, disk guard and status page."""
 
 import asyncio
+import logging
 import os
 import shutil
 import time
@@ -48,6 +49,8 @@ _WITH_HEIRS = {"crawl", "tail", "dashboard"}
 
 _T = TypeVar("_T")
 
+log = logging.getLogger(__name__)
+
 
 class Services:
     """A command's broker address, and any broker, workers and status page that it started. They end with it."""
@@ -93,6 +96,7 @@ class Services:
     def become_heir(self, role: str) -> None:
         def start_again() -> None:
             broker = self._launch_broker(role, _port_of(self.address))
+            log.warning("The command that ran the local broker has ended, so this one starts it again.")
             broker.wait_ready()
             self.share_broker()
             self.broker = broker

@@ -69,17 +69,18 @@ def _backlog(frontier: Frontier, crawl_id: str, name: str, times: HostTimes | No
         offline=any(outage.offline for outage in host.outages.values()),
         held_by=host.held_by,
         awaits_robots=queue.is_waiting,
-        awaits_login=_awaits_login(queue, times),
+        awaits_login=_awaits_login(queue, crawl_id, times),
         times=times,
         others=_other_crawls(host, queues, crawl_id, limit),
+        allowed=int(max(0, allowed)) if (allowed := frontier.pages_allowed(crawl_id, name)) < queue.open else None,
     )
 
 
-def _awaits_login(queue: HostQueue, times: HostTimes | None) -> bool:
+def _awaits_login(queue: HostQueue, crawl_id: str, times: HostTimes | None) -> bool:
     """A session is stored only once the first step of its first login has ended."""
     if logins := [each.login for each in queue.sessions.values() if each.login]:
         return any(not (login.active or login.failure) for login in logins)
-    return times is not None and times.login
+    return times is not None and times.login == crawl_id
 
 
 def _other_crawls(host: HostState, queues: HostQueues, crawl_id: str, limit: RateLimit) -> OtherCrawls | None:
@@ -91,4 +92,9 @@ def _other_crawls(host: HostState, queues: HostQueues, crawl_id: str, limit: Rat
         return None
     count = len(taking_turns) - (crawl_id in taking_turns)
     turns = sum(min(own, queues.by_crawl[each].queued) for each in sample) * count // max(1, len(sample))
-    return OtherCrawls(crawl_name_of(other), max(1, count), turns, strict is not None)
+    others = OtherCrawls(crawl_name_of(other), max(1, count), turns)
+    if strict is None:
+        return others
+    rounds = queues.by_crawl[strict].queued if strict in queues.by_crawl else 0
+    own_delay = max(limit.asked._replace(crawls=queues.pace_of(crawl_id).delay))
+    return replace(others, strict_turns=max(1, rounds * (count + 1)), own_delay=own_delay)

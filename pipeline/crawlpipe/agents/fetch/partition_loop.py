@@ -196,7 +196,7 @@ class PartitionLoop:
         self._saved_at = now = self._clock.now()
         changes = self._frontier.checkpoint(now, self._figures.annotator(now))
         behind = next((self._age_of(each) for each in self._inbox if isinstance(each, Record)), 0.0)
-        changes |= self._reports.take(now, self._frontier.offset >= self._start_offset, behind)
+        changes |= self._reports.take(now, self._frontier.offset >= self._start_offset, behind, self._leaving)
         self._frontier.commit(await self._writer.write(changes))
 
     async def _sleep_until(self, moment: float) -> None:
@@ -212,5 +212,5 @@ class PartitionLoop:
         await self.turns.wait(GRACE_SECONDS)
         self.turns.abort()
         await self._resources.batcher.flushed()
-        if self._frontier.unsaved:
+        if self._frontier.unsaved or self._reports.due < math.inf:
             await self._checkpoint()

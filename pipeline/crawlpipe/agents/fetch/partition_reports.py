@@ -12,6 +12,7 @@ from crawlpipe.agents.fetch.lease import Lease
 from crawlpipe.agents.fetch.resources import FetchResources
 from crawlpipe.agents.fetch.turn_times import TurnTimes
 from crawlpipe.frontier.frontier import Frontier
+from crawlpipe.kafka.cluster import worker_name
 from crawlpipe.model.crawls import crawl_name_of
 from crawlpipe.model.partition_report import PartitionReport, RestrictedHost, Shortage, SlowTurn, report_key
 from crawlpipe.model.partition_time import shifted
@@ -28,10 +29,10 @@ class PartitionReports:
         self, frontier: Frontier, times: TurnTimes, resources: FetchResources, lease: Lease, now: float
     ) -> None:
         self._frontier, self._times, self._resources, self._lease = frontier, times, resources, lease
-        self._opened, self._short_since = now, math.inf
+        self._opened, self._short_since, self._worker = now, math.inf, worker_name()
         self.due = now + REPORT_SECONDS if frontier.counts else math.inf  # The last owner's is out of date.
 
-    def take(self, now: float, has_started: bool, behind_seconds: float) -> dict[tuple[str, str], bytes]:
+    def take(self, now: float, has_started: bool, behind_seconds: float, is_last: bool) -> dict[tuple[str, str], bytes]:
         """Returns the report, by topic and key. Call it after the turns that are due have been started."""
         frontier, batcher = self._frontier, self._resources.batcher
         is_busy = self._times.any_open or not has_started
@@ -40,6 +41,7 @@ class PartitionReports:
         restricted, more = self._restricted(now)
         report = PartitionReport(
             self._time_of_day(now),
+            "" if is_last else self._worker,
             self._time_of_day(self.due) if self.due < math.inf else 0.0,
             self._slow_turns(now),
             round(batcher.write_seconds, 3),

@@ -37,7 +37,7 @@ class TurnTimes:
     def start(self, turn: Turn, now: float) -> None:
         self._open[turn.dispatch_id] = _OpenTurn(turn.order.host, now, "processors", now)
         if times := self.hosts.get(turn.order.host):
-            times.login = turn.order.purpose is Purpose.LOGIN
+            times.login = _login_of(turn)
 
     def enter(self, dispatch_id: str, phase: TurnPhase | None, now: float) -> None:
         if turn := self._open.get(dispatch_id):
@@ -50,12 +50,13 @@ class TurnTimes:
         if (exchange := response.exchange) is None:
             return
         times, took = self._times_of(turn.host), max(0.0, exchange.ended - exchange.began)
-        times.fault, times.login = _fault_of(exchange), response.order.purpose is Purpose.LOGIN
+        times.fault, times.login = _fault_of(exchange), _login_of(response.turn)
         if not response.order.shared:
             times.pages = min(times.pages + 1, AVERAGED_PAGES)
         elif times.pages:
             return
         turn.times, times.response = times, _average(times.response, took, times.pages)
+        times.hops = _average(times.hops, len(response.hops), times.pages)
         if not response.hops:
             times.fetch = _average(times.fetch, max(0.0, response.at - turn.started - took), times.pages)
 
@@ -81,6 +82,10 @@ class TurnTimes:
 
 def _average(before: float, latest: float, count: int) -> float:
     return round(before + (latest - before) / max(1, count), 4)
+
+
+def _login_of(turn: Turn) -> str | None:
+    return turn.order.crawl_id if turn.order.purpose is Purpose.LOGIN else None
 
 
 def _fault_of(exchange: Exchange) -> str | None:

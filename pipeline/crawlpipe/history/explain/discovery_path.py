@@ -59,8 +59,8 @@ async def redirect_series(entries: FrontierEntries, entry: Entry) -> list[Series
         for number, hop in enumerate(result.chain if result else own)
     ]
     if result:
-        seen = await _earlier_result(entries, entry, result) or result
-        end = SeriesHop(result.url, seen.status, result.priority, seen.group, seen.reason, len(hops) == here)
+        status = (await _earlier_result(entries, entry, result) or result).status
+        end = SeriesHop(result.url, status, result.priority, result.group, result.reason, len(hops) == here)
     else:
         group, reason = (verdict.group, verdict.label) if verdict else (None, None)
         end = SeriesHop(order.url, None, order.priority, group, reason, len(hops) == here)

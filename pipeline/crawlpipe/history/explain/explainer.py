@@ -44,7 +44,8 @@ async def explain_url(pipeline: Pipeline, url: str, name: str | None = None) -> 
         await entries.load()
         rule, why = dropping_rule(normalized, entries)
         or_dropped = ", or a refresh has dropped it as dead and unlinked" if crawl.latest_pass.number else ""
-        return replace(report, summary=f"It never became an order{or_dropped}. {why}", dropped_by=rule)
+        nowhere = "" if name else f" No other crawl has it either, so this is about the crawl {crawl.name}."
+        return replace(report, summary=f"It never became an order{or_dropped}.{nowhere} {why}", dropped_by=rule)
 
 
 async def _choose_crawl(reader: LogReader, url: str, name: str | None) -> tuple[Crawl, list[str]]:

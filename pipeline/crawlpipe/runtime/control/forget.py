@@ -9,9 +9,10 @@ from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
 from crawlpipe.kafka.consume.crawl_table import first_seeds_message
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds
+from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.messages import VERSION_HEADER
 from crawlpipe.runtime.control.pending_work import crawls_with_waiting_seeds, read_from
-from crawlpipe.runtime.control.update_crawl import next_incarnation, no_such_crawl
+from crawlpipe.runtime.control.update_crawl import crawls_named, next_incarnation, no_such_crawl
 from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.topology import ADMIT
 
@@ -27,7 +28,8 @@ async def forget_crawls(pipeline: Pipeline, names: Collection[str], again: bool 
     if unknown := [name for name in names if name not in known and name not in forgotten]:
         waiting = await crawls_with_waiting_seeds(pipeline)
         if missing := [name for name in unknown if name not in waiting]:
-            raise no_such_crawl(missing[0], known)
+            nor = f" Nor is there the {crawls_named(missing[1:])}." * (len(missing) > 1)
+            raise CrawlpipeError(f"{no_such_crawl(missing[0], known)}{nor}{' None was forgotten.' * (len(names) > 1)}")
     seeds = await seeds_so_far(pipeline)
     updates = await update_crawls(pipeline, names, lambda crawl: next_incarnation(crawl, seeds))
     return [update.after for update in updates.values()]

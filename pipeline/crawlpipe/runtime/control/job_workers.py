@@ -44,6 +44,8 @@ class JobWorkers:
         is_taken = await shared.take_if_free(has_own=bool(self.count))
         if is_taken or self.count:
             self._start()
+        elif not self.setup.others_run:  # They were started with --broker, and have no part in the folder.
+            self._say_whose_settings_apply()
         if not is_taken:
             self.tasks.spawn(self._take_over_later(shared))
 

@@ -52,11 +52,6 @@ class CrawlJob:
     refresh: Refresh | None = None
     function_ids: Sequence[str] = ()  # They tell `functions` from others of the same names.
 
-    @property
-    def has_workers(self) -> bool:
-        """Whether it may start any."""
-        return self.workers != 0 or self.processors is not None
-
 
 @dataclass(frozen=True)
 class CrawlRun:
@@ -128,7 +123,7 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
 async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSetup, job: CrawlJob) -> bool:
     """Resumes the crawl's setup, or checks that running workers have it. Returns whether to keep this command's."""
     stored = pipeline.crawls.named(job.name)
-    uses_theirs = setup.lasting_others_run if job.has_workers else setup.others_run
+    uses_theirs = setup.lasting_others_run
     is_own = not uses_theirs or bool(job.workers)
     if job.fresh:
         return is_own
@@ -145,7 +140,7 @@ async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSet
 
 
 def _command_of(services: Services, setup: WorkerSetup, job: CrawlJob, is_own: bool) -> CrawlCommand:
-    shares = is_own and job.has_workers and not setup.lasting_others_run
+    shares = is_own and not setup.lasting_others_run
     return CrawlCommand(job.name, describe_workers(services.given, setup.current, job.function_ids) if shares else None)
 
 

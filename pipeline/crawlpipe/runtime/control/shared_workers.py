@@ -1,13 +1,12 @@
 """Lets the `crawl` commands of a data folder share workers. One runs them, and when it ends another starts its own."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import NoReturn
 
 from crawlpipe.kafka.admin.group_members import live_workers
-from crawlpipe.kafka.cluster import local_pid
+from crawlpipe.kafka.cluster import is_process_alive
 from crawlpipe.kafka.errors import BrokerUnreachable
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
@@ -94,13 +93,4 @@ async def has_lasting_workers(services: Services) -> bool:
 
 async def _has_live_workers(services: Services) -> bool:
     """Kafka lists a killed worker for some seconds, so those of this machine count only while their process lives."""
-    pids = map(local_pid, await live_workers(services.cluster, CORE_STAGES))
-    return any(pid is None or _is_alive(pid) for pid in pids)
-
-
-def _is_alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    return any(is_process_alive(name) is not False for name in await live_workers(services.cluster, CORE_STAGES))

@@ -170,7 +170,14 @@ async def set_up_for_all_crawls(services: Services, pipeline: Pipeline, tasks: T
         await pipeline.follow_tables(tasks)
         setup = WorkerSetup(services, pipeline, tell_user)
         await setup.resume_all()
-        setup.announce(tasks)
+        if not setup.announce(tasks):
+            tasks.spawn(_announce_later(setup, tasks))
+
+
+async def _announce_later(setup: WorkerSetup, tasks: TaskGroup) -> None:
+    """Announces the workers once those that came first have ended."""
+    while setup.others_run or not setup.announce(tasks):
+        await asyncio.sleep(RECORD_SECONDS)
 
 
 def _union(setups: Sequence[Setup]) -> Setup:

@@ -28,7 +28,7 @@ class CommandWorkers(Struct, frozen=True):
 
 class CrawlCommand(Struct, frozen=True):
     crawl: str
-    workers: CommandWorkers | None  # None if it starts none.
+    workers: CommandWorkers | None  # None if it only reads, or uses the workers of `up`.
     pid: int = field(default_factory=os.getpid)
 
 

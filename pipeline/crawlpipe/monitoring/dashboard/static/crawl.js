@@ -54,14 +54,14 @@ function reasons({ totals, retries, dropped, cuts, documents }) {
   return rows.list([ofGroups(totals, ""), ofGroups(retries, "tries, "), rest].flat(2), { empty: "No results yet." });
 }
 
-function failures({ status, failures: shown, more_failures: more }, chosen) {
+function failures({ status, failures: shown, more_failures: more }, chosen, flags) {
   const choice = (reason, text) => {
     const link = html("a", { href: rows.crawlAddress(status.name, reason), "aria-current": reason === chosen }, text);
     return html("li", { "data-key": reason }, link);
   };
   const counts = Object.entries(status.totals.failure);
   const choices = counts.map(([reason, number]) => choice(reason, `${reason} ${count(number)}`));
-  const all = `export ${status.name} --group failure${chosen && ` --reason ${chosen}`}`;
+  const all = `export ${status.name} --group failure${chosen && ` --reason ${chosen}`} ${flags}`;
   const empty = chosen ? `Nothing has failed as ${chosen}.` : "Nothing has failed.";
   const row = (each) => rows.resultRow(each, rows.reasonOf(each));
   return [
@@ -81,12 +81,12 @@ function retrying({ retrying: shown, more_retrying: more }) {
   return rows.list(shown.map(row), { empty: "No page waits for another try.", more: rest });
 }
 
-function pages({ status, pages: shown, more_pages: more }) {
+function pages({ status, pages: shown, more_pages: more }, flags) {
   const row = (each) => rows.resultRow(each, each.title || html("span", { class: "quiet" }, "No title"));
-  return rows.list(shown.map(row), { empty: "None yet.", more: command(more, `export ${status.name}`) });
+  return rows.list(shown.map(row), { empty: "None yet.", more: command(more, `export ${status.name} ${flags}`) });
 }
 
-export function drawCrawl(crawl, name, reason) {
+export function drawCrawl({ crawl, flags }, name, reason) {
   if (!crawl) return draw("crawl", title(name, null, html("p", {}, "There is no crawl of this name.")));
   const { status } = crawl;
   const column = (...sections) => html("div", { class: "column" }, sections);
@@ -99,11 +99,11 @@ export function drawCrawl(crawl, name, reason) {
       section("reasons", "Reasons", reasons(status)),
       section("times", "Times", times(crawl)),
       section("settings", ["Settings ", html("small", {}, "that differ from the defaults")], settings(crawl.settings)),
-      section("pages", "Recent pages", pages(crawl)),
+      section("pages", "Recent pages", pages(crawl, flags)),
     ),
     column(
       section("retrying", "Being retried", retrying(crawl)),
-      section("crawl-failures", "Failures", failures(crawl, reason)),
+      section("crawl-failures", "Failures", failures(crawl, reason, flags)),
     ),
   );
 }

@@ -43,7 +43,7 @@ function report({ url, crawl, summary, series, path, visits, robots, other_crawl
   const tries = visits.flatMap((visit) => visit.tries);
   return [
     html("div", {}, html("h3", {}, url, html("span", { class: "pill" }, crawl)), html("p", {}, summary)),
-    series.length > 0 && html("ol", { class: "series", "aria-label": "Redirect series" }, series.map(hop)),
+    series.length > 0 && section("Redirects", html("ol", { class: "series" }, series.map(hop))),
     path.length > 0 && section("Path from its seed", html("ol", { class: "path" }, path.map(step))),
     tries.length > 0 && section("Tries", list(tries.map(tryRow))),
     robots && !robots.allowed && html("p", {}, `${robots.url} forbids it: ${robots.rule}`),

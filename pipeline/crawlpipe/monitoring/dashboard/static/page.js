@@ -51,7 +51,8 @@ function showHeading(state) {
 }
 
 function show(state, { name, reason }) {
-  const isOpened = name && byId("crawl").dataset.name !== name;
+  const before = byId("crawl").dataset.name;
+  const isOpened = name && name !== before;
   [updatedAt, maxUrlLength] = [Date.now(), state.max_url_length];
   [byId("overview").hidden, byId("crawl").hidden] = [Boolean(name), !name];
   byId("crawl").dataset.name = name;
@@ -59,12 +60,14 @@ function show(state, { name, reason }) {
   if (isOpened) byId("crawl").replaceChildren();
   keepingPointedRow(() => {
     showHeading(state);
-    if (name) drawCrawl(state.crawl, name, reason);
+    if (name) drawCrawl(state, name, reason);
     else drawOverview(state);
   });
   if (isOpened) {
     byId("crawl").querySelector("h2").focus();
     scrollTo(0, 0);
+  } else if (before && !name) {
+    byId("crawls").querySelector(`[data-key="${CSS.escape(before)}"] a`)?.focus();
   }
 }
 
