@@ -101,19 +101,18 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
             raise UsageError(f"The crawl {job.name} has no seeds: give a URL or --seeds.")
         await tasks.watch(refuse_fixed_changes(pipeline, [] if job.fresh else [job.name], job.changes))
         _require_documents(pipeline, job)
-        target = services.target  # As given: resuming a setup changes it.
         setup = WorkerSetup(services, pipeline, say)
         is_own = await tasks.watch(_resume_setup(services, pipeline, setup, job))
         if is_own:
             await tasks.watch(_require_code(services, pipeline, job))
-        shared = None if target.broker else SharedWorkers(services, pipeline, setup, tasks)
+        shared = None if services.target.broker else SharedWorkers(services, pipeline, setup, tasks)
         async with shared.joining(_command_of(services, setup, job, is_own)) if shared else nullcontext():
             crawl = await tasks.watch(_store_crawl(pipeline, job))
         if job.refresh:
             crawl = await tasks.watch(choose_pass(pipeline, crawl, job.refresh, say))
         if is_own:
             setup.keep(crawl)
-        old_output = check_processors(target, pipeline, crawl, job.functions, is_own)
+        old_output = check_processors(services.given, pipeline, crawl, job.functions, is_own)
         workers = JobWorkers(services, setup, tasks, job.name, job.workers, job.processors is not None, say)
         await tasks.watch(workers.provide(shared, is_own))
         admitted = pipeline.progress.summary(crawl.id).admitted if pipeline.is_finished(crawl) else None
@@ -122,8 +121,7 @@ async def start_crawl(services: Services, job: CrawlJob, say: Callable[[str], No
 
 async def _resume_setup(services: Services, pipeline: Pipeline, setup: WorkerSetup, job: CrawlJob) -> bool:
     """Resumes the crawl's setup, or checks that running workers have it. Returns whether to keep this command's."""
-    stored = pipeline.crawls.named(job.name)
-    uses_theirs = setup.lasting_others_run
+    stored, uses_theirs = pipeline.crawls.named(job.name), setup.lasting_others_run
     is_own = not uses_theirs or bool(job.workers)
     if job.fresh:
         return is_own
