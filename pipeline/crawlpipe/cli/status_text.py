@@ -7,7 +7,7 @@ from itertools import islice
 
 from crawlpipe.model import limits
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.display_text import format_duration, plural, whole_seconds
 from crawlpipe.model.messages import rfc3339
 from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.model.scope import folder_of
@@ -15,7 +15,6 @@ from crawlpipe.model.seeds import Seed
 from crawlpipe.model.seen_keys import SAME_SESSION
 from crawlpipe.model.settings import ScopeMode
 from crawlpipe.model.urls import normalize
-from crawlpipe.monitoring.causes import whole_seconds
 from crawlpipe.monitoring.crawl_status import CrawlStatus, SlowHost
 from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_causes import DELAY_SOURCES
@@ -60,7 +59,7 @@ def headline(status: CrawlStatus) -> str:
     parts = [f"{status.done:,} done", f"{status.open:,} queued"]
     if status.state != "running":
         return f"{status.name}: {status.state}, {', '.join(parts)}"
-    left = [f"about {format_duration(max(1, round(status.seconds_left)))} left"] if status.seconds_left else []
+    left = [f"about {whole_seconds(status.seconds_left)} left"] if status.seconds_left else []
     return f"{status.name}: {', '.join([*parts, f'{status.rate:,.1f} pages/s', *left])}"
 
 

@@ -20,3 +20,8 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{round(seconds, 2):g} s"
+
+
+def whole_seconds(seconds: float) -> str:
+    """Formats a wait that is still running."""
+    return format_duration(max(1, round(seconds)))

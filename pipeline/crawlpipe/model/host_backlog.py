@@ -60,9 +60,8 @@ class HostBacklog(Struct, frozen=True, omit_defaults=True, gc=False):
         turns += self.others.turns if self.others else 0
         seconds = turns * self._turn_seconds(self.delay)
         if self.others and 0 < (strict := self.others.strict_turns) < turns:
-            seconds = strict * self._turn_seconds(self.delay) + (turns - strict) * self._turn_seconds(
-                self.others.own_delay
-            )
+            afterwards = (turns - strict) * self._turn_seconds(self.others.own_delay)
+            seconds = strict * self._turn_seconds(self.delay) + afterwards
         return max(wait + share * seconds, self.retry_at - now)
 
     def timed_orders(self, now: float) -> int:

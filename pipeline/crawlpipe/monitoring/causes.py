@@ -2,8 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from crawlpipe.model.display_text import format_duration
-
 CauseKind = Literal[
     "server",
     "timeout",
@@ -28,8 +26,3 @@ class Cause(NamedTuple):
     agent: str | None = None  # The stage, if the kind is `pipeline`.
     has_no_end: bool = False  # Nobody can tell how long it lasts.
     answer_seconds: float = 0.0  # How long an answer that is overdue has taken. It is expected to take as long again.
-
-
-def whole_seconds(seconds: float) -> str:
-    """Formats a wait that is still running."""
-    return format_duration(max(1, round(seconds)))

@@ -8,13 +8,13 @@ from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.host_backlog import HostBacklog
 from crawlpipe.model.messages import rfc3339
 from crawlpipe.model.partition_report import PartitionReport
 from crawlpipe.monitoring.agent_status import NOT_ASKED, Agents
 from crawlpipe.monitoring.causes import Cause, CauseKind
 from crawlpipe.monitoring.crawl_waits import awaited_agent, awaited_by_fetch
 from crawlpipe.monitoring.host_causes import host_cause
-from crawlpipe.monitoring.pipeline_causes import hung_workers
 
 MAX_HOSTS = 5
 MIN_RATE = 0.01  # Pages a second. A lower one gives no estimate.
@@ -67,7 +67,7 @@ def crawl_status(
     lack = awaited_by_fetch(summary, crawl, now) if state == "running" else None
     waiting_for = lack
     if state == "running" and not lack:
-        waiting_for = awaited_agent(summary, crawl, agents, hung_workers(pipeline.progress.reports, now))
+        waiting_for = awaited_agent(summary, crawl, agents, pipeline.progress.reports, now)
     hosts = sorted(_slow_hosts(pipeline, crawl, lack, agents, now), key=slowness, reverse=True)
     rate = summary.rate(now) if summary.open else 0.0
     can_tell = state == "running" and summary.open and not waiting_for
@@ -112,12 +112,14 @@ def _slow_hosts(pipeline: Pipeline, crawl: Crawl, lack: str | None, agents: Agen
                 cause = Cause("pipeline", lack, "fetch", has_no_end=True)
             else:
                 cause = host_cause(backlog, crawl, partition, report, agents, now)
-            left = None if cause.has_no_end else round(backlog.seconds_left(now) + cause.answer_seconds, 1)
-            answers = backlog.times and cause.kind not in ("timeout", "outage", "network")
-            response = (
-                round(max(backlog.times.response, cause.answer_seconds), 3) if backlog.times and answers else None
-            )
-            yield SlowHost(backlog.host, backlog.open, cause.why, left, cause.kind, cause.agent, response)
+            yield _slow_host(backlog, cause, now)
+
+
+def _slow_host(backlog: HostBacklog, cause: Cause, now: float) -> SlowHost:
+    left = None if cause.has_no_end else round(backlog.seconds_left(now) + cause.answer_seconds, 1)
+    times = None if cause.kind in ("timeout", "outage", "network") else backlog.times
+    response = round(max(times.response, cause.answer_seconds), 3) if times else None
+    return SlowHost(backlog.host, backlog.open, cause.why, left, cause.kind, cause.agent, response)
 
 
 def _seconds_at_rate(pipeline: Pipeline, summary: CrawlSummary, rate: float, now: float) -> float:

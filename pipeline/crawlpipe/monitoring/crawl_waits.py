@@ -1,13 +1,14 @@
 """Describes what keeps a crawl from running or finishing: a processor, a library, a topic, an ACL or a stage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from crawlpipe.model.crawl_summary import CrawlSummary
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.display_text import plural, whole_seconds
 from crawlpipe.model.features import FEATURES, TEXT_LIBRARIES, features_of
+from crawlpipe.model.partition_report import PartitionReport
 from crawlpipe.monitoring.agent_status import Agents
-from crawlpipe.monitoring.pipeline_causes import blame
+from crawlpipe.monitoring.pipeline_causes import blame, hung_workers
 from crawlpipe.topology import CORE_STAGES
 
 
@@ -26,15 +27,17 @@ def awaited_by_fetch(summary: CrawlSummary, crawl: Crawl, now: float) -> str | N
             use
         )
         needs += ["classify workers that have crawlpipe[text] installed"] * has_text
-        return f"{', and '.join(needs)}; the next try is in {format_duration(max(1, round(until - now)))}"
+        return f"{', and '.join(needs)}; the next try is in {whole_seconds(until - now)}"
     return None
 
 
-def awaited_agent(summary: CrawlSummary, crawl: Crawl, agents: Agents, hung: Sequence[str]) -> str | None:
+def awaited_agent(
+    summary: CrawlSummary, crawl: Crawl, agents: Agents, reports: Mapping[int, PartitionReport], now: float
+) -> str | None:
     """Describes a stage that the crawl needs and no worker runs, or one that holds up its start or its end."""
     if not agents or not (summary.counts or agents["admit"].lag or agents["fetch"].lag):
         return None
-    if hung and not agents["fetch"].workers:
+    if not agents["fetch"].workers and (hung := hung_workers(reports, now)):
         return f"the worker {hung[0]}, which hangs or cannot reach Kafka"
     if not any(agent.workers for agent in agents.values()):
         return "a worker, and none is running"

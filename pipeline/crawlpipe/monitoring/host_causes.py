@@ -2,12 +2,12 @@
 
 from crawlpipe.frontier.checkpoint import MANY_QUEUES
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.display_text import format_duration, plural, whole_seconds
 from crawlpipe.model.host_backlog import HostBacklog, HostTimes
 from crawlpipe.model.partition_report import PartitionReport, RestrictedHost
 from crawlpipe.model.partition_time import UNTIL_CLEARED
 from crawlpipe.monitoring.agent_status import Agents
-from crawlpipe.monitoring.causes import Cause, whole_seconds
+from crawlpipe.monitoring.causes import Cause
 from crawlpipe.monitoring.pipeline_causes import blame, late_verdict, partition_stall, pipeline_shares
 
 UNUSUAL_FACTOR = 1.5  # A wait that is this much longer than its average is named by itself.
@@ -78,14 +78,11 @@ def _stuck_turn(backlog: HostBacklog, report: PartitionReport, agents: Agents, n
         return late_verdict(seconds, report, agents)
     if turn.phase == "processors":
         return blame("fetch", f"whose before_fetch processors have run for {whole_seconds(seconds)}", has_no_end=True)
+    taken = f"has taken {whole_seconds(seconds)} so far"
     if backlog.awaits_login:
-        return Cause(
-            "login", f"a login, whose answer has taken {whole_seconds(seconds)} so far", answer_seconds=seconds
-        )
+        return Cause("login", f"a login, whose answer {taken}", answer_seconds=seconds)
     answer = "robots.txt" if backlog.awaits_robots else "answer"
-    return Cause(
-        "server", f"the server, whose {answer} has taken {whole_seconds(seconds)} so far", answer_seconds=seconds
-    )
+    return Cause("server", f"the server, whose {answer} {taken}", answer_seconds=seconds)
 
 
 def _put_aside(backlog: HostBacklog, crawl: Crawl, now: float) -> Cause | None:

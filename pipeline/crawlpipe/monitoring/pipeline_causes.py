@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from crawlpipe.kafka.cluster import is_process_alive
-from crawlpipe.model.display_text import format_duration, plural
+from crawlpipe.model.display_text import format_duration, plural, whole_seconds
 from crawlpipe.model.host_backlog import HostTimes
 from crawlpipe.model.partition_report import PartitionReport
 from crawlpipe.monitoring.agent_status import Agents
-from crawlpipe.monitoring.causes import Cause, whole_seconds
+from crawlpipe.monitoring.causes import Cause
 
 MAX_LATE_REPORT_SECONDS = 4.0  # It allows for a slow transaction, and for clocks that differ a little.
 HUNG_WORKER = "The worker {} hangs, or cannot reach Kafka. Its name ends in its process id."

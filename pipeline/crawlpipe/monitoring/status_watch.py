@@ -9,10 +9,10 @@ from typing import NoReturn
 from aiokafka.errors import KafkaError
 
 from crawlpipe.kafka.pipeline import Pipeline
+from crawlpipe.model.display_text import whole_seconds
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.model.features import features_of
 from crawlpipe.monitoring.agent_status import NOT_ASKED, snapshot_groups
-from crawlpipe.monitoring.causes import whole_seconds
 from crawlpipe.monitoring.crawl_status import CrawlStatus, crawl_status
 
 ASK_SECONDS = 2.0

@@ -37,10 +37,7 @@ def slowest_hosts(
     hosts = backlogs(known := {*changed, *listed})
     if len(hosts) < MAX_BACKLOG_HOSTS and sum(each.open for each in hosts) < counts.open:
         hosts += backlogs({*frontier.hosts_with_orders(counts.crawl_id, len(known) + MAX_BACKLOG_HOSTS)} - known)
-    slowest = heapq.nlargest(MAX_BACKLOG_HOSTS, hosts, key=lambda each: _rank(each, now))
-    return [
-        replace(each, times=each.times and replace(each.times)) for each in slowest
-    ]  # Copies, which stay as stored.
+    return heapq.nlargest(MAX_BACKLOG_HOSTS, hosts, key=lambda each: _rank(each, now))
 
 
 def _rank(backlog: HostBacklog, now: float) -> tuple[bool, float, int, str]:
