@@ -101,6 +101,12 @@ async def test_the_time_left_allows_for_budgets_and_for_hops_within_a_turn(more,
     assert left == pytest.approx(max(each.ended for each in (await world.run()).requests) - now, rel=0.2)
 
 
+async def test_a_budget_gives_no_time_left_to_a_crawl_that_has_stalled():
+    world = await World(site() | site(B), "scope.max_pages=60").seed(f"{A}/").seed(f"{B}/").run(5)
+    await run_without_verdicts(world, 6)
+    assert named(world)[0] == "pipeline" and status(world).seconds_left is None
+
+
 async def test_a_short_timeout_is_not_the_cause_under_a_long_delay():
     world = World(site() | {f"{A}/0": Answer(fault="timeout", takes=1)}, "politeness.delay=30").seed(f"{A}/")
     assert named(await world.run(100))[0] == "delay" and world.urls[-1] == f"{A}/0"

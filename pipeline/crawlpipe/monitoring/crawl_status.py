@@ -70,7 +70,7 @@ def crawl_status(
         waiting_for = awaited_agent(summary, crawl, agents, pipeline.progress.reports, now)
     hosts = sorted(_slow_hosts(pipeline, crawl, lack, agents, now), key=slowness, reverse=True)
     rate = summary.rate(now) if summary.open else 0.0
-    can_tell = state == "running" and summary.open and not waiting_for
+    can_tell = state == "running" and summary.open and not waiting_for and math.inf not in map(_time_needed, hosts)
     left = max([_seconds_at_rate(pipeline, summary, rate, now), *map(_time_needed, hosts)]) if can_tell else math.inf
     if can_tell and len(hosts) != 1:
         left = min(left, _seconds_to_spend_budget(summary, crawl, rate))

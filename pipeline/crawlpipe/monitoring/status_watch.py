@@ -47,7 +47,6 @@ class StatusWatch:
                 self._asked_at = None
 
     def _suspects_pipeline(self) -> bool:
-        status = self.status()
-        is_stalled = any(host.cause == "pipeline" and host.seconds_left is None for host in status.hosts)
+        """A crawl that waits for anything, or has a stalled host, has no time left."""
         has_features = bool(features_of(self._pipeline.crawls.named(self._name).settings))
-        return bool(status.waiting_for or is_stalled or has_features or status.seconds_left is None)
+        return has_features or self.status().seconds_left is None
