@@ -30,9 +30,10 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# make benchmark PAGES=folder-of-real-pages
 benchmark: .venv/installed
 	$(INSTALL) --editable '.[benchmarks]'
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --pages '$(PAGES)'
 
 .venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crawlpipe needs Python 3.11 or later: set PYTHON.")'

@@ -1,4 +1,4 @@
-"""The command line of each crawler for the same job: 8 connections a host, no delay, every page with its body."""
+"""The command line of each crawler for the same job: obey robots.txt, use no delay, and write every page."""
 
 import importlib.util
 import shutil
@@ -6,20 +6,32 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.manuals import NETWORK
+from benchmarks.nginx import NETWORK
 
 RIVALS = Path(__file__).parent / "rivals"
 CRAWLPIPE = [sys.executable, "-m", "crawlpipe"]
-CRAWL = [*CRAWLPIPE, "crawl", "--allow-network", NETWORK]
-FLAT_OUT = [*CRAWL, "--name", "benchmark", "--set", "politeness.delay=0", "--set", "politeness.connections=8"]
+CRAWL = [*CRAWLPIPE, "crawl", "--allow-network", NETWORK, "--name", "benchmark"]
+NO_DELAY = ["--set", "politeness.delay=0"]
+JOBS = {
+    "manuals": [*CRAWL, *NO_DELAY, "--set", "politeness.connections=8"],
+    "real": [*CRAWL, *NO_DELAY, "--depth", "1"],
+    "markdown": [*CRAWL, *NO_DELAY, "--depth", "1", "--set", "output.main_text=markdown"],
+}
+
+Crawlers = dict[str, list[object]]  # Seeds go at the end of each command.
 
 
-def commands(folder: Path) -> dict[str, list[object]]:
-    """Those that can run here. Seeds go at the end."""
-    found: dict[str, list[object]] = {"crawlpipe": FLAT_OUT, "bare loop": [sys.executable, RIVALS / "bare.py"]}
+def with_bare_loop(job: str) -> Crawlers:
+    return {"crawlpipe": JOBS[job], "bare loop": [sys.executable, RIVALS / "bare.py", job]}
+
+
+def with_rivals(job: str, folder: Path) -> Crawlers:
+    """Adds those that can run here."""
+    found = with_bare_loop(job)
     if shutil.which("go"):
         subprocess.run(["go", "build", "-o", folder / "colly", "."], cwd=RIVALS / "colly", check=True)
-        found["Colly"] = [folder / "colly"]
-    if importlib.util.find_spec("scrapy"):
-        found |= {f"Scrapy, {style}": [sys.executable, RIVALS / "spider.py", style] for style in ("tuned", "tutorial")}
+        found["Colly"] = [folder / "colly", job]
+    for name, script in (("Scrapy", "spider.py"), ("Crawlee", "crawlee_crawler.py")):
+        if importlib.util.find_spec(name.lower()):
+            found[name] = [sys.executable, RIVALS / script, job]
     return found

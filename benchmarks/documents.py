@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.deployment import Deployment
-from benchmarks.manuals import MANUALS, NETWORK, Site, free_port, running_nginx
+from benchmarks.manuals import MANUALS
 from benchmarks.meters import megabytes_during, read
+from benchmarks.nginx import NETWORK, Site, running_nginx
 from crawlpipe.agents.passes import begin_next_pass
 from crawlpipe.inputs.config.load import apply_changes, load_config
 from crawlpipe.kafka.pipeline import Pipeline
@@ -25,13 +26,13 @@ SETTINGS = ("output.documents=true", "output.main_text=markdown", "output.body=f
 
 def documents(site: Site, folder: Path, rounds: int) -> Iterator[str]:
     """Peak PSS of one worker and its children, for PostgreSQL's manual pages, each under many folders. One round."""
-    port, pages = free_port("127.0.70.1"), sorted(page.name for page in MANUALS["postgres"].glob("*.html"))
+    pages = sorted(page.name for page in MANUALS["postgres"].glob("*.html"))
     (folder / "site").symlink_to(MANUALS["postgres"])
     # Links are made absolute, so the same page has another text in each folder. This covers those without links.
     copies = r"""location ~ ^/\d+(/.+)$ { try_files $1 =404; sub_filter '<p>' '<p>$request_uri '; }"""
-    listen = " ".join(f"listen 127.0.70.{n + 1}:{port};" for n in range(HOSTS))
-    urls = [f"http://127.0.70.{n % HOSTS + 1}:{port}/{n}/{pages[n % len(pages)]}" for n in range(STEPS[-1])]
-    with running_nginx(folder, f"{listen} {copies}"), LocalBroker(folder / "pipeline") as broker:
+    with running_nginx(folder, HOSTS, copies) as served, LocalBroker(folder / "pipeline") as broker:
+        roots = served.seeds(HOSTS)
+        urls = [f"{roots[n % HOSTS]}{n}/{pages[n % len(pages)]}" for n in range(STEPS[-1])]
         deployment = Deployment(broker, folder / "pipeline")
         settings = apply_changes(CrawlSettings(), load_config(None, SETTINGS).crawl)
         deployment.run(lambda pipeline: store_crawl(pipeline, Crawl(NAME, settings=settings)))

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.deployment import Deployment
-from benchmarks.manuals import NETWORK, Site, manual_pages
+from benchmarks.manuals import manual_pages
 from benchmarks.meters import read
+from benchmarks.nginx import NETWORK, Site
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.seeds import Seed
@@ -22,7 +23,6 @@ from crawlpipe.runtime.local.kafka.broker import LocalBroker
 PAGES, WARM_UP_PAGES = 6000, 300
 CRAWLS_IN_ALL, HOSTS_IN_ALL = 10_000, 100
 CRAWLS_ON_HOST = 2000
-TARGET_RATIO = 1.3
 SETTINGS = {"politeness": {"delay": 0, "connections": 8}, "scope": {"max_depth": 0}}
 
 
@@ -37,7 +37,7 @@ def many_crawls(site: Site, folder: Path, rounds: int) -> Iterator[str]:
     for name, (others, crawls) in cases.items():
         new, loaded = _compare(site, folder / "pipeline", others, crawls)
         shutil.rmtree(folder / "pipeline")
-        yield f"{name}: {loaded:.2f} ms a page, and {new:.2f} when new; ratio {loaded / new:.2f}, target {TARGET_RATIO}"
+        yield f"{name}: {loaded:.2f} ms a page, and {new:.2f} when new; ratio {loaded / new:.2f}"
 
 
 def _others(site: Site, crawls: int, hosts: int, every: float | None = None) -> list[Seed]:

@@ -4,15 +4,12 @@ import gzip
 import random
 import shutil
 from collections.abc import Iterator
-from ipaddress import IPv4Network
-from itertools import islice
 from pathlib import Path
 
-import trustme
-
 from benchmarks.deployment import Deployment
-from benchmarks.manuals import MANUALS, Site, free_port, running_nginx
+from benchmarks.manuals import MANUALS
 from benchmarks.meters import megabytes, megabytes_during, read
+from benchmarks.nginx import NETWORK, Site, running_nginx
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.seeds import Seed
@@ -21,9 +18,7 @@ from crawlpipe.runtime.local.kafka.broker import LocalBroker
 
 HOSTS = 300
 BODY_BYTES = 5_000_000
-TARGET_MEGABYTES = 600
 SAMPLE_SECONDS = 0.05
-NETWORK = IPv4Network("127.0.72.0/23")
 FILES = {"random bytes": "random.bin", "HTML": "page.html", "small gzip of HTML": "zipped.html"}
 CRAWL = Crawl("memory")
 
@@ -39,18 +34,11 @@ def over_https(site: Site, folder: Path, rounds: int) -> Iterator[str]:
 
 
 def _each_kind(scheme: str, folder: Path) -> Iterator[str]:
-    addresses = list(map(str, islice(NETWORK.hosts(), HOSTS)))
-    port = free_port(addresses[0])
     _write_files(folder / "site")
-    _write_certificates(folder, addresses)
-    directives = [
-        *(f"listen {address}:{port}{' ssl' * (scheme == 'https')};" for address in addresses),
-        "ssl_certificate server.pem; ssl_certificate_key server.pem; default_type application/octet-stream;",
-        "location = /zipped.html { add_header Content-Encoding gzip; }",
-    ]
-    with running_nginx(folder, " ".join(directives)):
+    directives = "default_type application/octet-stream; location = /zipped.html { add_header Content-Encoding gzip; }"
+    with running_nginx(folder, HOSTS, directives, scheme) as served:
         for kind, name in FILES.items():
-            yield f"{kind}: {_measure([f'{scheme}://{address}:{port}/{name}' for address in addresses], folder)}"
+            yield f"{kind}: {_measure([root + name for root in served.seeds(HOSTS)], served)}"
             shutil.rmtree(folder / "pipeline")
 
 
@@ -64,22 +52,17 @@ def _write_files(root: Path) -> None:
         (root / name).write_bytes(body)
 
 
-def _write_certificates(folder: Path, addresses: list[str]) -> None:
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    authority.issue_cert(*addresses).private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
-
-
-def _measure(urls: list[str], folder: Path) -> str:
+def _measure(urls: list[str], site: Site) -> str:
+    folder, trust = site.folder, ["--set", f"network.ca_file={site.ca_file}"] if site.scheme == "https" else []
     with LocalBroker(folder / "pipeline") as broker:
         deployment = Deployment(broker, folder / "pipeline")
-        with deployment.worker("--allow-network", NETWORK, "--set", f"network.ca_file={folder / 'ca.pem'}") as worker:
+        with deployment.worker("--allow-network", NETWORK, *trust) as worker:
             deployment.wait_until_current()
             before, samples = read(worker.pid), [megabytes(worker.pid)]
             samples += megabytes_during(lambda: _crawl(deployment, urls), worker.pid, SAMPLE_SECONDS)
             after = read(worker.pid)
     return (
-        f"peak {max(samples):.0f} MB, against a target of {TARGET_MEGABYTES}; {samples[0]:.0f} MB before and "
+        f"peak {max(samples):.0f} MB; {samples[0]:.0f} MB before and "
         f"{samples[-1]:.0f} MB after; {after.time - before.time:.0f} s, and {after.cpu - before.cpu:.0f} s of CPU"
     )
 

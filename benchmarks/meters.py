@@ -1,6 +1,7 @@
 """Times a command, and counts the CPU and memory of every process under it."""
 
 import contextlib
+import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.manuals import Site
+from benchmarks.nginx import Site
 
 MAX_SECONDS = 1800
 
@@ -73,11 +74,13 @@ def wait_for(condition: Callable[[], object], process: subprocess.Popen[str], pa
 
 
 @contextlib.contextmanager
-def started(argv: Sequence[object], folder: Path) -> Iterator[subprocess.Popen[str]]:
+def started(argv: Sequence[object], folder: Path, site: Site | None = None) -> Iterator[subprocess.Popen[str]]:
+    """Runs a command in the folder. It trusts the site's certificate."""
     folder.mkdir(parents=True, exist_ok=True)
+    env = {**os.environ, "SSL_CERT_FILE": str(site.ca_file)} if site and site.scheme == "https" else None
     with (folder / "stderr").open("a") as errors:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
-        with subprocess.Popen(list(map(str, argv)), cwd=folder, text=True, **pipes) as process:
+        with subprocess.Popen(list(map(str, argv)), cwd=folder, env=env, text=True, **pipes) as process:
             try:
                 yield process
             finally:
@@ -88,7 +91,7 @@ def measure(argv: Sequence[object], site: Site, folder: Path) -> Measured:
     """Each crawler prints its first line when its last result is written."""
     site.clear()
     launched = time.time()
-    with started(argv, folder) as process:
+    with started(argv, folder, site) as process:
         wait_for(site.was_asked, process)
         first = read(process.pid)
         if not process.stdout.readline():

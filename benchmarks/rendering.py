@@ -13,9 +13,9 @@ import psutil
 
 from benchmarks.crawlers import RIVALS
 from benchmarks.deployment import Deployment
-from benchmarks.manuals import NETWORK, Site, free_port, running_nginx
 from benchmarks.meters import megabytes_during, read, started, wait_for
-from benchmarks.speed import spread
+from benchmarks.nginx import NETWORK, Site, running_nginx
+from benchmarks.race import spread
 from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.render.browser import TABS_PER_CORE
 from crawlpipe.agents.render.chromium import find_browser
@@ -78,10 +78,10 @@ def _docsify(folder: Path, count: int) -> Iterator[tuple[Site, list[str]]]:
     (root / "index.html").write_text(_SHELL)
     (root / "dist").symlink_to(DOCSIFY)
     (root / "docs").symlink_to(ROOT / "docs")
-    port, names = free_port("127.0.70.1"), sorted(page.stem for page in (ROOT / "docs").glob("*.md"))
-    with running_nginx(folder, " ".join(f"listen 127.0.70.{n + 1}:{port};" for n in range(HOSTS)) + _ROUTES):
-        urls = [f"http://127.0.70.{n % HOSTS + 1}:{port}/{n}/{names[n % len(names)]}" for n in range(count)]
-        yield Site(folder / "access.log", port), urls
+    names = sorted(page.stem for page in (ROOT / "docs").glob("*.md"))
+    with running_nginx(folder, HOSTS, _ROUTES) as served:
+        roots = served.seeds(HOSTS)
+        yield served, [f"{roots[n % HOSTS]}{n}/{names[n % len(names)]}" for n in range(count)]
 
 
 @contextmanager

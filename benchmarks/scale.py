@@ -8,8 +8,8 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from benchmarks.deployment import Deployment
-from benchmarks.manuals import Site
 from benchmarks.meters import read
+from benchmarks.nginx import Site
 from crawlpipe.model.crawls import Crawl, CrawlState
 from crawlpipe.model.seeds import Seed
 from crawlpipe.runtime.control.submit import submit_seeds

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.crawlers import CRAWLPIPE
-from benchmarks.manuals import MANUALS, NETWORK, Site
+from benchmarks.manuals import MANUALS
 from benchmarks.meters import started
+from benchmarks.nginx import NETWORK, Site
 from benchmarks.scale import FIRST_HOST, Queue
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.local.ports import reserve_any_port

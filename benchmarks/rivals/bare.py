@@ -1,4 +1,4 @@
-"""The floor: aiohttp, uvloop and lexbor in one loop, with a set in memory and no durability."""
+"""The floor: aiohttp, uvloop and lexbor in one loop, with no durability: `bare.py manuals|real|markdown SEED...`"""
 
 import asyncio
 import sys
@@ -12,7 +12,11 @@ from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser
 from yarl import URL
 
-CONNECTIONS = 8
+JOB, *SEEDS = sys.argv[1:]
+CONNECTIONS = 8 if JOB == "manuals" else 1
+
+if JOB == "markdown":
+    from crawlpipe.parsing.text.extract import Source, extract
 
 
 @lru_cache(maxsize=65_536)
@@ -21,6 +25,12 @@ def resolve(folder, href):
         return join_url(folder, href)
     except ValueError:
         return ""
+
+
+def find_links(url, text):
+    folder = url[: url.rfind("/") + 1]
+    hrefs = {(node.attrs["href"] or "").partition("#")[0] for node in LexborHTMLParser(text).css("a[href]")}
+    return [link for href in hrefs if href and (link := resolve(folder, href)).startswith("http")]
 
 
 async def crawl_host(session, seed, out):
@@ -35,18 +45,18 @@ async def crawl_host(session, seed, out):
             url = await queue.get()
             async with session.get(URL(url, encoded=True)) as response:
                 text = (await response.read()).decode(errors="replace")
-            out.write(
-                orjson.dumps({"url": url, "status": response.status, "body": text}, option=orjson.OPT_APPEND_NEWLINE)
-            )
-            if response.status == 200 and response.content_type == "text/html":
-                folder = url[: url.rfind("/") + 1]
-                for href in {
-                    (node.attrs["href"] or "").partition("#")[0] for node in LexborHTMLParser(text).css("a[href]")
-                }:
-                    link = href and resolve(folder, href)
-                    if link not in seen and link.startswith(seed) and robots.can_fetch("*", link):
-                        seen.add(link)
-                        queue.put_nowait(link)
+            page = {"url": url, "status": response.status, "body": text}
+            links = find_links(url, text) if response.status == 200 and response.content_type == "text/html" else []
+            if JOB != "manuals":
+                page["links"] = links
+            if JOB == "markdown":
+                found = extract(Source("html", text, url, True))
+                page |= {"main_text": found.text, "metadata": found.metadata}
+            out.write(orjson.dumps(page, option=orjson.OPT_APPEND_NEWLINE))
+            for link in links if JOB == "manuals" or url == seed else ():
+                if link not in seen and link.startswith(seed) and robots.can_fetch("*", link):
+                    seen.add(link)
+                    queue.put_nowait(link)
             queue.task_done()
 
     async with asyncio.TaskGroup() as group:
@@ -56,12 +66,12 @@ async def crawl_host(session, seed, out):
             worker.cancel()
 
 
-async def main(seeds):
+async def main():
     connector, jar = aiohttp.TCPConnector(limit=0), aiohttp.DummyCookieJar()
     with open("pages.jsonl", "wb") as out:
         async with aiohttp.ClientSession(connector=connector, cookie_jar=jar) as session:
-            await asyncio.gather(*(crawl_host(session, seed, out) for seed in seeds))
+            await asyncio.gather(*(crawl_host(session, seed, out) for seed in SEEDS))
     print("done", flush=True)
 
 
-uvloop.run(main(sys.argv[1:]))
+uvloop.run(main())
