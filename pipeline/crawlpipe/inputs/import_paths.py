@@ -9,9 +9,15 @@ from pathlib import Path
 from types import ModuleType
 
 
+def split_path(path: str) -> tuple[str, str]:
+    """Returns the module or file, and the name after its colon, or "". A file's own path may hold a colon."""
+    source, _, name = path.rpartition(":") if ":" in path and not path.endswith(".py") else (path, "", "")
+    return source, name
+
+
 def import_path(path: str) -> tuple[ModuleType, str]:
     """Returns the module, and the name that the path gives in it, or "". Raises whatever the module raises."""
-    source, _, name = path.rpartition(":") if ":" in path and not path.endswith(".py") else (path, "", "")
+    source, name = split_path(path)
     return (_import_file(source), name) if source.endswith(".py") else _import_module(source, name)
 
 

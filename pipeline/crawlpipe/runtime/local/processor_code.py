@@ -11,6 +11,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from crawlpipe.inputs.import_paths import split_path
+
 
 class ProcessorCode(Struct, frozen=True):
     name: str  # Its path, or the name of a function that was passed to `crawlpipe.crawl`.
@@ -51,7 +53,7 @@ def code_of_path(path: str) -> ProcessorCode:
 
 def _candidates(path: str) -> Iterator[tuple[Path, str, Path | None]]:
     """Yields each file that `import_path` may load, with the function that is named in it and the user's folder."""
-    source, _, function = path.rpartition(":") if ":" in path and not path.endswith(".py") else (path, "", "")
+    source, function = split_path(path)
     if source.endswith(".py"):
         yield (file := Path(source).resolve()), function, file.parent
         return
