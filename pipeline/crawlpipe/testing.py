@@ -24,6 +24,7 @@ from crawlpipe.model.frontier_messages import RobotsResult
 from crawlpipe.model.messages import NOWHERE
 from crawlpipe.model.orders import Order, Role
 from crawlpipe.model.rendering import Rendering
+from crawlpipe.model.seeds import DEFAULT_CRAWL
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processor, Processors
@@ -70,10 +71,8 @@ def try_processors(
     chains, crawl = parse_processors(config.worker.processors, processors), apply_changes(CrawlSettings(), config.crawl)
     require_processors(chains, crawl.use)
     require_text_libraries(crawl)
-    order = seed_order(
-        next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json})), NOWHERE, Crawl("default"), 0
-    )
-    order = replace(order, context=plain_json("context", context))
+    seed = next(parse_seeds({"url": url, "meta": meta, "form": form, "json": json}))
+    order = replace(seed_order(seed, NOWHERE, Crawl(DEFAULT_CRAWL), 0), context=plain_json("context", context))
     if depth:
         order = replace(order, role=Role.LINK, depth=depth, priority=1 / (1 + depth), answers_seed=False)
     turn = Turn(order, "", "", number=attempt - 1, attempts=attempt - 1)

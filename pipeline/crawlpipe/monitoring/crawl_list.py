@@ -5,9 +5,7 @@ from typing import NamedTuple
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.groups import Group
-from crawlpipe.monitoring.crawl_status import crawl_state
-
-_STATES = ("running", "paused", "cancelled", "finished")
+from crawlpipe.monitoring.crawl_status import STATES, crawl_state
 
 
 class CrawlBrief(NamedTuple):
@@ -60,5 +58,5 @@ def brief_of(pipeline: Pipeline, crawl: Crawl) -> CrawlBrief:
 
 
 def _place(brief: CrawlBrief) -> tuple[int, float, int]:
-    rank = _STATES.index(brief.state) if brief.has_begun else len(_STATES)
+    rank = STATES.index(brief.state) if brief.has_begun else len(STATES)
     return rank, -(brief.ended_at or brief.started_at), -brief.crawl.revision

@@ -16,6 +16,7 @@ from crawlpipe.monitoring.causes import Cause, CauseKind
 from crawlpipe.monitoring.crawl_waits import awaited_agent, awaited_by_fetch
 from crawlpipe.monitoring.host_causes import host_cause
 
+STATES = ("running", "paused", "cancelled", "finished")  # In the order in which the status page lists them.
 MAX_HOSTS = 5
 MIN_RATE = 0.01  # Pages a second. A lower one gives no estimate.
 
@@ -36,7 +37,7 @@ class SlowHost:
 @dataclass(frozen=True)
 class CrawlStatus:
     name: str
-    state: str  # running, finished, paused or cancelled.
+    state: str  # One of `STATES`.
     done: int
     open: int
     rate: float

@@ -10,13 +10,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from crawlpipe.kafka.agent_stats import AgentStats
 from crawlpipe.monitoring.crawl_list import CrawlBrief
-from crawlpipe.monitoring.crawl_status import CrawlStatus
+from crawlpipe.monitoring.crawl_status import STATES, CrawlStatus
 from crawlpipe.monitoring.overview import Overview
 
 MAX_CRAWLS = 50
 MAX_REASONS = 20  # Of each group of each crawl.
 
-_STATES = ("running", "paused", "cancelled", "finished")
 _PROCESS_METRICS = {"process_cpu_seconds_total": "cpu", "process_resident_memory_bytes": "memory"}
 
 _Samples = Iterable[tuple[Sequence[str], float | None]]
@@ -53,7 +52,7 @@ def _crawl_metrics(crawls: Sequence[CrawlStatus]) -> Iterator[Metric]:
     reasons = (([name, group, reason], count) for name, group, pairs in commonest for reason, count in pairs)
     yield _counter("reasons", "The same, for the commonest reasons.", ["crawl", "group", "reason"], reasons)
     yield _gauge("open_orders", "Orders that have not ended.", ["crawl"], (([c.name], c.open) for c in crawls))
-    states = (([each.name, state], each.state == state) for each in crawls for state in _STATES)
+    states = (([each.name, state], each.state == state) for each in crawls for state in STATES)
     yield _gauge("crawl_state", "1 for the state that a crawl is in.", ["crawl", "state"], states)
 
 

@@ -36,7 +36,7 @@ from crawlpipe.runtime.local.data_folder import (
 from crawlpipe.runtime.local.kafka.broker import LocalBroker
 from crawlpipe.runtime.logs import log_format, tell_user
 from crawlpipe.runtime.supervisor import Supervisor, WorkerLaunch
-from crawlpipe.runtime.target import ClusterTarget as ClusterTarget
+from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.topology import CORE_STAGES
 
 MAX_WAIT_SECONDS = 60.0  # For another command to start its broker, or to end if it is a brief one.

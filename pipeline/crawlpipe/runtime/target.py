@@ -14,7 +14,7 @@ from crawlpipe.monitoring.dashboard.addresses import ListenAddress
 from crawlpipe.runtime.local.setups import Setup
 
 DEFAULT_DATA = Path("crawl-data")
-DEFAULT_PREFIX = "crawl."
+DEFAULT_PREFIX = Cluster.prefix
 
 
 @dataclass(frozen=True)

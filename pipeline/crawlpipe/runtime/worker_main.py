@@ -15,9 +15,10 @@ from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import EXIT_USAGE, UsageError
 from crawlpipe.runtime.local.data_folder import folder_holder
 from crawlpipe.runtime.logs import set_up_logs, use_log_format
-from crawlpipe.runtime.services import ClusterTarget, Services
+from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.shutdown import run_and_exit, run_until_signal
 from crawlpipe.runtime.supervisor import WorkerLaunch
+from crawlpipe.runtime.target import ClusterTarget
 from crawlpipe.runtime.worker import check_settings, run_worker
 from crawlpipe.topology import STAGES
 

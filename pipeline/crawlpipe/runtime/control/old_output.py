@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from crawlpipe.kafka.pipeline import Pipeline
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.runtime.local.processor_code import ProcessorCode, code_of_path, describe_changes
 from crawlpipe.runtime.local.setups import Setup, SetupStore
 from crawlpipe.runtime.target import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
@@ -53,7 +53,7 @@ def check_processors(
 
 def _advice(changes: list[str], target: ClusterTarget, pipeline: Pipeline, crawl: Crawl, setup: Setup) -> OldOutput:
     if crawl.is_fetched_replay and crawl.replay_of:  # It has no responses of its own.
-        source, name = crawl.replay_of[0].partition(" ")[0], crawl.name
+        source, name = crawl_name_of(crawl.replay_of[0]), crawl.name
     else:
         source, name = crawl.name, _replay_name(pipeline, crawl)
     paths = [*map(os.path.relpath, setup.processors or ()), *(["FILE.py"] if setup.functions else [])]
