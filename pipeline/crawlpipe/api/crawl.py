@@ -3,13 +3,11 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from typing import Any
-
-from msgspec import structs
 
 from crawlpipe.api.arguments import list_functions, parse_argument, parse_processors, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
@@ -17,10 +15,10 @@ from crawlpipe.api.iteration import BackgroundRun, Results
 from crawlpipe.api.results import Result
 from crawlpipe.history.log.live_results import open_live_results
 from crawlpipe.model.errors import CrawlpipeError, UsageError
-from crawlpipe.model.seeds import Seed, check_crawl_name
+from crawlpipe.model.seeds import check_crawl_name
 from crawlpipe.runtime.control.run_crawl import CrawlJob, CrawlRun, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.shared_workers import has_lasting_workers
-from crawlpipe.runtime.control.submit import SeedSpool
+from crawlpipe.runtime.control.submit import SeedSpool, with_argument_ids
 from crawlpipe.runtime.local.processor_code import code_of_function
 from crawlpipe.runtime.services import Services
 from crawlpipe.runtime.target import ClusterTarget
@@ -51,7 +49,7 @@ def prepare_job(
     processors = parse_processors(target.settings.processors, functions) if functions else None
     code = [code_of_function(each) for each in functions]
     target = replace(target, functions=tuple(each.name for each in code))
-    spool = SeedSpool(_with_ids(parse_seeds(seeds)))
+    spool = SeedSpool(with_argument_ids(parse_seeds(seeds)))
     # A function cannot be sent to another process with all that it refers to, so functions get a worker in this one.
     workers = 0 if processors else None
     job = CrawlJob(name or spool.name, spool, changes, workers=workers, functions=code, processors=processors)
@@ -64,12 +62,6 @@ def prepare_job(
 def _identity(function: Any) -> str:
     """Names the very object, since two of one name may use other variables. A bound method is new each time."""
     return f"{os.getpid()} {id(getattr(function, '__self__', None))} {id(getattr(function, '__func__', function))}"
-
-
-def _with_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
-    """Gives seeds the ids that the command gives its arguments, so that either resumes what the other began."""
-    for number, seed in enumerate(seeds, 1):
-        yield structs.replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
 def run_job(target: ClusterTarget, job: CrawlJob, deliver: Deliver, background: BackgroundRun) -> None:

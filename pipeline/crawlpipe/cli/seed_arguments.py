@@ -8,6 +8,7 @@ from crawlpipe.inputs.text_encodings import Encoding
 from crawlpipe.inputs.user_files import file_label
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import Seed
+from crawlpipe.runtime.control.submit import with_argument_ids
 from crawlpipe.runtime.logs import tell_user
 
 MAX_BAD_LINES_SHOWN = 50
@@ -36,7 +37,7 @@ def read_seed_arguments(
     urls: Sequence[str], file: str | None, url_column: str | None, sheet: str | None, encoding: Encoding | None
 ) -> Iterator[Seed]:
     """Yields the seeds of the arguments and the file. Each has an id, so that the same command again adds nothing."""
-    yield from (Seed(url, id=f"arg-{number}") for number, url in enumerate(urls, 1))
+    yield from with_argument_ids(map(Seed, urls))
     if file is not None:
         yield from _file_seeds(file, url_column, sheet, encoding)
     elif sheet or encoding:

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from crawlpipe.agents.admit import INCARNATION_HEADER
 from crawlpipe.kafka.admin.offsets import ByPartition
@@ -55,6 +56,12 @@ class SeedSpool:
     def __iter__(self) -> Iterator[Seed]:
         self._file.seek(0)
         return map(msgspec.json.Decoder(Seed).decode, self._file)
+
+
+def with_argument_ids(seeds: Iterable[Seed]) -> Iterator[Seed]:
+    """Numbers the seeds that have no id. The command and the Python API do so alike, so either resumes the other."""
+    for number, seed in enumerate(seeds, 1):
+        yield replace(seed, id=f"arg-{number}") if seed.id is None else seed
 
 
 async def submit_seeds(
