@@ -15,9 +15,10 @@ from crawlpipe.model.messages import event_message
 from crawlpipe.model.orders import derive_id
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.worker_settings import KafkaSettings
-from crawlpipe.runtime.control.forget import forget_crawls, upgrade_crawls
+from crawlpipe.runtime.control.forget import forget_crawls
 from crawlpipe.runtime.control.submit import submit_seeds
 from crawlpipe.runtime.control.update_crawl import store_settings
+from crawlpipe.runtime.control.upgrade import upgrade_crawls
 from tests.support.topics import MemoryLog
 from tests.support.web import page
 

@@ -21,7 +21,7 @@ from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.monitoring.dashboard.addresses import listen
 from crawlpipe.monitoring.health import SupervisedWorkers
-from crawlpipe.runtime.control.forget import upgrade_crawls
+from crawlpipe.runtime.control.upgrade import upgrade_crawls
 from crawlpipe.runtime.disk_guard import fit_to_disk, guard_disk
 from crawlpipe.runtime.local.broker_heir import BrokerHeir
 from crawlpipe.runtime.local.data_folder import (
