@@ -9,6 +9,7 @@ from msgspec import structs
 
 from crawlpipe.http_client.address_guard import AddressGuard
 from crawlpipe.kafka.cluster import Cluster
+from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress
 from crawlpipe.runtime.local.setups import Setup
@@ -39,6 +40,11 @@ class ClusterTarget:
         AddressGuard(network.allow)
         return replace(self, settings=structs.replace(self.settings, network=network))
 
+    def allowing_seed_hosts(self, urls: Iterable[str]) -> "ClusterTarget":
+        """Returns this target with the hostname and port of each URL that the user typed in `network.allow`."""
+        endpoints = tuple(dict.fromkeys(map(_endpoint, urls)))
+        return replace(self, seed_hosts=endpoints).allowing(endpoints)
+
     def given_setup(self) -> Setup:
         ranges = tuple(each for each in self.settings.network.allow if each not in self.seed_hosts)
         processors = tuple(map(_anchored, self.settings.processors))
@@ -60,3 +66,9 @@ def _anchored(processor: str) -> str:
     """Adds the working folder to a module that lies in it, so that it loads from any other. Files are absolute."""
     top = processor.partition(":")[0].partition(".")[0]
     return os.path.abspath(processor) if os.path.isdir(top) or os.path.isfile(f"{top}.py") else processor
+
+
+def _endpoint(url: str) -> str:
+    hostname = hostname_of(url)
+    port = origin_of(url).partition(f"//{hostname}:")[2]
+    return f"{hostname}:{port or (443 if url.startswith('https:') else 80)}"

@@ -16,7 +16,7 @@ from crawlpipe.inputs.text_encodings import Encoding
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.monitoring.crawl_status import CrawlStatus
-from crawlpipe.runtime.control.run_crawl import CrawlJob, allow_seed_hosts, open_crawl_services, start_crawl
+from crawlpipe.runtime.control.run_crawl import CrawlJob, open_crawl_services, start_crawl
 from crawlpipe.runtime.control.submit import SeedSpool
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.services import Services
@@ -68,7 +68,7 @@ def crawl(
         job = CrawlJob(
             name or seeds.name, seeds, common.changes, fresh, workers, port, needs_documents=view == "documents"
         )
-        status = run_job(allow_seed_hosts(common.target, seed_urls), job, plan, as_json)
+        status = run_job(common.target.allowing_seed_hosts(seed_urls), job, plan, as_json)
     return exit_code(status, fail_on)
 
 

@@ -17,7 +17,6 @@ from crawlpipe.model.display_text import format_duration
 from crawlpipe.model.errors import UsageError
 from crawlpipe.model.groups import Group
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.runtime.control.run_crawl import allow_seed_hosts
 from crawlpipe.runtime.logs import tell_user
 from crawlpipe.runtime.shutdown import CHECK_FAILED, run_until_signal
 from crawlpipe.runtime.try_url import try_url
@@ -40,7 +39,7 @@ def try_(common: options.Common, url: str, selector: str | None, as_json: bool) 
     """
     url, settings = _read_url(url), apply_changes(CrawlSettings(), common.changes)
     options.warn_of_unmatched_logins(common, [url])
-    worker = allow_seed_hosts(common.target, [url]).settings
+    worker = common.target.allowing_seed_hosts([url]).settings
     sys.dont_write_bytecode = True  # Or the processors' folder gets a __pycache__.
     with redirect_stdout(sys.stderr):  # For what processors print.
         steps = run_until_signal(try_url(url, settings, worker, _tell_of_wait))

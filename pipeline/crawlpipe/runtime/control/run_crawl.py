@@ -1,9 +1,9 @@
 """Runs one crawl: stores its settings, starts workers if need be, submits the seeds, and waits for the end."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
@@ -12,7 +12,6 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds
 from crawlpipe.model.errors import UsageError
-from crawlpipe.model.urls import hostname_of, origin_of
 from crawlpipe.processors.selection import Processors, require_processors
 from crawlpipe.runtime.control.forget import seeds_so_far
 from crawlpipe.runtime.control.job_workers import JobWorkers
@@ -77,12 +76,6 @@ class CrawlRun:
     @property
     def had_nothing_to_do(self) -> bool:
         return self.admitted_before == self.pipeline.progress.summary(self.crawl.id).admitted
-
-
-def allow_seed_hosts(target: ClusterTarget, urls: Iterable[str]) -> ClusterTarget:
-    """Adds the hostname and port of each URL that the user typed to `network.allow`, for this command's workers."""
-    endpoints = tuple(dict.fromkeys(map(_endpoint, urls)))
-    return replace(target, seed_hosts=endpoints).allowing(endpoints)
 
 
 def open_crawl_services(target: ClusterTarget, job: CrawlJob) -> AbstractContextManager[Services]:
@@ -170,9 +163,3 @@ async def _require_code(services: Services, pipeline: Pipeline, job: CrawlJob) -
     elif job.workers or (job.workers is None and not await has_lasting_workers(services)):
         await require_libraries(settings, services.target.settings)
         require_used_processors(services.target.settings.processors, settings.use)
-
-
-def _endpoint(url: str) -> str:
-    hostname = hostname_of(url)
-    port = origin_of(url).partition(f"//{hostname}:")[2]
-    return f"{hostname}:{port or (443 if url.startswith('https:') else 80)}"
