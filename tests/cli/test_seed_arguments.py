@@ -3,8 +3,8 @@ from click.testing import CliRunner
 
 from crawlpipe.cli.commands.crawl import crawl
 from crawlpipe.cli.commands.seed import seed
-from crawlpipe.cli.options import read_url_arguments
 from crawlpipe.cli.seed_arguments import read_seed_arguments
+from crawlpipe.cli.url_arguments import read_url_arguments
 from crawlpipe.model.errors import UsageError
 
 A = "https://a.example/"

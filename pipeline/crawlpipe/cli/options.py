@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +12,9 @@ from crawlpipe.history.log.positions import parse_position
 from crawlpipe.inputs.config.load import load_config
 from crawlpipe.inputs.config.presets import PRESETS, with_preset
 from crawlpipe.inputs.flag_values import parse_broker, parse_group, parse_prefix
-from crawlpipe.inputs.pasted_urls import parse_pasted_url
-from crawlpipe.inputs.seeds.url_text import host_doubt, why_unusable
 from crawlpipe.inputs.text_encodings import parse_encoding
-from crawlpipe.model.errors import UsageError
 from crawlpipe.model.seeds import check_crawl_name
-from crawlpipe.model.urls import host_of, origin_of, parse_host
+from crawlpipe.model.urls import parse_host
 from crawlpipe.monitoring.dashboard.addresses import parse_address
 from crawlpipe.runtime.logs import LOG_FORMATS, tell_user, use_log_format
 from crawlpipe.runtime.target import DEFAULT_DATA, DEFAULT_PREFIX, ClusterTarget
@@ -155,29 +151,6 @@ def _take_common(values: dict[str, Any]) -> Common:
     broker, data, prefix, http = (values.pop(name, None) for name in ("broker", "data", "prefix", "http"))
     target = ClusterTarget(broker, data.expanduser(), prefix, loaded.worker, http, loaded.given_keys)
     return Common(target.allowing(ranges), with_preset(values.pop("preset", None), loaded.crawl))
-
-
-def read_url_arguments(arguments: Sequence[str]) -> list[str]:
-    urls = [parse_pasted_url(argument) for argument in arguments]
-    for argument, url in zip(arguments, urls, strict=True):
-        if Path(argument[:200]).is_file():
-            raise UsageError(f"{argument} is a file: give it as --seeds {argument}, or write the URL with its scheme.")
-        if url is None:
-            raise UsageError(f"{why_unusable(argument)}.")
-        if doubt := host_doubt(argument):
-            tell_user(f"{doubt}.")
-        if re.match(r"[^/]*//[^/?#]*@", argument):
-            tell_user(f"The user and password in the URL are dropped: give them in credentials[{origin_of(url)}].")
-    return [url for url in urls if url]
-
-
-def warn_of_unmatched_logins(common: Common, urls: Sequence[str]) -> None:
-    """Warns of a login that is for a URL's host but not for its origin, as when a port was left out."""
-    logins = [origin for origin, own in common.target.settings.credentials.items() if own.login]
-    for url in (each for each in urls if origin_of(each) not in logins):
-        if near := next((origin for origin in logins if host_of(f"{origin}/") == host_of(url)), None):
-            tell_user(f"The login in credentials[{near}] does not apply to {origin_of(url)}, which is another origin.")
-            return
 
 
 def warn_of_crawl_settings(common: Common) -> None:

@@ -2,19 +2,13 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Iterator, Mapping
 
 from crawlpipe.model import limits
-from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.display_text import format_duration, plural, whole_seconds
 from crawlpipe.model.messages import rfc3339
 from crawlpipe.model.partition_time import UNTIL_CLEARED
-from crawlpipe.model.scope import folder_of
-from crawlpipe.model.seeds import Seed
 from crawlpipe.model.seen_keys import SAME_SESSION
-from crawlpipe.model.settings import ScopeMode
-from crawlpipe.model.urls import normalize
 from crawlpipe.monitoring.crawl_status import CrawlStatus, SlowHost
 from crawlpipe.monitoring.disk_usage import DiskUsage
 from crawlpipe.monitoring.host_causes import DELAY_SOURCES
@@ -24,8 +18,6 @@ from crawlpipe.monitoring.pipeline_causes import HUNG_WORKER
 
 MAX_REASONS = 6
 MAX_CRAWLS = 10  # Of more than these, only as many running ones are shown.
-MAX_FOLDERS = 3
-MAX_SEEDS_DESCRIBED = 1000
 MIN_SHELL_SHARE = 0.2  # Of the successful pages. Any large site has a few.
 
 _CUTS = {
@@ -35,20 +27,6 @@ _CUTS = {
     limits.MAX_BYTES: "fetch.max_bytes cut the body of {pages}. Raise it to get the rest.",
     limits.MAX_MESSAGE_BYTES: "The topics' max.message.bytes cut the result of {pages}.",
 }
-
-
-def describe_crawl(crawl: Crawl, seeds: Iterable[Seed], count: int) -> str:
-    scope, delay = crawl.settings.scope, format_duration(crawl.settings.politeness.delay)
-    area = scope.mode + _describe_folders(seeds, scope.mode)
-    return f"Crawl {crawl.name}: {plural(count, 'seed')}, scope {area}, depth {scope.max_depth}, delay {delay}."
-
-
-def _describe_folders(seeds: Iterable[Seed], mode: ScopeMode) -> str:
-    """Names the folders of the first seeds with a prefix scope, since that of `/docs` is `/`."""
-    urls = (normalize(seed.url) for seed in islice(seeds, MAX_SEEDS_DESCRIBED) if (seed.scope or mode) == "prefix")
-    folders = list(dict.fromkeys(folder_of(url) for url in urls if url))
-    shown = ", ".join(folders[:MAX_FOLDERS] + ["..."] * (len(folders) > MAX_FOLDERS))
-    return "" if not folders else f" {shown}" if mode == "prefix" else f" or prefix {shown}"
 
 
 def headline(status: CrawlStatus) -> str:

@@ -7,9 +7,10 @@ import click
 from crawlpipe.cli import options
 from crawlpipe.cli.commands.export import raw_cells_option, run_export, view_option
 from crawlpipe.cli.crawl_end import exit_code, fail_on_option, report_end, resumable
+from crawlpipe.cli.crawl_start import describe_crawl
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.seed_arguments import read_seed_arguments
-from crawlpipe.cli.status_text import describe_crawl
+from crawlpipe.cli.url_arguments import read_url_arguments, warn_of_unmatched_logins
 from crawlpipe.history.export.formats import ENDINGS_TEXT
 from crawlpipe.history.export.plan import VIEWS, ExportPlan, plan_export
 from crawlpipe.inputs.text_encodings import Encoding
@@ -57,8 +58,8 @@ def crawl(
 
     The same command again resumes.
     """
-    seed_urls = options.read_url_arguments(urls)
-    options.warn_of_unmatched_logins(common, seed_urls)
+    seed_urls = read_url_arguments(urls)
+    warn_of_unmatched_logins(common.target.settings, seed_urls)
     if (view or raw_cells) and out is None:
         raise UsageError(f"{'--view' if view else '--raw-cells'} chooses what --out writes: give --out FILE too.")
     plan = None if out is None else plan_export(out, view or "pages", raw_cells=raw_cells)

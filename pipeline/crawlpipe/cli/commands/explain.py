@@ -8,6 +8,7 @@ from crawlpipe.cli import options
 from crawlpipe.cli.context import CommandContext, run_command
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.render_text import render_lines
+from crawlpipe.cli.url_arguments import read_url_arguments
 from crawlpipe.history.explain.explainer import explain_url
 from crawlpipe.history.explain.report import ExplainedOrder, Explanation, RobotsDecision, SeriesHop, TopicOffset, Try
 from crawlpipe.model.display_text import format_duration, plural
@@ -20,7 +21,7 @@ from crawlpipe.runtime.control.update_crawl import existing_crawl
 @options.json_option
 def explain(common: options.Common, url: str, name: str | None, as_json: bool) -> None:
     """Say how a URL was found and what became of it, or why it was never fetched."""
-    (url,) = options.read_url_arguments([url])
+    (url,) = read_url_arguments([url])
 
     async def look_up(context: CommandContext) -> Explanation:
         if name is not None:

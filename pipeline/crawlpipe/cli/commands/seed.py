@@ -6,11 +6,13 @@ import click
 from msgspec.structs import replace
 
 from crawlpipe.cli import options
+from crawlpipe.cli.crawl_start import describe_crawl
 from crawlpipe.cli.failure_causes import report_failure_causes
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.progress import with_progress
 from crawlpipe.cli.seed_arguments import read_seed_arguments
-from crawlpipe.cli.status_text import describe_crawl, status_lines
+from crawlpipe.cli.status_text import status_lines
+from crawlpipe.cli.url_arguments import read_url_arguments
 from crawlpipe.inputs.text_encodings import Encoding
 from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.model.crawls import Crawl
@@ -39,7 +41,7 @@ def seed(
     as_json: bool,
 ) -> None:
     """Submit seeds to running workers."""
-    seed_urls = options.read_url_arguments(urls)
+    seed_urls = read_url_arguments(urls)
     if any(own.login for own in common.target.settings.credentials.values()):
         tell_user("A login is a worker's setting, and `seed` does not pass it on: start the workers with it.")
     with SeedSpool(read_seed_arguments(seed_urls, seeds_file, url_column, sheet, encoding)) as seeds:

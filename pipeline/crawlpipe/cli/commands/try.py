@@ -11,6 +11,7 @@ from crawlpipe.cli import options
 from crawlpipe.cli.css_matches import css_matches
 from crawlpipe.cli.output import print_report
 from crawlpipe.cli.try_text import match_lines, step_lines
+from crawlpipe.cli.url_arguments import read_url_arguments, warn_of_unmatched_logins
 from crawlpipe.inputs.config.load import apply_changes
 from crawlpipe.inputs.selectors import check_selector
 from crawlpipe.model.display_text import format_duration
@@ -38,7 +39,7 @@ def try_(common: options.Common, url: str, selector: str | None, as_json: bool) 
     It obeys robots.txt and follows redirects, but no links. Exits 3 if the page is not successful.
     """
     url, settings = _read_url(url), apply_changes(CrawlSettings(), common.changes)
-    options.warn_of_unmatched_logins(common, [url])
+    warn_of_unmatched_logins(common.target.settings, [url])
     worker = common.target.allowing_seed_hosts([url]).settings
     sys.dont_write_bytecode = True  # Or the processors' folder gets a __pycache__.
     with redirect_stdout(sys.stderr):  # For what processors print.
@@ -51,7 +52,7 @@ def try_(common: options.Common, url: str, selector: str | None, as_json: bool) 
 def _read_url(argument: str) -> str:
     if Path(argument[:200]).is_file():
         raise UsageError(f"{argument} is a file, and `try` takes a URL: write it with its scheme.")
-    return options.read_url_arguments([argument])[0]
+    return read_url_arguments([argument])[0]
 
 
 def _tell_of_wait(seconds: float) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlpipe.cli.status_text import describe_crawl
+from crawlpipe.cli.crawl_start import describe_crawl
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.settings import CrawlSettings, ScopeSettings
