@@ -53,11 +53,18 @@ class OrderRunner:
         if self._has_own_setup:
             self.setup.keep(crawl)
 
+    async def will_start_workers(self) -> bool:
+        return not await self._others_fetch() if self.workers is None else self.workers > 0
+
+    async def _others_fetch(self) -> bool:
+        services, pipeline, _ = self.context
+        return not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
+
     async def ensure_workers(self, name: str) -> bool:
         """Starts workers if need be, and returns whether there are any."""
-        services, pipeline, tasks = self.context
+        services, _, tasks = self.context
         if self._has_workers is None:
-            running = not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
+            running = await self._others_fetch()
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
                 await self.setup.pause_all_but([name])

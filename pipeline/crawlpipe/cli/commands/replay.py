@@ -24,7 +24,6 @@ from crawlpipe.history.replay.from_seeds_or_orders import (
     spool_seeds,
 )
 from crawlpipe.history.replay.requeue import publish_in_batches
-from crawlpipe.kafka.admin.group_members import live_workers
 from crawlpipe.kafka.admin.offsets import ByPartition
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
@@ -47,7 +46,6 @@ from crawlpipe.runtime.control.update_crawl import (
 )
 from crawlpipe.runtime.control.wait import wait_for_orders
 from crawlpipe.runtime.logs import tell_user
-from crawlpipe.topology import FETCH
 
 
 class _Replay(NamedTuple):
@@ -124,10 +122,7 @@ async def _replay(runner: OrderRunner, job: _Replay) -> None:
 
 async def _classifies(runner: OrderRunner, job: _Replay) -> bool:
     """Whether this process, or a worker that it starts, will classify responses."""
-    services, pipeline, _ = runner.context
-    if job.log_range.topic == "fetched" or runner.workers:
-        return True
-    return runner.workers is None and (services.broker_is_private or not await live_workers(pipeline.cluster, [FETCH]))
+    return job.log_range.topic == "fetched" or await runner.will_start_workers()
 
 
 async def _new_crawl(pipeline: Pipeline, old: Crawl, job: _Replay) -> Crawl:
