@@ -1,1 +1,1 @@
-"""The Python API. `functions`, `results` and `iteration` load with the package, so import no Kafka or HTTP client."""
+"""The Python API. What `functions` imports at its top loads with the package, so needs no Kafka or HTTP client."""

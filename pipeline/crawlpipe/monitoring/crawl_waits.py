@@ -23,9 +23,8 @@ def awaited_by_fetch(summary: CrawlSummary, crawl: Crawl, now: float) -> str | N
     if has_text and TEXT_LIBRARIES in lacks:
         return f"workers that have {lacks[TEXT_LIBRARIES]}, which main text needs: install crawlpipe[text] there"
     if (use or has_text) and (until := max((each.processor_hold for each in summary.counts), default=0.0)):
-        needs = [f"classify and redirect workers whose processors include {', '.join(use)}, which `use` names"] * bool(
-            use
-        )
+        with_processors = f"classify and redirect workers whose processors include {', '.join(use)}, which `use` names"
+        needs = [with_processors] if use else []
         needs += ["classify workers that have crawlpipe[text] installed"] * has_text
         return f"{', and '.join(needs)}; the next try is in {whole_seconds(until - now)}"
     return None

@@ -30,7 +30,7 @@ class RecentResult(msgspec.Struct, frozen=True):
 
 
 class RecentResults:
-    """It keeps what it has read, so that a list which stands still costs nothing."""
+    """Reads results and keeps them, so that a list which stands still costs nothing."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._reader = LogReader(pipeline, partial=True)

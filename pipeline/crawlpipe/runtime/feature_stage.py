@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class FeatureStage:
-    """It has a Faust app and tasks of its own, so that a refusal by Kafka ends only this stage, which tries again."""
+    """Runs one stage in a Faust app of its own, so that a refusal by Kafka ends only this stage, which tries again."""
 
     def __init__(self, stage: Stage, feature: str, worker: WorkerContext, leaving: asyncio.Event) -> None:
         self._stage, self._feature, self._worker = stage, feature, worker

@@ -67,9 +67,8 @@ class Services:
         self._shared = False
         self._listener = stack.enter_context(listen(target.http)) if target.http else None  # A busy port fails first.
         self.stages: Collection[str] = ()  # Those that this process runs itself.
-        self.on_connect: Callable[[Pipeline, TaskGroup], Awaitable[None]] | None = (
-            None  # Runs before `pipeline` yields.
-        )
+        # Runs before `pipeline` yields.
+        self.on_connect: Callable[[Pipeline, TaskGroup], Awaitable[None]] | None = None
 
     @property
     def cluster(self) -> Cluster:
@@ -202,7 +201,10 @@ class Services:
 def open_services(
     target: ClusterTarget, role: str, *, create: bool = False, port: int | None = None, workers: int | None = None
 ) -> Iterator[Services]:
-    """Finds the broker, or starts it with `workers`. `role` is the command's name. Only `create` makes a new folder."""
+    """Finds the broker, or starts it with `workers`. Only `create` makes a new folder.
+
+    `role` is the kind of command, by which others tell whether to share its broker or to wait for its end.
+    """
     with ExitStack() as stack:
         services = Services(target, stack)
         if not (target.broker or create or (target.data / "kafka").exists()):

@@ -1,4 +1,4 @@
-"""Spools seeds to disk, and writes them to `seeds`."""
+"""Spools seeds to disk, writes them to `seeds`, and waits until they are crawled."""
 
 import re
 import tempfile

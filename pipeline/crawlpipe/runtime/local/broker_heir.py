@@ -13,7 +13,7 @@ CHECK_SECONDS = 0.1
 
 
 class BrokerHeir:
-    """It has a thread, since the command's event loop may be waiting for that very broker."""
+    """Watches the folder from a thread, since the command's event loop may be waiting for that very broker."""
 
     def __init__(self, folder: Path, address: str, start_broker: Callable[[], None]) -> None:
         self._folder, self._address, self._start_broker = folder, address, start_broker
