@@ -14,6 +14,7 @@ from pathlib import Path
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.files import cache_folder, explain_os_errors
 from crawlpipe.runtime.local.locks import try_lock
+from crawlpipe.runtime.logs import tell_user
 
 MIRROR_VARIABLE = "CRAWLPIPE_MAVEN_MIRROR"
 MAX_DOWNLOADS = 8
@@ -106,7 +107,7 @@ def _sha256(path: Path) -> str:
 def _with_progress(downloads: Iterable[Future[None]], total: int) -> Iterable[Future[None]]:
     title = f"Fetching Apache Kafka, once ({total} files)"
     if not sys.stderr.isatty():
-        print(title, file=sys.stderr, flush=True)
+        tell_user(title)
         return downloads
     from rich.console import Console
     from rich.progress import track

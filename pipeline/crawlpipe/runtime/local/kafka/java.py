@@ -10,6 +10,7 @@ from pathlib import Path
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.runtime.local.files import cache_folder, explain_os_errors
+from crawlpipe.runtime.logs import tell_user
 
 OLDEST_VERSION = 17
 FETCHED_VENDOR, FETCHED_VERSION = "temurin-jre", "21"
@@ -51,7 +52,7 @@ def _fetched_home() -> Path:
 
 def _fetch() -> Path:
     link = _fetched_home()
-    print(f"No Java {OLDEST_VERSION} or later was found, so a runtime is being fetched, once", file=sys.stderr)
+    tell_user(f"No Java {OLDEST_VERSION} or later was found, so a runtime is being fetched, once")
     with explain_os_errors(link.parent):
         home = _download(link.parent)
         draft = link.with_name(f"home.{os.getpid()}")
