@@ -61,3 +61,7 @@ def test_an_argument_that_names_a_missing_file_is_not_crawled_unsaid(capsys):
 def test_a_wrong_flag_stops_the_command(command, arguments, words):
     ended = CliRunner().invoke(command, arguments, input=b"caf\xe9\n")
     assert words in ended.output + str(ended.exception)
+
+
+def test_a_url_that_is_too_long_for_a_file_name_is_still_a_url():
+    assert read_url_arguments(["a.example?q=" + "語" * 100]) == ["https://a.example/?q=" + "%E8%AA%9E" * 100]

@@ -1,8 +1,8 @@
 """Reads the URLs that are typed as arguments, and warns of likely mistakes."""
 
+import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from crawlpipe.inputs.pasted_urls import parse_pasted_url
 from crawlpipe.inputs.seeds.url_text import host_doubt, why_unusable
@@ -15,7 +15,7 @@ from crawlpipe.runtime.logs import tell_user
 def read_url_arguments(arguments: Sequence[str]) -> list[str]:
     urls = [parse_pasted_url(argument) for argument in arguments]
     for argument, url in zip(arguments, urls, strict=True):
-        if Path(argument[:200]).is_file():
+        if os.path.isfile(argument):
             raise UsageError(f"{argument} is a file: give it as --seeds {argument}, or write the URL with its scheme.")
         if url is None:
             raise UsageError(f"{why_unusable(argument)}.")

@@ -1,8 +1,8 @@
 """`crawlpipe try`"""
 
+import os
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 
 import click
 
@@ -50,7 +50,7 @@ def try_(common: options.Common, url: str, selector: str | None, as_json: bool) 
 
 
 def _read_url(argument: str) -> str:
-    if Path(argument[:200]).is_file():
+    if os.path.isfile(argument):
         raise UsageError(f"{argument} is a file, and `try` takes a URL: write it with its scheme.")
     return read_url_arguments([argument])[0]
 
