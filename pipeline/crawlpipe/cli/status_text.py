@@ -32,7 +32,7 @@ _CUTS = {
 def headline(status: CrawlStatus) -> str:
     if status.state == "finished":
         return f"{status.name}: finished, {plural(status.done, 'page')}"
-    if status.state == "running" and not status.done and not status.open:
+    if status.awaits_pages:
         return f"{status.name}: no pages yet"
     parts = [f"{status.done:,} done", f"{status.open:,} queued"]
     if status.state != "running":
@@ -135,7 +135,7 @@ def _crawl_lines(crawls: list[CrawlStatus]) -> Iterator[str]:
 
 
 def _kind(status: CrawlStatus) -> str:
-    return "without pages" if status.state == "running" and not (status.done or status.open) else status.state
+    return "without pages" if status.awaits_pages else status.state
 
 
 def _disk_line(disk: DiskUsage) -> str:

@@ -54,6 +54,11 @@ class CrawlStatus:
     shells: int = 0  # Pages that look empty without their scripts, while rendering is off.
     partly_rendered: int = 0  # Successful pages that have missed a request for data, or one to their own host.
 
+    @property
+    def awaits_pages(self) -> bool:
+        """Whether it may run, but has no page yet, as when it has only settings."""
+        return self.state == "running" and not (self.done or self.open)
+
 
 def crawl_state(pipeline: Pipeline, crawl: Crawl) -> str:
     if crawl.state != "cancelled" and pipeline.is_finished(crawl):

@@ -26,14 +26,16 @@ class _Row:
 @options.json_option
 def list_(common: options.Common, as_json: bool) -> None:
     """Show one line for each crawl: its state, pages, failures, start and end."""
-    rows = run_command(common.target, "status", _read_rows)
-    print_report({"crawls": rows}, _lines(rows) if rows else ["There are no crawls."], as_json)
+    briefs = run_command(common.target, "status", _read_briefs)
+    print_report(
+        {"crawls": list(map(_row, briefs))}, table_lines(briefs) if briefs else ["There are no crawls."], as_json
+    )
 
 
-async def _read_rows(context: CommandContext) -> list[_Row]:
+async def _read_briefs(context: CommandContext) -> list[CrawlBrief]:
     pipeline = context.pipeline
     await pipeline.refresh_tables()
-    return [_row(brief_of(pipeline, crawl)) for crawl in sorted(pipeline.known_crawls(), key=lambda crawl: crawl.name)]
+    return [brief_of(pipeline, crawl) for crawl in sorted(pipeline.known_crawls(), key=lambda crawl: crawl.name)]
 
 
 def _row(brief: CrawlBrief) -> _Row:
@@ -41,13 +43,15 @@ def _row(brief: CrawlBrief) -> _Row:
     return _Row(brief.crawl.name, brief.state, brief.done, brief.failed, started, ended)
 
 
-def _lines(rows: Sequence[_Row]) -> Iterator[str]:
-    table = [_HEADINGS, *map(_cells, rows)]
+def table_lines(briefs: Sequence[CrawlBrief]) -> Iterator[str]:
+    table = [_HEADINGS, *map(_cells, briefs)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         yield "  ".join(map("{:{}{}}".format, cells, "<<>><<", widths)).rstrip()
 
 
-def _cells(row: _Row) -> tuple[str, ...]:
+def _cells(brief: CrawlBrief) -> tuple[str, ...]:
+    row = _row(brief)
+    state = "no pages yet" if row.state == "running" and not brief.has_begun else row.state
     times = (f"{at[:19]}Z" if at else "-" for at in (row.started_at, row.ended_at))
-    return row.name, row.state, f"{row.pages:,}", f"{row.failures:,}", *times
+    return row.name, state, f"{row.pages:,}", f"{row.failures:,}", *times
