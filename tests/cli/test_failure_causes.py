@@ -1,6 +1,9 @@
 import subprocess
 from itertools import islice
+from unittest.mock import AsyncMock
 
+from crawlpipe.cli import failure_causes
+from crawlpipe.monitoring.crawl_status import CrawlStatus
 from tests.support.commands import BRISK
 from tests.support.web import page
 
@@ -26,3 +29,10 @@ def test_a_robots_txt_that_cannot_be_fetched_is_reported_while_the_pages_wait(ru
         reported = next(line for line in islice(process.stderr, 12) if "tried again" in line)
     running.run("cancel", "put-off")
     assert reported.startswith(f"{dead.url('/robots.txt')}: connect_error.") and "connection refused" in reported
+
+
+async def test_a_blocked_address_comes_with_the_command_that_tries_it_again(monkeypatch, capsys):
+    monkeypatch.setattr(failure_causes, "_examples", AsyncMock(return_value={"blocked_address": "An example."}))
+    totals = {"successful": {}, "failure": {}, "disregard": {"blocked_address": 1}}
+    await failure_causes.report_failure_causes(None, CrawlStatus("c", "finished", 1, 0, 0.0, None, totals, {}, {}, []))
+    assert "`crawlpipe requeue c --reason blocked_address --allow-network CIDR` does." in capsys.readouterr().err

@@ -58,6 +58,9 @@ async def report_failure_causes(pipeline: Pipeline, status: CrawlStatus) -> None
     if logins:
         command = f"crawlpipe requeue {status.name} --group failure --config FILE"
         tell_user(f"A rerun does not try those pages again. With the right login in FILE, `{command}` does.")
+    if not any_page and "blocked_address" in reasons[:MAX_CAUSES]:
+        command = f"crawlpipe requeue {status.name} --reason blocked_address --allow-network CIDR"
+        tell_user(f"A rerun does not try blocked addresses again, even if they are open now. `{command}` does.")
 
 
 def _has_any_page(totals: Mapping[str, Mapping[str, int]]) -> bool:
