@@ -2,13 +2,14 @@
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier import sitemaps
 from crawlpipe.frontier.contexts import offer_context
 from crawlpipe.frontier.keys import is_later_round, key_for
 from crawlpipe.frontier.passes import note_link
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.shorter_paths import offer_path
 from crawlpipe.frontier.state import FrontierState
-from crawlpipe.model.orders import Links, Order, Purpose, Role, derive_id
+from crawlpipe.model.orders import Links, Order, Role, derive_id
 from crawlpipe.model.seen_keys import SAME_SESSION, differ_in_session, is_plainer
 
 
@@ -41,7 +42,7 @@ def admit_links(state: FrontierState, links: Links) -> None:
     for url in links.urls:
         key = state.first_key(template, url)
         known = state.store.entry(key)
-        if _is_sitemap_apart(template, known):
+        if sitemaps.needs_own_order(template, known.order if known else None):
             admit_order(state, replace(links.template, id=derive_id(key, "as a sitemap"), url=url, refetch=True))
             continue
         if known is None:
@@ -66,13 +67,6 @@ def admit_links(state: FrontierState, links: Links) -> None:
 
 def _was_requested(first: Entry) -> bool:
     return first.last_visit is not None and first.last_visit.requested
-
-
-def _is_sitemap_apart(template: Order, known: Entry | None) -> bool:
-    """Whether a sitemap needs an order of its own: it is only guessed, or a link to it has been taken for a page."""
-    if template.purpose is not Purpose.SITEMAP:
-        return False
-    return template.guessed if known is None else not (known.order.expects_sitemap or known.order.role is Role.SEED)
 
 
 def _admit_known_link(state: FrontierState, first: KeyedEntry, template: Order) -> None:

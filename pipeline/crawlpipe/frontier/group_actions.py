@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier import sitemaps
 from crawlpipe.frontier.admission import admit_order
 from crawlpipe.frontier.contexts import note_context, offer_context, visit_with_context
 from crawlpipe.frontier.keys import key_for
@@ -141,8 +142,7 @@ def apply_replayed(state: FrontierState, replayed: ReplayedOrder) -> None:
 
 def _count(state: FrontierState, entry: Entry, verdict: Verdict) -> None:
     counts = state.change_counts(entry.order.crawl_id)
-    # A sitemap's entry that turns out to be no page has no label, and costs nothing.
-    if verdict.ended is not None and is_charged(entry) and (verdict.label or not entry.order.nesting):
+    if verdict.ended is not None and is_charged(entry) and sitemaps.counts_as_page(entry.order, verdict.label):
         charge(state, entry.order, 1)
     if verdict.label is not None:
         labels = counts.totals.setdefault(verdict.group, {})

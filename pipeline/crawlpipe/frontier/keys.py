@@ -1,16 +1,17 @@
 """Finds the key under which an order is stored, or would be."""
 
+from crawlpipe.frontier import sitemaps
 from crawlpipe.frontier.records import OrderState, order_key, round_key
 from crawlpipe.frontier.store import Store
-from crawlpipe.model.orders import Order, Purpose, Repeat
+from crawlpipe.model.orders import Order, Repeat
 
 
 def key_for(store: Store, order: Order, first_key: str) -> str:
     if order.shared or not order.is_visit:
         return order_key(order)
     first = store.entry(first_key)
-    if first is None:  # A guess, or where a missing sitemap redirects, may be a page, and must not count as seen.
-        return order_key(order) if order.purpose is Purpose.SITEMAP and (order.chain or order.guessed) else first_key
+    if first is None:
+        return order_key(order) if sitemaps.leaves_url_unseen(order) else first_key
     if order.id in (first.order.id, first.first_id):
         return first_key
     return _key_for_round(store, order, order.repeat) if order.repeat and order.repeat.round else order_key(order)

@@ -4,6 +4,7 @@ import math
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier import sitemaps
 from crawlpipe.frontier.records import Entry, KeyedEntry, new_entry, order_key
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.limits import MAX_BYTES, MAX_DEPTH, MAX_PAGES, MAX_PAGES_PER_HOST
@@ -19,7 +20,7 @@ def is_charged(entry: Entry) -> bool:
 
 def was_charged(entry: Entry) -> bool:
     """Whether a finished order has cost the budgets a page, in this pass or an earlier one."""
-    is_page = bool(entry.final_verdict and entry.final_verdict.label) or not entry.order.nesting
+    is_page = sitemaps.counts_as_page(entry.order, entry.final_verdict.label if entry.final_verdict else None)
     return entry.charged or (entry.attempts > 0 and is_page and is_charged(replace(entry, attempts=0)))
 
 

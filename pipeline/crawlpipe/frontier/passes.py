@@ -5,11 +5,12 @@ So a pass adds no state, and needs no links to reach a page that is known.
 
 from msgspec.structs import replace
 
+from crawlpipe.frontier import sitemaps
 from crawlpipe.frontier.limits import charge, was_charged
 from crawlpipe.frontier.records import Entry, KeyedEntry, OrderState, new_entry
 from crawlpipe.frontier.state import FrontierState
 from crawlpipe.model.latest_results import LatestResults
-from crawlpipe.model.orders import Order, Purpose, derive_id
+from crawlpipe.model.orders import Order, derive_id
 from crawlpipe.model.progress import BulkUpdateKind
 from crawlpipe.model.seen_keys import without_session_ids
 
@@ -78,7 +79,7 @@ def _next_order(state: FrontierState, entry: Entry, is_first: bool) -> Order:
 def _reads_more_than_first(state: FrontierState, later: Order) -> bool:
     """Whether a later order for a URL needs a request of its own: as a sitemap, or for links."""
     first = state.store.entry(state.first_key(later))
-    return first is None or later.purpose is Purpose.SITEMAP or later.follows_links > first.order.follows_links
+    return first is None or sitemaps.needs_own_request(later) or later.follows_links > first.order.follows_links
 
 
 def _next_entry(entry: Entry, order: Order, is_first: bool) -> Entry:
