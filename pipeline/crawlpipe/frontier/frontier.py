@@ -38,7 +38,7 @@ class Frontier:
 
     def __init__(self, store: Store, partition: int, opened_at: float) -> None:
         self._store, self.partition = store, partition
-        self._state, self._in_flight = FrontierState(store, opened_at, lambda _: ()), InFlight()
+        self._state, self._in_flight = FrontierState(store, opened_at), InFlight()
         self._position = self._state.position
         self._scheduler = Scheduler(self._state, self._in_flight, opened_at + self.clock_offset)
         self._abandoned: list[str] = []

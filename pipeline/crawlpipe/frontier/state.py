@@ -43,8 +43,9 @@ def rank_of(order: Order, demotions: int = 0) -> float:
 class FrontierState:
     """The `change_` methods return an object to be changed, and mark it for the next checkpoint."""
 
-    def __init__(self, store: Store, now: float, elsewhere: CountsElsewhere) -> None:
-        self.store, self.prerequisites, self.elsewhere = store, Prerequisites(store), elsewhere
+    def __init__(self, store: Store, now: float) -> None:
+        self.store, self.prerequisites = store, Prerequisites(store)
+        self.elsewhere: CountsElsewhere = lambda _: ()  # Until the frontier is started.
         self.position = store.position() or FrontierPosition(created_at=now)
         self.bulk_updates = dict.fromkeys(self.position.bulk_updates)  # An ordered set.
         self.counts = {record.crawl_id: record for record in store.progress() if isinstance(record, CrawlCounts)}

@@ -31,10 +31,6 @@ def test_a_refresh_that_a_browser_would_ignore_is_none(value):
     assert parse_refresh(value, FOLDER) is None
 
 
-def test_a_meta_refresh_sends_its_query_in_the_encoding_of_the_page():
-    assert parse_refresh("0;?é", FOLDER, "windows-1252") == Refresh(0, FOLDER + "?%E9")
-
-
 def test_the_first_usable_header_counts_and_keeps_its_bytes():
     assert parse_refresh_headers(["soon", "0;url=caf\xe9", "1;url=x"], FOLDER) == Refresh(0, FOLDER + "caf%E9")
     assert parse_refresh_headers([], FOLDER) is None

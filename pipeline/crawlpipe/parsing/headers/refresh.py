@@ -20,12 +20,12 @@ class Refresh(NamedTuple):
     url: str | None  # None when it names no URL, and so reloads the page.
 
 
-def parse_refresh(value: str, base: str, encoding: str = "utf-8") -> Refresh | None:
+def parse_refresh(value: str, base: str) -> Refresh | None:
     """Returns the refresh, or None if a browser would ignore the value or its URL is not http(s)."""
     refresh = split_refresh(value)
     if refresh is None or refresh.url is None:
         return refresh
-    url = normalize(refresh.url, base, encoding)
+    url = normalize(refresh.url, base)
     return Refresh(refresh.seconds, url) if url else None
 
 
