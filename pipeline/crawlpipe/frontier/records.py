@@ -104,6 +104,11 @@ def is_meta_key(key: str) -> bool:
     return key.split(" ", 3)[2:3] == ["meta"]
 
 
+def crawl_id_in_key(key: str) -> str:
+    """Returns the crawl id with which a key of `frontier` begins. A shared order's names no crawl."""
+    return " ".join(key.split(" ", 2)[:2])
+
+
 def queue_key(host: str, crawl_id: str) -> str:
     return f"{crawl_id} queue {host}"
 

@@ -3,9 +3,10 @@
 import math
 
 from crawlpipe.agents.documents.records import STATE_TOPIC
+from crawlpipe.history.log.decode import crawl_of
 from crawlpipe.history.log.pass_starts import MAX_CLOCK_SKEW_SECONDS
 from crawlpipe.history.log.reader import LogReader
-from crawlpipe.history.prune import PrunePlan, crawl_of
+from crawlpipe.history.prune import PrunePlan
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.messages import PartitionOffset, Record
 

@@ -7,7 +7,8 @@ from functools import cache
 
 from aiokafka.admin import RecordsToDelete
 
-from crawlpipe.history.log.decode import frontier_message_in
+from crawlpipe.frontier.records import crawl_id_in_key
+from crawlpipe.history.log.decode import crawl_of, frontier_message_in
 from crawlpipe.history.log.pass_starts import PassStart, pass_starts
 from crawlpipe.history.log.positions import LogPosition
 from crawlpipe.history.log.reader import LogReader, Span
@@ -22,7 +23,6 @@ from crawlpipe.model.frontier_messages import ReplayedOrder, Verdict
 from crawlpipe.model.messages import Record
 from crawlpipe.model.orders_topic import order_of
 from crawlpipe.model.renders_topic import RENDERS_TOPIC
-from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
 from crawlpipe.model.stages import Stage
 from crawlpipe.topology import FETCH, STAGES
 
@@ -137,7 +137,7 @@ def _crawl_id_in(record: Record) -> str:
     """Returns the crawl id of an order or a verdict. A pass may write only verdicts."""
     message = frontier_message_in(record)
     if isinstance(message, Verdict):
-        return " ".join(message.key.split(" ", 2)[:2])
+        return crawl_id_in_key(message.key)
     order = message.order if isinstance(message, ReplayedOrder) else order_of(message) if message else None
     return order.crawl_id if order else ""
 
@@ -158,12 +158,3 @@ async def _first_record(reader: LogReader, span: Span, began: Mapping[str, PassS
                 if (start := began.get(crawl_of(record))) and start.includes(record):
                     return record
     return None
-
-
-def crawl_of(record: Record) -> str:
-    if record.topic != "seeds":
-        return (record.header("crawl") or b"").decode(errors="replace")
-    try:
-        return parse_seed(record.value or b"").crawl or DEFAULT_CRAWL
-    except ValueError:
-        return ""

@@ -19,7 +19,7 @@ from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.page_verdicts import VERDICTS_SCHEMA, PageVerdicts
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
-from crawlpipe.model.crawls import Crawl
+from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.display_text import escape_controls
 from crawlpipe.model.errors import CrawlpipeError
 
@@ -41,7 +41,7 @@ async def export_crawl(
                 warn(warning)
             return output.counts
         if crawl.is_fetched_replay and crawl.replay_of:
-            source = crawl.replay_of[0].partition(" ")[0]
+            source = crawl_name_of(crawl.replay_of[0])
             raise CrawlpipeError(f"{crawl.name} is a replay, with no responses of its own: export {source} as WARC.")
         with format.writer(file, escape_controls(Path(plan.out).name), crawl) as archive:
             await archive_crawl(reader, crawl, plan.wanted, archive)

@@ -69,6 +69,11 @@ def response_head(record: Record) -> Response | None:
         return None
 
 
+def response_head_of(crawl: Crawl, record: Record) -> Response | None:
+    """Returns a `fetched` record's first line if it is under the crawl's name. Another crawl's is not decoded."""
+    return response_head(record) if record.header("crawl") == crawl.name.encode() else None
+
+
 def frontier_message_in(record: Record) -> FrontierMessage | None:
     """Returns an `orders` record's message, or None if the fetch agent rejects it."""
     try:
@@ -96,6 +101,16 @@ def seed_and_order(record: Record, crawl: Crawl, topic: SeedsTopic = _FIRST_TOPI
     return (
         (seed, seed_order(seed, record.place, crawl, 0, topic)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None
     )
+
+
+def crawl_of(record: Record) -> str:
+    """Returns the name of the crawl that a seed or a `crawl` header names, or "" if there is none."""
+    if record.topic != "seeds":
+        return (record.header("crawl") or b"").decode(errors="replace")
+    try:
+        return parse_seed(record.value or b"").crawl or DEFAULT_CRAWL
+    except ValueError:
+        return ""
 
 
 def belongs_to(order: Order, crawl: Crawl) -> bool:

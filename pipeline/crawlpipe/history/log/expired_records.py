@@ -4,7 +4,7 @@
 """
 
 from crawlpipe.frontier.records import Entry, url_key
-from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head, seed_and_order
+from crawlpipe.history.log.decode import frontier_message_in, orders_in, response_head_of, seed_and_order
 from crawlpipe.history.log.frontier_entries import open_frontier_entries
 from crawlpipe.history.log.reader import LogReader
 from crawlpipe.history.log.temp_database import temp_database
@@ -46,7 +46,7 @@ def _found_keys(record: Record, crawl: Crawl, seeds_topic: SeedsTopic) -> list[s
     if record.topic == "seeds":
         return [found[1].id] if (found := seed_and_order(record, crawl, seeds_topic)) else []
     if record.topic == "fetched":
-        response = response_head(record) if record.header("crawl") == crawl.name.encode() else None
+        response = response_head_of(crawl, record)
         return [f"{response.turn.number} {response.turn.key}"] if response else []
     message = frontier_message_in(record)
     turns = [f"{message.turn} {message.key}"] if isinstance(message, Verdict) else []

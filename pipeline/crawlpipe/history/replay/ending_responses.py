@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlpipe.frontier.records import Entry, FinalVerdict
-from crawlpipe.history.log.decode import frontier_message_in, response_head
+from crawlpipe.history.log.decode import frontier_message_in, response_head_of
 from crawlpipe.history.log.frontier_entries import FrontierEntries, confirmed_success
 from crawlpipe.model.frontier_messages import Verdict
 from crawlpipe.model.messages import Record
@@ -51,7 +51,7 @@ class EndingResponses:
 
     def select(self, record: Record) -> Stored | None:
         """Returns the record if it is the first copy of such a response. It may be asked about one again."""
-        response = response_head(record) if record.header("crawl") == self._entries.crawl.name.encode() else None
+        response = response_head_of(self._entries.crawl, record)
         if response is None or (key := self._selected_for(record, response)) is None:
             return None
         entry = self._entries.by_key(key)

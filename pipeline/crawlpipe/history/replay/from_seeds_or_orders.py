@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from crawlpipe.agents.admit import seed_order, seed_position
+from crawlpipe.agents.admit import seed_position
 from crawlpipe.history.log.decode import frontier_message_in, orders_in, seed_and_order
 from crawlpipe.history.log.expired_records import require_unexpired
 from crawlpipe.history.log.frontier_entries import FrontierEntries, open_frontier_entries
@@ -82,8 +82,8 @@ async def spool_seeds(reader: LogReader, crawl: Crawl, span: Span, spool: Replay
     """Spools this incarnation's seeds. A seed names none, so the frontier must have the very order that it makes."""
 
     def copy(record: Record) -> None:
-        if found := seed_and_order(record, crawl):
-            seed, order = found[0], seed_order(found[0], record.place, crawl, 0, topic)
+        if found := seed_and_order(record, crawl, topic):
+            seed, order = found
             if (entry := entries.by_id(order.id)) and entry.order.lineage == order.lineage:
                 position = ":".join(map(str, seed_position(record.place, topic)))  # So that it can be sent twice.
                 spool.add(order.id, record.time, replace(seed, id=position if seed.id is None else seed.id))

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 
-from crawlpipe.history.log.decode import belongs_to, response_head
+from crawlpipe.history.log.decode import belongs_to, response_head_of
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.document_updates import decode_update, update_message
 from crawlpipe.model.messages import Message, PartitionOffset, Record
@@ -34,7 +34,7 @@ class ReplayUpdates:
 
 def telling_response(record: Record, crawl: Crawl) -> Response | None:
     """Returns the record's response if it is to a page of the crawl, and no 304."""
-    response = response_head(record) if record.header("crawl") == crawl.name.encode() else None
+    response = response_head_of(crawl, record)
     if response is None or not belongs_to(response.order, crawl) or response.order.purpose is not Purpose.PAGE:
         return None
     return None if response.exchange and response.exchange.status == 304 else response
