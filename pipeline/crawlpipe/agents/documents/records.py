@@ -37,6 +37,9 @@ class Published(Struct, frozen=True, omit_defaults=True, tag="document"):
     def text(self) -> Text:
         return Text(self.crawl, self.host, self.digest)
 
+    def was_added_in(self, pass_id: PassId) -> bool:
+        return self.is_new and self.changed_in == pass_id
+
 
 class CrawlRecord(Struct, omit_defaults=True, tag="crawl"):
     counts: DocumentCounts

@@ -39,7 +39,7 @@ def _obsolete(state: DocumentState, end: EndOfPass) -> Iterator[_Obsolete]:
     for url in state.store.obsolete_urls(end.crawl):
         document, page = state.store.published(end.crawl, url), state.store.page(end.crawl, url)
         if document and page and (page.text or page.pass_id == end.pass_id):
-            is_early = bool(page.text) and document.is_new and document.changed_in == end.pass_id
+            is_early = bool(page.text) and document.was_added_in(end.pass_id)
             yield _Obsolete(document, not is_early, bool(page.text))
 
 

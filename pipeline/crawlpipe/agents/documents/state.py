@@ -68,7 +68,7 @@ class DocumentState:
                 self._send_document(page, "changed", aliases, (SAME_AS_HEADER, b"%d" % old.offset))
                 self._put(replace(old, aliases_digest=derive_id(*aliases)))
             return
-        is_new = old is None or (old.is_new and old.changed_in == crawl.pass_id)
+        is_new = old is None or old.was_added_in(crawl.pass_id)
         new = Published(page.crawl, page.url, text.host, text.digest, title, derive_id(*aliases), crawl.pass_id, is_new)
         self._count(old, -1)
         self._count(new, 1)
@@ -78,7 +78,7 @@ class DocumentState:
 
     def remove(self, old: Published) -> None:
         crawl = self.crawl(old.crawl)
-        crawl.counts.removed += not (old.is_new and old.changed_in == crawl.pass_id)
+        crawl.counts.removed += not old.was_added_in(crawl.pass_id)
         self._count(old, -1)
         self.store.put(published_key(old.crawl, old.url), None)
         self.send(_message(old.crawl, old.url, "removed", None))
