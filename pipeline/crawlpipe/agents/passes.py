@@ -43,7 +43,7 @@ def next_pass_at(pipeline: Pipeline, crawl: Crawl) -> float | None:
 
 
 async def begin_due_passes(pipeline: Pipeline) -> NoReturn:
-    """Does so for ever. The owner of partition 0 runs it."""
+    """Begins each pass of `refresh.every` when it is due. The owner of partition 0 runs it."""
     crawls, names, revision = pipeline.crawls, set[str](), 0
     while True:
         names.update(crawl.name for crawl in crawls.changed_since(revision))

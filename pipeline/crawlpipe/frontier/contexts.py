@@ -19,7 +19,7 @@ def note_context(state: FrontierState, first: KeyedEntry, context: Any) -> Entry
 
 
 def offer_context(state: FrontierState, first: KeyedEntry, context: Any) -> Entry:
-    """Does the same, and queues the order again if it has finished without one."""
+    """Gives it the context as `note_context` does, and queues the order again if it has finished without one."""
     entry = note_context(state, first, context)
     if entry is not first.entry and entry.state is OrderState.DONE:
         return visit_with_context(state, KeyedEntry(first.key, entry))

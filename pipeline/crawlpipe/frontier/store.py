@@ -110,7 +110,7 @@ class Store:
         self._write_entry(key, entry, value)
 
     def amend(self, key: str, entry: Entry) -> None:
-        """Changes an open entry but not its state. If it is dispatched, it stays so."""
+        """Changes an entry, but not its state or its list. If it is dispatched, it stays so."""
         value = self._changes["frontier", key] = _encode(entry)
         self._run("UPDATE entries SET rank = ?, value = ? WHERE key = ?", (entry.rank, value, key))
 

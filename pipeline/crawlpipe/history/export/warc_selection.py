@@ -18,7 +18,7 @@ from crawlpipe.parsing.headers.cookies import redact_cookies
 
 ROBOTS_PER_READ = 64
 
-# Each robots.txt that an archived response obeyed, and each that was fetched but not archived in the first pass.
+# Each robots.txt that an archived response obeyed, and each that was fetched but not archived when it was first read.
 _SCHEMA = """
 CREATE TABLE obeyed (origin TEXT, generation INTEGER, PRIMARY KEY (origin, generation)) WITHOUT ROWID;
 CREATE TABLE skipped (origin TEXT, generation INTEGER, part INTEGER, at INTEGER);

@@ -77,13 +77,13 @@ class FetchedReplay:
             async for records in batches_to_fill_the_cores(batches, new):
                 responses = list(filter(None, map(self._endings.select, records)))
                 self.replayed += len(responses)
-                await self._first_pass(responses, new, processors)
+                await self._first_reading(responses, new, processors)
                 if new.settings.output.documents and self._old.latest_pass.number:
                     selected = {each.record.place for each in responses}
                     await self._read_for_documents(
                         [each for each in records if each.place not in selected], new, processors
                     )
-        await self._later_passes(new, processors)
+        await self._later_readings(new, processors)
 
     def verdict_messages(self) -> Iterator[Message]:
         """Yields them in the old crawl's order, so that each URL's latest visit stays its latest."""
@@ -116,14 +116,14 @@ class FetchedReplay:
         rows = self._database.execute(f"SELECT value FROM {table}")
         return (msgspec.json.decode(value, type=type) for (value,) in rows)
 
-    async def _first_pass(self, responses: list[Stored], new: Crawl, processors: Processors) -> None:
+    async def _first_reading(self, responses: list[Stored], new: Crawl, processors: Processors) -> None:
         """Classifies the responses that had no context. The others wait until their links have been found again."""
         for each in responses:
             if each.context is not None:
                 self._contexts.put_off(each.record.place, self._context_key(each), each.response.at)
         await self._reclassify([each for each in responses if each.context is None], new, processors)
 
-    async def _later_passes(self, new: Crawl, processors: Processors) -> None:
+    async def _later_readings(self, new: Crawl, processors: Processors) -> None:
         """Classifies with the new contexts. A replay of a part keeps an old one, whose link may lie outside it."""
         while places := self._contexts.take_next():
             responses = filter(
@@ -142,7 +142,7 @@ class FetchedReplay:
 
     @cached_property
     def _is_whole(self) -> bool:
-        """Whether the first pass has met every order that has ended. It reads them all, so only contexts ask."""
+        """Whether the first reading has met every order that has ended. It reads them all, so only contexts ask."""
         return self.replayed == sum(entry.final_verdict is not None for _, entry in self._entries)
 
     def _with_new_context(self, stored: Stored) -> Stored:
@@ -180,7 +180,7 @@ class FetchedReplay:
             self._contexts.classified_without(place, self._context_key(stored), at, passes_on)
 
     def _store(self, entry: Entry, outcome: Reclassified, place: PartitionOffset) -> None:
-        """Stores what came of a response, in place of what an earlier pass has made of it."""
+        """Stores what came of a response, in place of what an earlier reading has made of it."""
         old, verdict, order = standing_verdict(entry), outcome.verdict, replace(outcome.order, cookies=())
         assert old is not None
         id, execute = entry.order.id, self._database.execute

@@ -1,4 +1,4 @@
-"""Creates the declared topics, and verifies those that exist."""
+"""The declared topics as they are on the broker: verifies them, after having the missing ones created."""
 
 import asyncio
 from collections.abc import Iterable, Iterator
