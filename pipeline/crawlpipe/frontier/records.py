@@ -81,6 +81,12 @@ def url_key(crawl_id: str, seen_key: str) -> str:
     return f"{crawl_id} url {seen_key}"
 
 
+def url_in_key(key: str) -> str | None:
+    """Returns the URL in a `url_key`, without a POST's digest. None for any other key."""
+    parts = key.split(" ", 4)
+    return parts[3] if len(parts) > 3 and parts[2] == "url" else None
+
+
 def order_key(order: Order) -> str:
     """Returns the key of an order that is shared, or is not the first for its URL."""
     return f"* {order.purpose} {order.id}" if order.shared else f"{order.crawl_id} id {order.id}"

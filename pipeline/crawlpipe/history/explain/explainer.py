@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState
+from crawlpipe.frontier.records import Entry, HostState, KeyedEntry, OrderState, crawl_id_in_key, url_in_key
 from crawlpipe.history.explain.discovery_path import as_found, how_found, path_to, redirect_series, series_into
 from crawlpipe.history.explain.report import ExplainedOrder, Explanation, TopicOffset
 from crawlpipe.history.explain.tries import OrderHistory, read_histories, read_tries
@@ -69,27 +69,30 @@ async def _choose_crawl(reader: LogReader, url: str, name: str | None) -> tuple[
 
 async def _crawls_with_orders(reader: LogReader, url: str) -> tuple[set[str], set[str]]:
     """Returns the ids of the crawls that have an order for the URL, and of those that have another on its host."""
-    with_url, with_host = set[str](), set[str]()
+    url_keys, with_host = set[str](), set[str]()
     crawls, on_host = reader.pipeline.crawls, b'"host":' + msgspec.json.encode(host_of(url))
 
     def collect(record: Record) -> None:
         if record.key and (record.value is None or on_host in record.value):
-            parts = record.key.decode(errors="replace").split(" ", 3)
-            scope = crawls.named(parts[0]).settings.scope
-            is_url = parts[2:3] == ["url"] and seen_key(parts[-1], scope) == seen_key(url, scope)
-            if record.value:
-                (with_url if is_url else with_host).add(" ".join(parts[:2]))
-            elif is_url:
-                with_url.discard(" ".join(parts[:2]))
+            key = record.key.decode(errors="replace")
+            known, scope = url_in_key(key), crawls.named(crawl_name_of(key)).settings.scope
+            if record.value is None:
+                url_keys.discard(key)
+            elif known and seen_key(known, scope) == seen_key(url, scope):
+                url_keys.add(key)
+            else:
+                with_host.add(crawl_id_in_key(key))
 
     await reader.for_each(await reader.retained("frontier", host_of(url)), collect)
-    return with_url, with_host
+    return set(map(crawl_id_in_key, url_keys)), with_host
 
 
 async def _with_visits(report: Explanation, entries: FrontierEntries, host: HostState) -> Explanation:
     main, shown, count = _pick_orders(entries, report.url)
     visits = [await _explain_order(each, entries, host) for each in await read_histories(entries.reader, shown)]
     summary = _summary(next(visit for visit in visits if visit.id == main.order.id))
+    if main.order.post:
+        summary = f"It is a POST. {summary}"
     if differ_in_session(report.url, main.order.url):
         merged = f"It differs only by a session id from {main.order.url}, so under scope.traps they are one page."
         report, summary = replace(report, dropped_by=SAME_SESSION), f"{merged} {summary}"
