@@ -9,11 +9,9 @@ from pathlib import Path
 
 import pytest
 import uvloop
-import zstandard
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.client import AIOKafkaClient
-from aiokafka.codec import zstd_encode
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import (
     CoordinatorLoadInProgressError,
@@ -24,21 +22,14 @@ from aiokafka.errors import (
     NotCoordinatorError,
     ProducerFenced,
 )
-from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.commit import OffsetFetchRequest, OffsetFetchResponse_v3
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
-from aiokafka.record.default_records import DefaultRecordBase, DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 
-from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder, raising_transaction_error
+from crawlpipe.kafka.aiokafka_patches import raising_transaction_error
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.errors import BrokerUnreachable
-from crawlpipe.kafka.produce.record_batches import group_into_batches
-from crawlpipe.model.messages import Message
-
-HEADER_BYTES = DefaultRecordBase.HEADER_STRUCT.size
-TEXT = b" ".join(b"%d" % (number**2 % 9973) for number in range(20_000))
 
 
 class PlainCluster(Cluster):
@@ -204,33 +195,3 @@ async def test_only_we_report_fencing_in_the_background_as_fencing(broker, parti
             await fenced.send(partition.topic, b"later")
         with pytest.raises(ProducerFenced), raising_transaction_error(fenced):
             await fenced.send(partition.topic, b"later")
-
-
-def built(builder_class, codec, transactional=False):
-    builder = builder_class(2**30, codec, is_transactional=transactional)
-    for number in range(3):
-        builder.append(timestamp=number, key=b"key", value=TEXT[number:], headers=[("v", b"1")])
-    builder._set_producer_state(1000, 2, 30)
-    assert builder._build() == builder._build()  # A retry asks again.
-    return bytes(builder._build())
-
-
-def test_our_batches_have_zstd_level_1():
-    messages = [Message("seeds", "key", TEXT, 0)]
-    (batch,) = group_into_batches(messages, {"seeds": 1})
-    records = bytes(batch.build(messages, False)._build()[HEADER_BYTES:])
-    assert records == zstandard.compress(zstandard.decompress(records), 1)
-
-
-def test_plagroup_into_batches_have_zstd_level_3():
-    records = built(BatchBuilder, DefaultRecordBase.CODEC_NONE)[HEADER_BYTES:]
-    compressed = built(BatchBuilder, DefaultRecordBase.CODEC_ZSTD)[HEADER_BYTES:]
-    assert compressed == zstd_encode(records, 3) != zstd_encode(records, 1)
-
-
-@pytest.mark.parametrize("transactional", [False, True])
-def test_our_batches_differ_from_plain_ones_only_in_the_level(monkeypatch, transactional):
-    ours = built(ZstdBatchBuilder, DefaultRecordBase.CODEC_NONE, transactional)
-    module = sys.modules[DefaultRecordBatchBuilder.__module__]
-    monkeypatch.setattr(module, "zstd_encode", lambda records: zstandard.compress(records, 1))
-    assert ours == built(BatchBuilder, DefaultRecordBase.CODEC_ZSTD, transactional)

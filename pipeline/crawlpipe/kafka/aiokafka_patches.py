@@ -7,8 +7,6 @@ import asyncio
 import inspect
 import logging
 import math
-import struct
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,23 +14,18 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-import zstandard
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, conn, errors
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
-from aiokafka.record.default_records import DefaultRecordBase as Header
-from aiokafka.record.util import calc_crc32c
 
 from crawlpipe.kafka.connection import PatchedConnection
 from crawlpipe.kafka.consume.bounded_fetcher import BoundedFetcher
 from crawlpipe.kafka.sasl.exchange import connect_with_token
 
-ZSTD_LEVEL = 1  # On pages, it takes two thirds of the time of level 3, for 7% more bytes.
 WARN_AFTER_SECONDS = 15.0
 
 log = logging.getLogger(__name__)
@@ -58,26 +51,6 @@ class _PatchedRecords(PartitionRecords):  # type: ignore[misc]
         """Returns False for a control batch that compaction has emptied. aiokafka raises, and never gets past it."""
         marker = next(batch, None)
         return marker is not None and ControlRecord.parse(marker.key) == ABORT_MARKER
-
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(ZSTD_LEVEL)  # Reused for speed, and not thread-safe.
-
-
-class ZstdBatchBuilder(BatchBuilder):  # type: ignore[misc]
-    """Compresses a batch that was built with no codec, at ZSTD_LEVEL. aiokafka has no setting for its level, 3."""
-
-    _thread = _PerThread()
-
-    def _build(self) -> bytearray:
-        if self._buffer is None:  # type: ignore[has-type]
-            plain, start = memoryview(super()._build()), Header.HEADER_STRUCT.size
-            batch = self._buffer = bytearray(plain[:start]) + self._thread.compressor.compress(plain[start:])
-            batch[Header.ATTRIBUTES_OFFSET + 1] |= Header.CODEC_ZSTD  # The low byte of the attributes.
-            struct.pack_into(">i", batch, Header.AFTER_LEN_OFFSET - 4, len(batch) - Header.AFTER_LEN_OFFSET)
-            struct.pack_into(">I", batch, Header.CRC_OFFSET, calc_crc32c(batch[Header.ATTRIBUTES_OFFSET :]))
-        return self._buffer
 
 
 @contextmanager

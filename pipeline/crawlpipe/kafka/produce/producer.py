@@ -44,7 +44,7 @@ class KafkaProducer:
 
     async def publish(self, messages: Sequence[Message]) -> list[PartitionOffset]:
         counts = {topic: await self._partition_count(topic) for topic in {message.topic for message in messages}}
-        places, batches = [PartitionOffset(-1, -1)] * len(messages), group_into_batches(messages, counts)
+        places, batches = [PartitionOffset(-1, -1)] * len(messages), group_into_batches(messages, counts, self.limit)
         with requires_acl("Write"), self._window.naming_clock_error(), self._warning_if_slow(batches):
             sent = [(batch, await self._send(batch, messages)) for batch in batches]
             for batch, delivery in sent:

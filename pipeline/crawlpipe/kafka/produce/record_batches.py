@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from aiokafka.partitioner import murmur2
-from aiokafka.producer.message_accumulator import BatchBuilder
-from aiokafka.record.default_records import DefaultRecordBatch
 
-from crawlpipe.kafka.aiokafka_patches import ZstdBatchBuilder
+from crawlpipe.kafka.produce.batch_builder import BatchBuilder
 from crawlpipe.model.messages import VERSION_HEADER, Message
 
-MAX_BATCH_BYTES = 900_000  # Under the smallest message limit, which the broker applies to a whole batch.
-MIN_COMPRESSED_BYTES = 2048  # The broker sets up a decompressor for each batch, however small.
+MAX_BATCH_BYTES = 4 * 2**20  # Before compression. A request holds one batch for each partition.
 FRAME_BYTES = 48  # Of a record: its lengths, its offset and time, and the `v` header.
 
 
@@ -36,25 +33,27 @@ class RecordBatch:
     size: int = 0
 
     def build(self, messages: Sequence[Message], transactional: bool) -> BatchBuilder:
-        builder_class = ZstdBatchBuilder if self.size >= MIN_COMPRESSED_BYTES else BatchBuilder
-        builder = builder_class(2**30, DefaultRecordBatch.CODEC_NONE, is_transactional=transactional)
-        now = int(time.time() * 1000)
+        builder = BatchBuilder(int(time.time() * 1000), transactional)
         for index in self.indexes:
             _, key, value, _, headers = messages[index]
             versioned = [*headers] if headers and headers[0][0] == "v" else [VERSION_HEADER, *headers]
-            builder.append(timestamp=now, key=key.encode(), value=value, headers=versioned)
+            builder.append(key.encode(), value, versioned)
         return builder
 
 
-def group_into_batches(messages: Sequence[Message], partitions: Mapping[str, int]) -> list[RecordBatch]:
-    """Returns the batches in sending order: every partition's first, then its second, which waits for the first."""
+def group_into_batches(messages: Sequence[Message], partitions: Mapping[str, int], limit: int) -> list[RecordBatch]:
+    """Returns the batches in sending order: every partition's first, then its second, which waits for the first.
+
+    `limit` is that of a message, which the broker applies to a whole batch.
+    """
+    most = min(MAX_BATCH_BYTES, limit)
     latest: dict[tuple[str, int], RecordBatch] = {}
     batches = []
     for index, (topic, key, value, route, headers) in enumerate(messages):
         partition = partition_of(route, partitions[topic])
         size = FRAME_BYTES + len(key.encode()) + len(value or b"") + sum([len(a) + len(b) + 4 for a, b in headers])
         batch = latest.get((topic, partition))
-        if batch is None or batch.size + size > MAX_BATCH_BYTES:
+        if batch is None or batch.size + size > most:
             batch = latest[topic, partition] = RecordBatch(topic, partition, batch.rank + 1 if batch else 0)
             batches.append(batch)
         batch.indexes.append(index)
