@@ -2,12 +2,12 @@
 
 import io
 import re
-import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import IO
 
 import brotli
 import zstandard
+from zlib_ng import zlib_ng as zlib  # It inflates pages in half the time of the standard library.
 
 MAX_CODINGS = 5  # Stacked on one body.
 
@@ -57,7 +57,7 @@ def decode_to_file(data: bytes, label: str, file: IO[bytes], limit: int, cut: bo
             return bool(data) and _write_up_to(decoder(data), file, limit, cut)
         except EOFError:
             problem = "ends too early"
-        except (zlib.error, brotli.error, zstandard.ZstdError):
+        except (zlib.error, brotli.error, zstandard.ZstdError):  # type: ignore[misc]  # zlib-ng's stub is wrong.
             problem = "is damaged, or is not compressed that way"
     raise BadEncoding(f"The {label} body {problem}.")
 
