@@ -22,6 +22,7 @@ from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from benchmarks.manuals import MANUALS
+from crawlpipe.parsing.text.html_page import parse_page
 from crawlpipe.parsing.text.html_text import html_main_text
 from crawlpipe.parsing.text.metadata import html_metadata
 
@@ -86,7 +87,7 @@ def survival(markup: str, content: str) -> Counter[str]:
     before = LexborHTMLParser(markup)
     for permalink in before.css("a.headerlink"):
         permalink.decompose()
-    after = LexborHTMLParser(MARKDOWN.render(html_main_text(markup, "http://a.example/", markdown=True)))
+    after = LexborHTMLParser(MARKDOWN.render(html_main_text(parse_page(markup), "http://a.example/", markdown=True)))
     counts: Counter[str] = Counter()
     for kind, selector, read in (("code blocks", "pre", _code), ("tables", "table", _cells)):
         wanted = Counter(filter(None, map(read, before.css(f"{content} {selector}"))))
@@ -126,11 +127,11 @@ def _measure(pages: list[LabelledPage]) -> None:
     markups = [(page, page.markup()) for page in pages]
     for title, markdown in (("Text", False), ("Markdown", True)):
         start = time.process_time()
-        texts = {page.name: html_main_text(markup, page.url, markdown) for page, markup in markups}
+        texts = {page.name: html_main_text(parse_page(markup), page.url, markdown) for page, markup in markups}
         _print_f1(f"{title}, {_milliseconds_each(start, pages)}", pages, texts, markdown)
     start = time.process_time()
     for page, markup in markups:
-        html_metadata(markup, page.url)
+        html_metadata(parse_page(markup), page.url)
     print(f"Metadata, {_milliseconds_each(start, pages)}")
 
 

@@ -67,7 +67,12 @@ def escape_bytes(header_value: str) -> str:
 
 def well_formed(text: str) -> str:
     """Returns the text with U+FFFD for each lone surrogate, which neither UTF-8 nor JSON can carry."""
-    return text if text.isascii() else _SURROGATE.sub(REPLACEMENT, text)
+    if not text.isascii():
+        try:
+            text.encode("utf-16")  # On a page, in a sixth of the time of a search.
+        except UnicodeEncodeError:
+            return _SURROGATE.sub(REPLACEMENT, text)
+    return text
 
 
 @cache

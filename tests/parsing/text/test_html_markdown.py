@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
+from crawlpipe.parsing.text.html_page import parse_page
 from crawlpipe.parsing.text.html_text import html_main_text
 
 URL = "http://a.example/docs/page.html"
@@ -17,7 +18,7 @@ PARSER.validateLink = lambda url: True
 
 
 def markdown(markup):
-    return html_main_text(markup, URL, markdown=True)
+    return html_main_text(parse_page(markup), URL, markdown=True)
 
 
 def rendered(markup):

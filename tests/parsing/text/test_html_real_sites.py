@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks import main_text as benchmark
 from benchmarks.manuals import MANUALS
+from crawlpipe.parsing.text.html_page import parse_page
 from crawlpipe.parsing.text.html_text import html_main_text
 from tests.support.dokuwiki import DokuWiki
 from tests.support.vectors import vectors
@@ -17,7 +18,7 @@ from tests.support.vectors import vectors
 @pytest.mark.parametrize("markdown", [False, True])
 def test_word_f1_on_every_other_real_page_stays_high(markdown):
     pages = benchmark.labelled_pages(vectors("real-pages"))[::2]
-    texts = {page.name: html_main_text(page.markup(), page.url, markdown) for page in pages}
+    texts = {page.name: html_main_text(parse_page(page.markup()), page.url, markdown) for page in pages}
     assert benchmark.mean_f1(pages, benchmark.as_read(texts) if markdown else texts) >= 0.84
 
 
@@ -50,7 +51,7 @@ def test_a_dokuwiki_page_has_only_its_own_text_under_any_url_and_after_any_trail
         (wiki.folder / "data/pages/sidebar.txt").write_text("A sidebar with [[page2]].")
         browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
         urls = map(wiki.url, ("/doku.php", "/doku.php?id=page1", "/doku.php?id=start&utm_source=x"))
-        first, _, again = (html_main_text(browser.open(url).read().decode(), url, True) for url in urls)
+        first, _, again = (html_main_text(parse_page(browser.open(url).read().decode()), url, True) for url in urls)
     lists = f"- x\n  - [page1]({wiki.url('/doku.php?id=page1')})"
     table, code = "| a | b |\n| --- | --- |\n| 1 | 2 |", "```python\nif x:\n    y\n```"
     assert first == again == "\n\n".join(["# A", "Down", "## B", lists, "## C", table, code])
@@ -66,7 +67,7 @@ def test_an_mkdocs_page_has_only_its_own_text(theme, tmp_path):
     (tmp_path / "mkdocs.yml").write_text(json.dumps(settings))
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q"], cwd=tmp_path, check=True)
     files = (tmp_path / "site" / name for name in ("index.html", "other/index.html"))
-    assert [html_main_text(file.read_text(), "http://a.example/", True) for file in files] == [
+    assert [html_main_text(parse_page(file.read_text()), "http://a.example/", True) for file in files] == [
         "# Home\n\nSee [this](http://a.example/other/).\n\n```sh\na\n  b\n```",
         "# Other",
     ]

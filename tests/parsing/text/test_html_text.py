@@ -2,6 +2,7 @@
 
 import pytest
 
+from crawlpipe.parsing.text.html_page import parse_page
 from crawlpipe.parsing.text.html_text import html_main_text
 
 URL = "http://a.example/a/"
@@ -37,7 +38,7 @@ LAYOUTS = {
 
 
 def text(markup, markdown=False, url=URL):
-    return html_main_text(markup, url, markdown)
+    return html_main_text(parse_page(markup), url, markdown)
 
 
 def laid_out(layout, content, entries=1):

@@ -69,8 +69,10 @@ def _read(source: Source) -> Extracted:
 
         return read_pdf(content)
     if kind == "html":
+        from crawlpipe.parsing.text.html_page import parse_page
         from crawlpipe.parsing.text.html_text import html_main_text
         from crawlpipe.parsing.text.metadata import html_metadata
 
-        return Extracted(html_main_text(content, url, markdown), html_metadata(content, url))
+        metadata = html_metadata(page := parse_page(content), url)
+        return Extracted(html_main_text(page, url, markdown), metadata)
     return read_plain_text(content)

@@ -6,7 +6,7 @@ from crawlpipe.parsing.text.html_blocks import tables_as_lines
 from crawlpipe.parsing.text.html_content import SHORT_TEXT, likely_content
 from crawlpipe.parsing.text.html_generators import generated_content
 from crawlpipe.parsing.text.html_markdown import as_markdown
-from crawlpipe.parsing.text.html_page import HEADINGS, base_url, parse_page, text_size
+from crawlpipe.parsing.text.html_page import HEADINGS, base_url, text_size
 from crawlpipe.parsing.text.html_simplify import remove_idle_breaks, simplify
 
 _NOT_TEXT = (
@@ -16,9 +16,8 @@ _NOT_TEXT = (
 _TEXT_OPTIONS = PlainText(bullet="- ")
 
 
-def html_main_text(markup: str, url: str, markdown: bool) -> str:
-    """Returns the page's content without its menus and footers, or "" if there is none."""
-    page = parse_page(markup)
+def html_main_text(page: Document, url: str, markdown: bool) -> str:
+    """Returns the page's content without its menus and footers, or "" if there is none. It takes the tree apart."""
     base = base_url(page, url)
     content = Element("div", children=[_content_of(page)])
     simplify(content)

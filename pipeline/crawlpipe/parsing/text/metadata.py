@@ -9,7 +9,7 @@ from turbohtml import Document
 
 from crawlpipe.model.result_fields import MetadataFields
 from crawlpipe.model.urls import normalize
-from crawlpipe.parsing.text.html_page import base_url, parse_page
+from crawlpipe.parsing.text.html_page import base_url
 
 MAX_VALUE_CHARACTERS = 2000  # Longer text is cut, and a longer URL is left out.
 MAX_OPENGRAPH_KEYS = 50
@@ -29,9 +29,8 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _WRAPPERS = re.compile(r"(?:/\*\s*+|//\s*+)?(?:<!\[CDATA\[|]]>)(?:\s*+\*/)?")
 
 
-def html_metadata(markup: str, url: str) -> MetadataFields:
+def html_metadata(page: Document, url: str) -> MetadataFields:
     """Returns the page's metadata. Dates are as the page writes them."""
-    page = parse_page(markup)
     metas, json_ld = _meta_tags(page), _json_ld(page)
     things = list(_things(json_ld))
     return MetadataFields(
