@@ -8,7 +8,7 @@ from typing import NoReturn
 from crawlpipe.agents.disposition.publish import Outgoing, publish
 from crawlpipe.model.messages import Producer
 
-MAX_BATCH_SECONDS = 0.1  # How long a result may wait for the rest of its batch to be started,
+MAX_BATCH_SECONDS = 0.2  # How long a result may wait for the rest of its batch to be started,
 MAX_LINGER_SECONDS = 0.01  # and then for those that have started to finish.
 
 

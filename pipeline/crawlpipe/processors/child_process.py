@@ -20,7 +20,7 @@ from typing import Any, Self
 MAX_EXIT_SECONDS = 1.0  # For a child to flush its files once its parent has hung up.
 
 _LENGTH_BYTES = 8
-_READ_AHEAD_BYTES = 2**20
+_BUFFER_BYTES = 2**20  # A large page then crosses in one or two turns of the event loop.
 
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
@@ -43,8 +43,10 @@ class Child:
             streams, fds = [], []
             for _ in range(2):
                 our_end, their_end = socket.socketpair()
+                for end in (our_end, their_end):
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
                 fds.append(theirs.enter_context(their_end).fileno())
-                streams.append(await asyncio.open_unix_connection(sock=our_end, limit=_READ_AHEAD_BYTES))
+                streams.append(await asyncio.open_unix_connection(sock=our_end, limit=_BUFFER_BYTES))
                 on_error.callback(streams[-1][1].close)
             argv = [sys.executable, "-P", "-m", module, *map(str, fds)]
             child = cls(subprocess.Popen(argv, stdin=subprocess.DEVNULL, pass_fds=fds), *streams)

@@ -1,6 +1,5 @@
 """What the built-in processors read and write at each of the three points. None of it is public API."""
 
-from copy import copy
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -31,8 +30,9 @@ class Context:
 
     def copy(self) -> Self:
         """Returns a copy that a processor can change, even after its time is up, with no effect on this one."""
-        other = copy(self)
-        vars(other).update({name: each.copy() for name, each in vars(self).items() if type(each) in (dict, list, set)})
+        other = object.__new__(type(self))
+        for name, each in vars(self).items():
+            vars(other)[name] = each.copy() if type(each) in (dict, list, set) else each
         return other
 
     def seal(self) -> None:
@@ -104,6 +104,18 @@ class ResponseContext(ExchangeContext):
         self.refresh_url: str | None = None  # Where an immediate refresh leads.
         self.is_redirect = False  # The redirect agent is to finish this turn.
         self.is_shell = False  # It looks empty without its scripts, which are not run.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles links as plain tuples, in less than half the time."""
+        return vars(self) | {"links": [link[:] if type(link) is Link else link for link in self.links]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.links = [tuple.__new__(Link, link) if type(link) is tuple else link for link in state["links"]]
+
+    def drop_body(self) -> None:
+        self.body = b""
+        vars(self).pop("_decoded", None)
 
     @cached_property
     def _decoded(self) -> tuple[str, str | None]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import pickle
 
 import msgspec
 import pytest
@@ -15,7 +16,7 @@ from crawlpipe.model.responses import PendingRedirect, decode_response
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.processors.chains import Processors
 from tests.support.clock import settle
-from tests.support.handlers import classify_agent, parser_children
+from tests.support.handlers import NoChildren, classify_agent, parser_children
 from tests.support.memory import Answer, World, moved, page
 from tests.support.topics import MemoryLog
 
@@ -120,6 +121,28 @@ async def test_a_child_gives_the_same_messages_as_this_process_would(answer, par
     await publish(here, [outgoing])
     assert written(there) == written(here)
     assert "failure" not in written(here)
+
+
+@pytest.mark.parametrize("limit", [LIMIT, 300_000], ids=["whole", "cut to fit"])
+@pytest.mark.parametrize("settings", [[], ["output.body=false"], ["output.documents=true"], ["scope.skip_nofollow=on"]])
+async def test_without_processors_a_child_drops_the_body_and_the_messages_are_the_same(settings, limit):
+    class Pickling(NoChildren):
+        async def call(self, work, spent=0.0):
+            answers.append(pickle.loads(pickle.dumps(work())))
+            return answers[-1], 0.0
+
+        call_for_text = call
+
+    markup = b'<a rel=nofollow href=/no>"\\\x01</a><!--' + b"\xe9 " * MAX_LIGHT_BYTES + b"-->" + article(10)[:1000]
+    answers, world = [], await fetched({A: typed("text/html; charset=latin-1", markup)}, *settings)
+    (record,), here, there = world.log.topics["fetched"][0], MemoryLog(1, limit), MemoryLog(1, limit)
+    await classify_agent(there, world.crawls, (), Pickling())([record])
+    assert [each.context.body for each in answers] == [b""]
+    classifier = Classifier(Processors(), limit)
+    _, outgoing = await classifier(*decode_response(record.value), record.place, world.named("default").settings)
+    await publish(here, [outgoing])
+    assert written(there) == written(here)
+    assert len(written(here)["successful"]) == 1
 
 
 async def test_a_host_whose_page_was_slow_to_parse_has_smaller_ones_parsed_in_a_child(monkeypatch, parsed_here):

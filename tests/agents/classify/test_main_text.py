@@ -124,13 +124,17 @@ def test_a_page_whose_library_raises_keeps_its_links(monkeypatch):
 class Sabotaged:
     """A real pool, in which reading the text of one URL does something else."""
 
+    timeout = 60
+
     def __init__(self, pool, url, instead, spent=0.0):
         self._pool, self._url, self._instead, self._spent = pool, url, instead, spent
 
-    async def call_for_text(self, work):
-        if getattr(work, "func", None) is main_text and work.args[0].url == self._url:
-            return await self._pool.call_for_text(self._instead, self._spent)
-        return await self._pool.call_for_text(work)
+    async def call_for_text(self, work, spent=0.0):
+        if work.func is main_text:
+            is_hit = work.args[0].url == self._url
+        else:
+            is_hit = work.keywords["read_html"] and work.func.__self__.context.url == self._url
+        return await self._pool.call_for_text(*((self._instead, self._spent) if is_hit else (work, spent)))
 
 
 @pytest.mark.parametrize(
@@ -167,9 +171,21 @@ async def test_a_replay_reads_text_in_children_and_outlives_a_bad_page():
     assert texts == [("http_200", None), ("http_200", "Sales rose.")]
 
 
+async def test_a_page_and_its_text_take_one_trip_to_a_child():
+    class Counted(NoChildren):
+        async def call_for_text(self, work, spent=0.0):
+            trips.append(work)
+            return work(), 0.0
+
+    trips, world = [], await fetched({A: typed("text/html", ARTICLE)}, TEXT)
+    await classify(world, Counted())
+    (result,) = world.tries(A)
+    assert (result["main_text"], result["body"], len(trips)) == (WORDS, ARTICLE, 1)
+
+
 async def test_many_pages_wait_for_the_children_at_once_within_the_budget():
     class Slow(NoChildren):
-        async def call_for_text(self, work):
+        async def call_for_text(self, work, spent=0.0):
             held.append(work)
             peaks.append(len(held))
             await asyncio.sleep(0.05)

@@ -21,7 +21,7 @@ from crawlpipe.kafka.consume.held_records import HeldRecord
 from crawlpipe.model.messages import CrawlLookup, Record, rejection_message
 from crawlpipe.model.responses import decode_response
 from crawlpipe.model.worker_settings import WorkerSettings
-from crawlpipe.processors.chains import Processor
+from crawlpipe.processors.selection import Processor, select
 
 # Parts of `network.max_bytes_in_flight`. Together they are a third.
 RECORDS_PART = 1 / 6  # Records that wait.
@@ -105,7 +105,8 @@ class ResponseHandler:
     async def _classify_large(self, held: HeldRecord, room: _Room, heavy: bool) -> Outgoing:
         draft = await self._open(held.read())
         held.release()
-        draft = await draft.parse_in_child(self._parsers) if heavy else draft.parse()
+        has_processors = bool(select(self._processors, draft.settings.use))
+        draft = await draft.parse_in_child(self._parsers, keep_body=has_processors) if heavy else draft.parse()
         return await self._finish(draft, room)
 
     async def _open(self, record: Record) -> Draft:
@@ -142,7 +143,10 @@ class ResponseHandler:
 
 
 def _size(draft: Draft) -> int:
-    return len(draft.context.body) + len(draft.context.main_text or "") if draft.context else 0
+    if draft.context is None:
+        return 0
+    body = draft.found.content["body"] or draft.found.content["body_base64"] if draft.found else draft.context.body
+    return len(body or "") + len(draft.context.main_text or "")
 
 
 class _Unreadable(Exception):

@@ -1,18 +1,20 @@
 """Classifies one response: runs its chain, picks the group, and gathers its links."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from crawlpipe.agents.classify.findings import findings_in_body, gather_findings
 from crawlpipe.agents.classify.link_filter import LinkFilter, SentLinks
 from crawlpipe.agents.classify.main_text import keep_text, main_text, stop_if_not_installed, text_source, wants_text
 from crawlpipe.agents.classify.on_response import ON_RESPONSE
 from crawlpipe.agents.classify.parser_pool import ParserPool, TooComplex
-from crawlpipe.agents.classify.refusals import looks_like_login, with_own_refusal
+from crawlpipe.agents.classify.refusals import with_own_refusal
 from crawlpipe.agents.disposition.build import Disposition, build_disposition, error_disposition
 from crawlpipe.agents.disposition.decision import decide
-from crawlpipe.agents.disposition.fill_result_fields import NO_CONTENT, Findings, content_fields
-from crawlpipe.agents.disposition.publish import Outgoing, encode
+from crawlpipe.agents.disposition.fill_result_fields import Findings
+from crawlpipe.agents.disposition.publish import Outgoing, encode, with_encoded_body
 from crawlpipe.agents.redirect.agent import classify_redirect
 from crawlpipe.model.messages import PartitionOffset
 from crawlpipe.model.outcomes import Outcome
@@ -23,6 +25,8 @@ from crawlpipe.parsing.text.extracted import Extracted, unread
 from crawlpipe.processors.chains import Processor, Processors, call_built_ins
 from crawlpipe.processors.contexts import ResponseContext
 
+ONE_TRIP_SHARE = 0.1  # Of `classify.timeout`, for parsing a page and reading its main text at once.
+
 
 class Draft(NamedTuple):
     """A response on its way through its chain. Each step is a plain method, so that a child process can take it."""
@@ -32,6 +36,7 @@ class Draft(NamedTuple):
     settings: CrawlSettings
     context: ResponseContext | None  # None if no request was made, or if the fetch agent has judged it.
     stop: ChainOutcome | None
+    found: Findings | None = None  # What was in the body, if that has been dropped.
 
     @classmethod
     def of(cls, response: Response, body: bytes, source: PartitionOffset, settings: CrawlSettings) -> "Draft":
@@ -53,19 +58,41 @@ class Draft(NamedTuple):
             return self
         return self._replace(stop=call_built_ins(ON_RESPONSE[self.response.order.purpose].first, self.context))
 
-    async def parse_in_child(self, parsers: ParserPool) -> "Draft":
-        call = parsers.call_for_text if self.wants_text and not missing_libraries() else parsers.call
+    async def parse_in_child(self, parsers: ParserPool, keep_body: bool = True) -> "Draft":
+        """Parses in a child process. Without `keep_body`, what comes back is of use only for its encoded messages.
+
+        A page's main text is read on the same trip, unless that is slow or fatal: `read_text` then tries it apart.
+        """
+        for_text = self.wants_text and not missing_libraries()
+        call = parsers.call_for_text if for_text else parsers.call
+        if for_text:
+            with suppress(TooComplex):
+                spent = parsers.timeout * (1 - ONE_TRIP_SHARE)
+                return _with_time(*await call(partial(self._prepare, keep_body, read_html=True), spent))
         try:
-            parsed, seconds = await call(self.parse)
+            return _with_time(*await call(partial(self._prepare, keep_body, read_html=False)))
         except TooComplex as error:
             return self.too_complex(str(error))
+
+    def _prepare(self, keep_body: bool, read_html: bool) -> "Draft":
+        parsed = self.parse()
         assert parsed.context is not None
-        parsed.context.seconds_spent = seconds
-        return parsed
+        if source := parsed._unread_text():
+            if not (read_html and isinstance(source, Source) and source.kind == "html"):
+                return parsed
+            keep_text(parsed.context, main_text(source))
+        if keep_body:
+            return parsed
+        found = findings_in_body(parsed.context)
+        parsed.context.drop_body()  # It would cross the pipe twice: as bytes and as text.
+        return parsed._replace(found=found._replace(content=with_encoded_body(found.content)))
+
+    def _unread_text(self) -> Source | Extracted | None:
+        return None if self.context is None or self.stop else text_source(self.context)
 
     async def read_text(self, parsers: ParserPool | None) -> "Draft":
         """Runs the processor `main_text` on a parsed response: in a child process, if there is a pool."""
-        if self.context is None or self.stop or (source := text_source(self.context)) is None:
+        if self.context is None or self.found or (source := self._unread_text()) is None:
             return self
         if stop := stop_if_not_installed():
             return self._replace(stop=stop)
@@ -99,7 +126,7 @@ class Draft(NamedTuple):
         return self.conclude(SentLinks(), limit)[1]
 
     def _classify(self, sent: SentLinks) -> Disposition | PendingRedirect:
-        response, source, settings, context, stop = self
+        response, source, settings, context, stop, found = self
         if context and context.is_redirect:
             return PendingRedirect(response, source, context.refresh_url, context.data, context.records)
         if stop is None:
@@ -110,7 +137,7 @@ class Draft(NamedTuple):
             link_filter.follow_robots_sitemaps(response)
             if context and (decision.succeeded or context.sitemap):
                 link_filter.follow(context)
-        findings = _findings(None if decision.awaits_stage else context, link_filter)
+        findings = gather_findings(None if decision.awaits_stage else context, found, link_filter)
         return build_disposition(response, source, decision, findings, settings)
 
 
@@ -156,15 +183,7 @@ async def _read(source: Source, parsers: ParserPool | None) -> Extracted:
         return unread(str(error))
 
 
-def _findings(context: ResponseContext | None, link_filter: LinkFilter | None) -> Findings:
-    return Findings(
-        content_fields(context) if context else NO_CONTENT,
-        link_filter.links if link_filter else (),
-        dict(link_filter.dropped) if link_filter else None,
-        links_unfollowed=link_filter is not None and link_filter.links_unfollowed,
-        robots_rules=context.robots_rules if context else "",
-        is_sitemap=context is not None and context.sitemap is not None,
-        text_failed=context is not None and context.main_text is None and context.text_detail is not None,
-        looks_like_login=context is not None and context.settings.output.documents and looks_like_login(context),
-        is_shell=context is not None and context.is_shell,
-    )
+def _with_time(parsed: Draft, seconds: float) -> Draft:
+    assert parsed.context is not None
+    parsed.context.seconds_spent = seconds
+    return parsed

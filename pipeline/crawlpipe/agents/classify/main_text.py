@@ -28,7 +28,9 @@ def wants_text(context: ResponseContext) -> bool:
 
 
 def text_source(context: ResponseContext) -> Source | Extracted | None:
-    """Returns what is to be read of a parsed response, or why it cannot be read, or None if it has no main text."""
+    """Returns what is to be read of a parsed response, or why it cannot be read, or None if nothing is left to read."""
+    if context.main_text is not None or context.text_detail is not None:
+        return None
     if not wants_text(context) or context.refresh_url or not (kind := kind_of(context.content_type, context.body)):
         return None
     markdown = context.settings.output.text_form == "markdown"

@@ -10,6 +10,8 @@ from crawlpipe.parsing.body.charsets import is_html
 from crawlpipe.parsing.html.shells import looks_like_shell
 from crawlpipe.processors.contexts import ResponseContext
 
+MAX_LINKS_FOR_ADVICE = 50  # Few pages with more are shells, and looking costs a twentieth of a page's work.
+
 _SCRIPTLESS_SANDBOX = re.compile(r"(?i)(?:^|[;,])\s*+sandbox\b(?![^;,]*allow-scripts)")
 
 
@@ -18,7 +20,8 @@ def render(context: ResponseContext) -> Outcome | None:
     if not _is_whole_page(context):
         return None
     if (mode := context.settings.render.mode) != "always":
-        if not looks_like_shell(context.markup, sum(link.kind == "page" for link in context.links)):
+        links = sum(link.kind == "page" for link in context.links)
+        if (mode == "never" and links > MAX_LINKS_FOR_ADVICE) or not looks_like_shell(context.markup, links):
             return None
         context.is_shell = mode == "never"
     if mode == "never" or any(map(_SCRIPTLESS_SANDBOX.search, context.exchange.values("content-security-policy"))):

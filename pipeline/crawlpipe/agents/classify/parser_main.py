@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import crawlpipe.agents.classify.classifier  # noqa: F401  Imported now, or it would count against the first response.
 from crawlpipe.processors.child_process import ParentLink
+from crawlpipe.processors.tune_memory import tune_memory
 
 MAX_MEMORY_BYTES = 2**31
 MAX_KEPT_BYTES = 100 * 2**20  # Python seldom gives memory back, so a child that stays larger than this is replaced.
@@ -18,6 +19,7 @@ def main(load_libraries: Callable[[], None] = lambda: None) -> None:
     logging.disable()  # A result says what went wrong.
     without_libraries = _resident_bytes()
     load_libraries()
+    tune_memory()
     max_kept = MAX_KEPT_BYTES + _resident_bytes() - without_libraries
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Or each page that crashes a library may leave a large file.
     with suppress(ValueError, OSError):  # The limit is lower already.

@@ -28,6 +28,7 @@ class ParserPool:
     """Responses with main text have children of their own, so that no other crawl pays for the libraries."""
 
     def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
         self._plain = _Children(_CHILD_MODULE, MAX_CHILDREN, timeout)
         self._for_text = _Children(_TEXT_CHILD_MODULE, max(MAX_CHILDREN, usable_cores()), timeout)
 

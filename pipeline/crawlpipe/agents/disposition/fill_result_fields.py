@@ -91,8 +91,8 @@ def result_fields(response: Response, source: PartitionOffset, decision: Decisio
 
 
 def content_fields(context: ResponseContext) -> ContentFields:
-    """Returns the fields that come from the body."""
-    read = not (context.exchange.fault or context.exchange.unread)
+    """Returns the fields that come from the body, except `links`."""
+    read = _was_read(context)
     shown = read and context.settings.output.body
     textual = context.charset is not None or not context.body
     return {
@@ -108,10 +108,22 @@ def content_fields(context: ResponseContext) -> ContentFields:
         "metadata": context.metadata,
         "data": context.data or None,
         "records": context.records or None,
-        "links": _links(context) if read else None,
+        "links": None,
         "body": context.text if shown and textual else None,
         "body_base64": b64encode(context.body).decode() if shown and not textual else None,
     }
+
+
+def link_fields(context: ResponseContext) -> list[LinkFields] | None:
+    if not _was_read(context):
+        return None
+    if context.settings.output.link_text:
+        return [{"url": url, "kind": kind, "text": text, "rel": rel} for url, kind, text, rel in context.links]
+    return [{"url": url, "kind": kind} for url, kind, _, _ in context.links]
+
+
+def _was_read(context: ResponseContext) -> bool:
+    return not (context.exchange.fault or context.exchange.unread)
 
 
 def _digest(content: bytes) -> str:
@@ -123,12 +135,6 @@ def _body_is_known(context: ResponseContext) -> bool:
     if context.status == HTTPStatus.NOT_MODIFIED or context.undecodable:
         return False
     return bool(context.body) or not context.truncated
-
-
-def _links(context: ResponseContext) -> list[LinkFields]:
-    if context.settings.output.link_text:
-        return [{"url": url, "kind": kind, "text": text, "rel": rel} for url, kind, text, rel in context.links]
-    return [{"url": url, "kind": kind} for url, kind, _, _ in context.links]
 
 
 def _rendered(rendering: Rendering) -> RenderedFields:

@@ -15,6 +15,7 @@ from crawlpipe.model.messages import Message, Producer, version_headers
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.renders_topic import renders_message
 from crawlpipe.model.responses import PendingRedirect
+from crawlpipe.model.result_fields import ContentFields
 from crawlpipe.model.settings import CrawlSettings
 
 # In this order, when a result is too large for a message.
@@ -57,6 +58,13 @@ def encode(classified: _T, settings: CrawlSettings, limit: int) -> tuple[_T | Di
         return failure, _outgoing(failure, limit)
 
 
+def with_encoded_body(content: ContentFields) -> ContentFields:
+    """Does the slow part of `encode` ahead of it. Only `encode` can then read the field `body`."""
+    return (
+        content | {"body": cast(str, msgspec.Raw(msgspec.json.encode(content["body"])))} if content["body"] else content
+    )
+
+
 def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing:
     host = classified.response.order.host
     if isinstance(classified, PendingRedirect):
@@ -88,7 +96,8 @@ def _outgoing(classified: Disposition | PendingRedirect, limit: int) -> Outgoing
 
 def _fit(result: dict[str, Any], limit: int) -> bytes:
     """Cuts the result, in place, until its JSON is within the limit. Returns that JSON."""
-    value = _json(result)
+    if len(value := _json(result)) > limit and isinstance(result["body"], msgspec.Raw):
+        result["body"] = msgspec.json.decode(result["body"])
     for name in _CUT_TO_FIT:
         while len(value) > limit and (whole := result[name]):
             share = 1 - (len(value) - limit) / len(orjson.dumps(whole))

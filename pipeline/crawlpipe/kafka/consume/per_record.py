@@ -19,6 +19,7 @@ from crawlpipe.model.stages import Stage
 
 MAX_BUSY_SECONDS = 0.05  # After a record that has held the event loop for longer,
 PAUSE_SHARE = 0.1  # the loop gets this share of that time for all else, such as the lease.
+LOOP_TURNS = 4  # For each record. An exchange with a child or the broker takes many, and would fall behind with one.
 
 
 class RecordHandler(Protocol):
@@ -120,6 +121,7 @@ class PerRecordConsumer(MarksCrashes, AtLeastOnceConsumer):
 
 async def _let_it_start() -> None:
     began = time.monotonic()
-    await asyncio.sleep(0)
+    for _ in range(LOOP_TURNS):
+        await asyncio.sleep(0)
     if (busy := time.monotonic() - began) > MAX_BUSY_SECONDS:
         await asyncio.sleep(busy * PAUSE_SHARE)

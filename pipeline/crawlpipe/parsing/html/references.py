@@ -73,7 +73,7 @@ class References:
                     element.attrs.pop(name, None)
 
     def _read(self, tree: Node) -> None:
-        for template in list(tree.iter_elements("template")):
+        for template in tree.select("template"):
             # A shadow root is part of the page, and any other template is not.
             if template.attr("shadowrootmode") is None and template.namespace is Namespace.HTML:
                 template.extract()
