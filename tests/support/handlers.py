@@ -27,7 +27,7 @@ class _Limited:
 class NoChildren:
     """Stands in for a `ParserPool`, and does its work on the spot."""
 
-    timeout = 60
+    timeout, has_backlog = 60, False
 
     async def call(self, work, spent=0.0):
         return work(), 0.0

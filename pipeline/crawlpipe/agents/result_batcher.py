@@ -10,6 +10,7 @@ from crawlpipe.model.messages import Producer
 
 MAX_BATCH_SECONDS = 0.2  # How long a result may wait for the rest of its batch to be started,
 MAX_LINGER_SECONDS = 0.01  # and then for those that have started to finish.
+MAX_PATIENT_SECONDS = 0.15
 
 
 class _Count:
@@ -45,11 +46,17 @@ class ResultBatcher:
         self.batch = self._batches.counting  # Spans the start of a batch's records.
         self.preparing = self._records.counting  # Spans the work on one record.
 
-    async def write(self, outgoing: Outgoing) -> None:
-        """Returns when the messages and the verdict are acknowledged."""
+    async def write(self, outgoing: Outgoing, patient: bool = False) -> None:
+        """Returns when the messages and the verdict are acknowledged. A `patient` one waits a while for company."""
         self._waiting.append(outgoing)
-        self._filled.set()
-        await self._written.wait()
+        written = self._written
+        if patient:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(MAX_PATIENT_SECONDS):
+                    await written.wait()
+        if written is self._written:
+            self._filled.set()
+        await written.wait()
 
     async def run(self) -> NoReturn:
         while True:

@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from crawlpipe import on_response
+from crawlpipe.agents import result_batcher
 from crawlpipe.agents.classify import agent, weight
 from crawlpipe.agents.classify.classifier import Classifier, Draft
 from crawlpipe.agents.classify.weight import MAX_LIGHT_BYTES
@@ -209,3 +210,25 @@ async def test_a_record_is_finished_only_when_its_result_and_then_its_verdict_ar
         assert (reasons(world), verdicts(world), handling.done()) == (["http_200"], written, False)
         acks.put_nowait(None)
     await handling
+
+
+async def test_results_from_busy_children_are_written_together(monkeypatch):
+    monkeypatch.setattr(result_batcher, "MAX_PATIENT_SECONDS", 1.0)
+
+    class Busy(NoChildren):
+        has_backlog = True
+
+        async def call(self, work, spent=0.0):
+            calls.append(work)
+            await asyncio.sleep(0.015 * len(calls))
+            return work(), 0.0
+
+    class Counting(MemoryLog):
+        async def publish(self, messages):
+            sizes.append(len(messages))
+            return await super().publish(messages)
+
+    calls, sizes, heavy = [], [], page(head=" " * MAX_LIGHT_BYTES)
+    world = await fetched({f"http://h{n}.example/": heavy for n in range(4)})
+    await classify_agent(Counting(1, LIMIT), world.crawls, (), Busy())(world.log.topics["fetched"][0])
+    assert sizes == [4, 4]

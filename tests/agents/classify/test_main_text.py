@@ -124,7 +124,7 @@ def test_a_page_whose_library_raises_keeps_its_links(monkeypatch):
 class Sabotaged:
     """A real pool, in which reading the text of one URL does something else."""
 
-    timeout = 60
+    timeout, has_backlog = 60, False
 
     def __init__(self, pool, url, instead, spent=0.0):
         self._pool, self._url, self._instead, self._spent = pool, url, instead, spent

@@ -1,8 +1,8 @@
 """The classify agent: turns each response into a result, its links and a verdict, within limits on time and memory.
 
 An ordinary response is parsed on the event loop. A large one waits for room of its own, and is parsed in a child
-process if that may be slow. So does any whose main text is wanted, which takes far longer than its links. Each is
-written as soon as it is ready.
+process if that may be slow. So does any whose main text is wanted, which takes far longer than its links. Results
+are written as they become ready, in any order.
 """
 
 import time
@@ -80,7 +80,8 @@ class ResponseHandler:
                 return
         await self._wait_for_large_room(held, ended)
         with _taking(self._large, ended.size) as room:
-            await self._write(await self._classify_large(held, room, ended.heavy), room)
+            outgoing = await self._classify_large(held, room, ended.heavy)
+            await self._write(outgoing, room, patient=ended.heavy and self._parsers.has_backlog)
 
     async def _classify_ordinary(self, held: HeldRecord, room: _Room) -> Outgoing | Weight:
         """Returns only the weight of a large response, so that nothing but its record is held while it waits."""
@@ -136,10 +137,10 @@ class ResponseHandler:
                 draft = draft.too_complex(str(error))
         return draft.conclude(self._sent_links, limit)[1]
 
-    async def _write(self, outgoing: Outgoing, room: _Room) -> None:
+    async def _write(self, outgoing: Outgoing, room: _Room, patient: bool = False) -> None:
         """It follows `conclude` with no pause: a link that is noted as sent must be ahead of every later verdict."""
         room.resize(sum(len(message.value or b"") for message in outgoing.messages))
-        await self._results.write(outgoing)
+        await self._results.write(outgoing, patient)
 
 
 def _size(draft: Draft) -> int:

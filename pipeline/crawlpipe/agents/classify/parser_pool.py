@@ -32,6 +32,11 @@ class ParserPool:
         self._plain = _Children(_CHILD_MODULE, MAX_CHILDREN, timeout)
         self._for_text = _Children(_TEXT_CHILD_MODULE, max(MAX_CHILDREN, usable_cores()), timeout)
 
+    @property
+    def has_backlog(self) -> bool:
+        """Whether more work has taken every child of a kind."""
+        return self._plain.slots.locked() or self._for_text.slots.locked()
+
     async def call(self, work: Callable[[], _T], spent: float = 0.0) -> tuple[_T, float]:
         """Returns the work's result and its time, without any wait for a child. `spent` is taken off the timeout."""
         return await self._plain.call(work, spent)
@@ -71,11 +76,11 @@ class _Children:
     """Up to `most` processes that run one module."""
 
     def __init__(self, module: str, most: int, timeout: float) -> None:
-        self._module, self._timeout, self._slots = module, timeout, asyncio.Semaphore(most)
+        self._module, self._timeout, self.slots = module, timeout, asyncio.Semaphore(most)
         self._idle: dict[Child, float] = {}  # Since when.
 
     async def call(self, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
-        async with self._slots:
+        async with self.slots:
             try:
                 child = self._idle.popitem()[0] if self._idle else await _start(self._module)
                 return await self._call(child, work, spent)
