@@ -16,7 +16,6 @@ from benchmarks.deployment import Deployment
 from benchmarks.meters import megabytes_during, read, started, wait_for
 from benchmarks.nginx import NETWORK, Site, running_nginx
 from benchmarks.race import spread
-from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.render.browser import TABS_PER_CORE
 from crawlpipe.agents.render.chromium import find_browser
 from crawlpipe.inputs.config.load import apply_changes, load_config
@@ -24,6 +23,7 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.seeds import Seed
 from crawlpipe.model.settings import CrawlSettings
+from crawlpipe.processors.cores import usable_cores
 from crawlpipe.runtime.control.submit import submit_seeds
 from crawlpipe.runtime.control.update_crawl import store_crawl
 from crawlpipe.runtime.local.kafka.broker import LocalBroker

@@ -96,7 +96,7 @@ class Frontier:
             case Links() if not is_forgotten(state.crawls, message.template.crawl_id):
                 admit_links(state, message)
             case Order() if not is_forgotten(state.crawls, message.crawl_id):
-                state.change_counts(message.crawl_id).seeds_seen += message.answers_seed and not message.chain
+                state.change_counts(message.crawl_id).seeds_seen += message.is_seed_as_sent
                 admit_order(state, message)
             case ReplayedOrder() if not is_forgotten(state.crawls, message.order.crawl_id):
                 apply_replayed(state, message)

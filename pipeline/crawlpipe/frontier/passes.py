@@ -53,7 +53,7 @@ def _is_needed_beside_first(state: FrontierState, later: Order) -> bool:
 
 def _is_abandoned(state: FrontierState, entry: Entry) -> bool:
     """Whether it is no seed and led to nothing worth a visit, and no page had a link to it when all were read."""
-    is_seed, visit = entry.order.answers_seed and not entry.order.chain, entry.last_visit
+    is_seed, visit = entry.order.is_seed_as_sent, entry.last_visit
     unlinked = entry.linked_in < state.crawl(entry.order.crawl).latest_pass.last_whole
     return unlinked and not is_seed and visit is not None and visit.expendable
 
@@ -61,7 +61,7 @@ def _is_abandoned(state: FrontierState, entry: Entry) -> bool:
 def _next_order(state: FrontierState, entry: Entry, is_first: bool) -> Order:
     """Returns the order with a new id, and apart from the redirects and the session that once led to it."""
     order, crawl, url = entry.order, state.crawl(entry.order.crawl), entry.plain_url or entry.order.url
-    is_seed = order.answers_seed and not order.chain
+    is_seed = order.is_seed_as_sent
     return replace(
         order,
         id=derive_id(order.id, "pass", crawl.latest_pass.number),

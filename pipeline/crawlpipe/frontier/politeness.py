@@ -10,7 +10,6 @@ from crawlpipe.model.groups import Group
 from crawlpipe.model.orders import Order
 from crawlpipe.model.partition_time import shifted
 from crawlpipe.model.settings import CrawlSettings
-from crawlpipe.model.urls import origin_of
 
 RETRIES_BEFORE_SLOWDOWN = 2  # Each further retry later in a row doubles the delay, up to twice `retry.backoff`.
 
@@ -69,7 +68,7 @@ def record_request(host: HostState, verdict: Verdict) -> None:
 
 def record_answer(host: HostState, crawl: Crawl, order: Order, verdict: Verdict) -> None:
     """Records how the server answered. Only the verdict that wins its turn does this."""
-    origin = origin_of(order.url) if order.host else ""
+    origin = order.origin
     if verdict.asked_delay is not None and verdict.asked_delay > host.asked_delay:
         record_asked_delay(host, origin, verdict.asked_delay)
     if verdict.ended is None:

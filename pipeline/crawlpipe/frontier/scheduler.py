@@ -203,7 +203,7 @@ class Scheduler:
     def _turn(self, upcoming: NextTurn, dispatch_id: str) -> Turn:
         state, (key, entry) = self._state, upcoming.top
         order = entry.order
-        origin = origin_of(order.url) if order.host else ""
+        origin = order.origin
         outage = state.host(order.host).outages.get(origin)
         first_key = state.first_key(order)
         first = None if key == first_key else self._store.entry(first_key)

@@ -24,7 +24,6 @@ from crawlpipe.model.crawls import Crawl, crawl_name_of, crawl_named, is_shared
 from crawlpipe.model.orders import Order, Role, derive_id
 from crawlpipe.model.progress import BulkUpdate, BulkUpdateKind, CrawlCounts, FrontierPosition
 from crawlpipe.model.seen_keys import format_1_seen_key, seen_key
-from crawlpipe.model.urls import origin_of
 
 # Ranks that no priority can reach.
 PREREQUISITE_RANK = -2e18
@@ -172,7 +171,7 @@ class FrontierState:
         if entry.state is OrderState.QUEUED:
             counts.queued += step
             queue.queued += step
-            origin = origin_of(entry.order.url) if entry.order.host else ""
+            origin = entry.order.origin
             if origin in queue.origins or len(queue.origins) < MAX_COUNTED_ORIGINS:
                 _add(queue.origins, origin, step)
         elif entry.state is OrderState.PARKED:

@@ -126,6 +126,16 @@ class Order(Struct, frozen=True, omit_defaults=True, tag="order"):
         return self.post.digest if self.post else self.posted
 
     @property
+    def origin(self) -> str:
+        """It is empty if the URL is unusable."""
+        return origin_of(self.url) if self.host else ""
+
+    @property
+    def is_seed_as_sent(self) -> bool:
+        """Whether it is a seed's own order, and not a revisit that carries the seed's answer on."""
+        return self.answers_seed and not self.chain
+
+    @property
     def is_third_party(self) -> bool:
         """Whether a page on another host has asked for it. If so, it goes with no cookie or credential."""
         return self.resource is not None and self.resource.page_host != self.host

@@ -124,16 +124,16 @@ def _has_path_and_parameters(url: str, other: str) -> bool:
 
 
 def _split(url: str) -> tuple[str, set[tuple[str, str]]]:
-    return without_parameters(url).rstrip("/"), set(parse_qsl(url.partition("?")[2], keep_blank_values=True))
+    return up_to_query(url).rstrip("/"), set(parse_qsl(url.partition("?")[2], keep_blank_values=True))
 
 
 def without_return_address(url: str) -> str:
     """Returns a login page's URL without the likes of `next=/private`. If its path says login, no parameter matters."""
-    path, query = without_parameters(url), url.partition("?")[2]
+    path, query = up_to_query(url), url.partition("?")[2]
     kept = [each for each in query.split("&") if each and not _RETURN_ADDRESS.match(each)]
     return f"{path}?{'&'.join(kept)}" if kept and not _SAYS_LOGIN.search(path[len(origin_of(path)) :]) else path
 
 
-def without_parameters(url: str) -> str:
+def up_to_query(url: str) -> str:
     """Returns the URL up to its query, or to a `;jsessionid=` and the like."""
     return url.partition("?")[0].partition(";")[0]

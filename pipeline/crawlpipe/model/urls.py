@@ -14,6 +14,7 @@ MAX_HOSTNAME_LENGTH = 253  # RFC 1035 section 2.3.4, as text
 MAX_WRITTEN_HOST_LENGTH = 512  # Before escapes are decoded. Converting a name to ASCII takes quadratic time.
 
 ROUTE_STARTS = ("/", "!/")  # Of a fragment.
+UNRESERVED = frozenset(ascii_letters + digits + "-._~")  # Characters that need no escape.
 
 _SCHEMES = ("http://", "https://")
 _EDGES = "".join(map(chr, range(0x21)))
@@ -21,7 +22,6 @@ _TABS_AND_NEWLINES = str.maketrans("", "", "\t\n\r")
 _HAS_A_SCHEME = re.compile(r"[^/?#]*://")
 _ESCAPE = re.compile("%([0-9a-fA-F]{2})")
 _BARE_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
-_UNRESERVED = frozenset(ascii_letters + digits + "-._~")
 _USERINFO = re.compile(r"^(https?://)[^/@]*+@")
 _AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]*+:|[/\\]{2})[/\\]*+([^/\\?#]*+)")
 _HOSTNAME = re.compile(r"https?://(\[[0-9a-f:]++\]|[^\x00-\x20\x7f-\U0010ffffA-Z#%/:<>?@\[\\\]^|]++)(?::[0-9]++)?/")
@@ -97,7 +97,7 @@ def _route_in(text: str) -> str:
 
 def _normal_escape(escape: re.Match[str]) -> str:
     character = chr(int(escape[1], 16))
-    return character if character in _UNRESERVED else escape[0].upper()
+    return character if character in UNRESERVED else escape[0].upper()
 
 
 def _trimmed(text: str) -> str:

@@ -14,7 +14,7 @@ from crawlpipe.frontier.restore import can_catch_up
 from crawlpipe.frontier.store import Store
 from crawlpipe.kafka.produce.checkpoint_writer import open_checkpoint_writer
 from crawlpipe.model.progress import FrontierPosition
-from crawlpipe.monitoring.monitor import last_restore_times
+from crawlpipe.monitoring.dashboard.monitor import last_restore_times
 from crawlpipe.runtime.local.data_folder import claim_worker_folder
 from tests.support.web import page
 

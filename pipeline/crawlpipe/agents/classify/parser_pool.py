@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NoReturn, TypeVar
 
-from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.processors.child_process import Child, ChildDied
+from crawlpipe.processors.cores import usable_cores
 
 MAX_CHILDREN = 2  # So that one slow response does not hold up the other large ones.
 MAX_IDLE_SECONDS = 10.0

@@ -11,7 +11,7 @@ from crawlpipe.model.outcomes import Outcome
 from crawlpipe.model.posts import FORM_TYPE, Post
 from crawlpipe.model.reasons import default_group
 from crawlpipe.model.responses import ChainOutcome, Response
-from crawlpipe.model.sessions import LOGIN_PROCESSOR, LoginFailure, without_parameters
+from crawlpipe.model.sessions import LOGIN_PROCESSOR, LoginFailure, up_to_query
 from crawlpipe.model.settings import CrawlSettings
 from crawlpipe.model.turns import Turn
 from crawlpipe.model.worker_settings import LoginSettings
@@ -105,7 +105,7 @@ class LoginTurn:
     def _shown_url(self) -> str:
         """The URL without what the site has added, which may be a ticket or a session id."""
         url = self.turn.order.url
-        return url if url == self._turn.order.url else without_parameters(url)
+        return url if url == self._turn.order.url else up_to_query(url)
 
 
 def _stop(reason: str, detail: str) -> ChainOutcome:

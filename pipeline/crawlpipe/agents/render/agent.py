@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.context import WorkerContext
 from crawlpipe.agents.fetch.response_batcher import response_message
 from crawlpipe.agents.render.answers import Answers
@@ -29,6 +28,7 @@ from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.renders_topic import RenderDone, RenderJob, ResourceAnswer, decode_renders, job_id, renders_message
 from crawlpipe.model.responses import Response, decode_response
 from crawlpipe.model.stages import Stage
+from crawlpipe.processors.cores import usable_cores
 
 MAX_JOB_BYTES = 24 * 2**20  # About 10,000 jobs.
 CROWDED_JOBS = 5000  # With more, a paused crawl's pages go back to their queue, so that other crawls' jobs get in.

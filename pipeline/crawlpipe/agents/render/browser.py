@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.render.chromium import Chromium, NoBrowser, running_chromium
 from crawlpipe.kafka.task_group import TaskGroup
+from crawlpipe.processors.cores import usable_cores
 
 if TYPE_CHECKING:
     from playwright.async_api import CDPSession

@@ -37,7 +37,7 @@ async def require_unexpired(reader: LogReader, crawl: Crawl, topic: str) -> None
 def _expected_keys(topic: str, crawl: Crawl, key: str, entry: Entry) -> list[str]:
     order = entry.order
     if topic == "seeds":
-        return [entry.first_id or order.id] if order.answers_seed and not order.chain else []
+        return [entry.first_id or order.id] if order.is_seed_as_sent else []
     turns = [f"{turn} {key}" for turn in range(entry.first_turn, entry.turn)]
     return turns if topic == "fetched" else [_url_key(order, crawl), *turns]
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from crawlpipe.agents.classify.classifier import Classifier, Draft
-from crawlpipe.agents.classify.cores import usable_cores
 from crawlpipe.agents.classify.main_text import require_text_libraries
 from crawlpipe.agents.classify.parser_pool import ParserPool
 from crawlpipe.agents.disposition.build import Disposition, build_disposition
@@ -26,6 +25,7 @@ from crawlpipe.model.responses import decode_response
 from crawlpipe.model.result_fields import ContentFields
 from crawlpipe.model.turns import Turn
 from crawlpipe.processors.chains import Processors, handle_batch
+from crawlpipe.processors.cores import usable_cores
 
 # A batch with main text grows until it has one of these, so that the children seldom wait for its last page.
 RECORDS_PER_CORE = 32

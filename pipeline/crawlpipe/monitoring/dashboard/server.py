@@ -20,8 +20,8 @@ from crawlpipe.model.errors import CrawlpipeError, UsageError
 from crawlpipe.model.messages import clip_text
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.monitoring.dashboard.addresses import ListenAddress, Listener, is_allowed_host
+from crawlpipe.monitoring.dashboard.monitor import MAX_ANSWER_SECONDS, Monitor
 from crawlpipe.monitoring.health import SupervisedWorkers
-from crawlpipe.monitoring.monitor import MAX_ANSWER_SECONDS, Monitor
 
 MAX_EXPLAIN_SECONDS = 120.0
 MAX_EXPLAINS = 2  # At once. Each reads a partition's history, perhaps beside a worker.

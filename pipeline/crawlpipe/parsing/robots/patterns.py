@@ -1,11 +1,11 @@
 """Matches paths against robots.txt patterns, without backtracking (RFC 9309, sections 2.2.2 and 2.2.3)."""
 
 import re
-import string
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+from crawlpipe.model.urls import UNRESERVED
+
 _TO_NORMALIZE = re.compile(r"%[0-9A-Fa-f]{2}|[^A-Za-z0-9._~:/?@!&()+,;=\[\]-]")
 
 
@@ -79,4 +79,4 @@ def _normalize_escape(found: re.Match[str]) -> str:
     if len(found[0]) == 1:
         return "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace"))
     character = chr(int(found[0][1:], 16))
-    return character if character in _UNRESERVED else found[0].upper()
+    return character if character in UNRESERVED else found[0].upper()

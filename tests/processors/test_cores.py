@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from crawlpipe.agents.classify import cores
+from crawlpipe.processors import cores
 
 
 @pytest.mark.parametrize(("quota", "usable"), [(None, 8), ("max 100000", 8), ("250000 100000", 3), ("99 1", 8)])
