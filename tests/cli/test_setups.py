@@ -163,6 +163,9 @@ def test_scheduled_passes_run_only_on_workers_that_have_the_crawls_setup(folders
     with working(second):
         assert "--allow-network" in second.run("set", "c", "refresh.every=1s", code=1).stderr
     second.run("set", "c", "refresh.every=1s")
+    said = second.run("crawl", web.site({"/": page()}).url(), "--name", "other", "--workers", 1, *BRISK).stderr
+    assert "Paused the refreshes of the crawl c, which began with other addresses" in said
+    second.run("resume", "c")
     with working(second):
         eventually(lambda: len(site.paths) > 1)
 

@@ -60,14 +60,14 @@ class OrderRunner:
         services, pipeline, _ = self.context
         return not services.broker_is_private and bool(await live_workers(pipeline.cluster, [FETCH]))
 
-    async def ensure_workers(self, name: str) -> bool:
-        """Starts workers if need be, and returns whether there are any."""
+    async def ensure_workers(self, *names: str) -> bool:
+        """Starts workers for these crawls if need be, and returns whether there are any."""
         services, _, tasks = self.context
         if self._has_workers is None:
             running = await self._others_fetch()
             count = (0 if running else 1) if self.workers is None else self.workers
             if count:
-                await self.setup.pause_all_but([name])
+                await self.setup.pause_all_but(names)
                 self.setup.announce(tasks)
                 services.start_workers(count)
                 services.share_broker()

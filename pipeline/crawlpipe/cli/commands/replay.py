@@ -189,7 +189,7 @@ async def _reclassify(runner: OrderRunner, reader: LogReader, job: _Replay, span
         verdicts = await publish_in_batches(pipeline, replayed.verdict_messages())
         old, orders = await _requeue(pipeline, replayed, old, job) if job.requeue else (old, {})
         _report_changes(replayed, job)
-    if await runner.ensure_workers(old.name if job.requeue else new.name):
+    if await runner.ensure_workers(new.name, *([old.name] if job.requeue else [])):
         await wait_for_orders(pipeline, new, verdicts)
     else:
         tell_user(f"No workers are running. `status` and `export` show {new.name} once one has run.")

@@ -44,6 +44,8 @@ def seed(
     seed_urls = read_url_arguments(urls)
     if any(own.login for own in common.target.settings.credentials.values()):
         tell_user("A login is a worker's setting, and `seed` does not pass it on: start the workers with it.")
+    if common.target.settings.processors:
+        tell_user("Processors are a worker's setting, and `seed` does not pass them on: start the workers with them.")
     with SeedSpool(read_seed_arguments(seed_urls, seeds_file, url_column, sheet, encoding)) as seeds:
         if not seeds.count:
             raise UsageError(f"{seeds_file} holds no seeds." if seeds_file else "Give a URL, or --seeds FILE.")

@@ -157,9 +157,13 @@ class WorkerSetup:
         return list({crawl.id: crawl for crawl in (*crawls, *scheduled_crawls(self._pipeline))}.values())
 
     async def _pause(self, crawls: Sequence[Crawl], why: str = "") -> None:
+        scheduled = {crawl.name for crawl in scheduled_crawls(self._pipeline)}
         paused = await pause_crawls(self._pipeline, crawls)
         for name in paused[:MAX_NAMES_SHOWN]:
-            self._say(f"Paused the unfinished crawl {name}{why}. `crawlpipe crawl --name {name}` goes on with it.")
+            if name in scheduled:
+                self._say(f"Paused the refreshes of the crawl {name}{why}. `crawlpipe resume {name}` lets them run.")
+            else:
+                self._say(f"Paused the unfinished crawl {name}{why}. `crawlpipe crawl --name {name}` goes on with it.")
         if rest := paused[MAX_NAMES_SHOWN:]:
             self._say(f"Paused {len(rest):,} more. `crawlpipe list` shows them.")
 
