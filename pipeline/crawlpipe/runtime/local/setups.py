@@ -120,7 +120,7 @@ class SetupStore:
         with explain_os_errors(self._folder):
             self._database.parent.mkdir(exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._database, MAX_BUSY_SECONDS)) as database, database:
+            with closing(sqlite3.connect(self._database, timeout=MAX_BUSY_SECONDS)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS setups (crawl_id TEXT PRIMARY KEY, setup TEXT)")
                 database.execute("CREATE TABLE IF NOT EXISTS code (crawl_id TEXT PRIMARY KEY, processors BLOB)")
                 yield database
