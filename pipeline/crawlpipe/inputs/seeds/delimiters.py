@@ -8,7 +8,7 @@ from crawlpipe.inputs.seeds.header_row import named_header
 from crawlpipe.inputs.seeds.rows import Line, TableRow, split_rows
 
 DELIMITERS = "\t;,|"
-NO_DELIMITER = "\r"  # No line holds one, so each line is a single cell.
+NO_DELIMITER = "\ud800"  # No decoded line holds one, so each is a single cell. `csv` refuses a line break.
 TRAILING_COMMENT = re.compile(r"\s#(?:\s|$)")
 COMMENTED_URL = re.compile(r"\s*([^\s,;|]++) +#")
 
