@@ -16,7 +16,6 @@ from tests.support.links import linked_broker
 
 DELAY = 0.5
 HOSTS, SECONDS = 100, 60
-FAR_SECONDS = 20
 ROUND_TRIP_SECONDS = 0.05
 
 
@@ -33,14 +32,12 @@ def polite(pages: list[bytes], folder: Path, rounds: int) -> Iterator[str]:
 
 def far_broker(pages: list[bytes], folder: Path, rounds: int) -> Iterator[str]:
     """One host of real pages over HTTPS, with a round trip of 50 ms to the broker. One round."""
-    lay_out(pages, folder, 1, 20 * FAR_SECONDS)
+    lay_out(pages, folder, 1, 10 * SECONDS)
     with serving_real_pages(folder, 1, "https") as site:
         for delay, options in ((DELAY, []), (0, NO_DELAY)):
             (work := folder / str(delay)).mkdir()
             with linked_broker(work) as (_, link), link.slowed(ROUND_TRIP_SECONDS / 2):
-                rate, _ = _crawl_for(
-                    FAR_SECONDS, [*options, "--broker", link.address, *site.seeds(1)], site, work, delay
-                )
+                rate, _ = _crawl_for(SECONDS, [*options, "--broker", link.address, *site.seeds(1)], site, work, delay)
             yield f"delay {delay}: {rate:.2f} pages/s"
 
 

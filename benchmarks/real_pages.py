@@ -32,10 +32,10 @@ def read_pages(folder: Path | None) -> list[bytes]:
 
 
 def lay_out(pages: list[bytes], folder: Path, hosts: int, per_host: int) -> None:
-    """Writes as many copies of the pages as the hosts need, in a seeded order. No two copies share a link.
+    """Writes as many copies of the pages as the hosts need, in a seeded order.
 
     Each has a folder of its own, and its hostnames end in a name of its own under `.invalid`. So no cache gains from
-    an earlier copy, and no link names a real host.
+    an earlier copy. A few odd spellings keep a real hostname, and the crawls' scope keeps those out.
     """
     root = folder / "site"
 

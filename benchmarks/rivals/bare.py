@@ -11,6 +11,7 @@ import uvloop
 from ada_url import join_url
 from selectolax.lexbor import LexborHTMLParser
 from yarl import URL
+from zlib_ng import zlib_ng
 
 JOB, *SEEDS = sys.argv[1:]
 CONNECTIONS = 8 if JOB == "manuals" else 1
@@ -74,4 +75,5 @@ async def main():
     print("done", flush=True)
 
 
+aiohttp.set_zlib_backend(zlib_ng)
 uvloop.run(main())

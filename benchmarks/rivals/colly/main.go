@@ -36,37 +36,36 @@ func main() {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	var writing sync.Mutex
-	var seen, linksOf sync.Map
+	var seen, hrefsOf sync.Map
 
 	c := colly.NewCollector(colly.Async(), colly.ParseHTTPErrorResponse(), colly.AllowURLRevisit())
 	c.IgnoreRobotsTxt = false
 	c.DisableCookies()
 	c.WithTransport(&http.Transport{MaxIdleConnsPerHost: connections})
 	c.OnHTML("a[href]", func(e *colly.HTMLElement) {
-		href, _, _ := strings.Cut(e.Attr("href"), "#")
-		if href == "" {
-			return
+		hrefs, known := hrefsOf.Load(e.Request.ID)
+		if !known {
+			hrefs = map[string]bool{}
+			hrefsOf.Store(e.Request.ID, hrefs)
 		}
-		link, from := e.Request.AbsoluteURL(href), e.Request.URL
-		if !manuals && strings.HasPrefix(link, "http") {
-			links, known := linksOf.Load(e.Request.ID)
-			if !known {
-				links = map[string]bool{}
-				linksOf.Store(e.Request.ID, links)
-			}
-			links.(map[string]bool)[link] = true
-		}
-		if (manuals || from.Path == "/") && strings.HasPrefix(link, from.Scheme+"://"+from.Host+"/") {
-			if _, known := seen.LoadOrStore(link, true); !known {
-				c.Visit(link)
-			}
+		if href, _, _ := strings.Cut(e.Attr("href"), "#"); href != "" {
+			hrefs.(map[string]bool)[href] = true
 		}
 	})
 	c.OnScraped(func(r *colly.Response) {
-		result := page{URL: r.Request.URL.String(), Status: r.StatusCode, Body: string(r.Body)}
-		if links, known := linksOf.LoadAndDelete(r.Request.ID); known {
-			for link := range links.(map[string]bool) {
+		from := r.Request.URL
+		result := page{URL: from.String(), Status: r.StatusCode, Body: string(r.Body)}
+		stored, _ := hrefsOf.LoadAndDelete(r.Request.ID)
+		hrefs, _ := stored.(map[string]bool)
+		for href := range hrefs {
+			link := r.Request.AbsoluteURL(href)
+			if !manuals && strings.HasPrefix(link, "http") {
 				result.Links = append(result.Links, link)
+			}
+			if (manuals || from.Path == "/") && strings.HasPrefix(link, from.Scheme+"://"+from.Host+"/") {
+				if _, known := seen.LoadOrStore(link, true); !known {
+					c.Visit(link)
+				}
 			}
 		}
 		writing.Lock()
