@@ -178,3 +178,9 @@ async def test_a_route_is_a_page_only_in_a_crawl_that_renders(mode, routes):
     world = await World({f"{A}/": page("#/a", "#!/b", "#section")}, f"render.mode={mode}").seed(f"{A}/").run()
     assert [each["url"] for each in world.finals()] == [f"{A}/{route}" for route in ("", *routes)]
     assert set(world.urls) == {f"{A}/"}
+
+
+async def test_a_seed_that_is_a_shell_is_noticed_behind_a_long_menu():
+    shell = page(*(f"http://b.example/{n}" for n in range(60)), head='<script></script><div id="root"></div>')
+    world = await RenderWorld({f"{A}/": shell}, "render.mode=never").run()
+    assert [each.get("shell") for each in world.values("orders") if each.get("label") == "http_200"] == [True]

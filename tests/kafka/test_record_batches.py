@@ -58,7 +58,7 @@ def test_aiokafkas_own_batches_have_zstd_level_3():
     assert compressed == zstd_encode(records, 3) != zstd_encode(records, 1)
 
 
-@pytest.mark.parametrize(("limit", "count"), [(1_000_000, 14), (16_000_000, 4)])
+@pytest.mark.parametrize(("limit", "count"), [(1_000_000, 14), (16_000_000, 7)])
 def test_no_batch_passes_the_message_limit_even_if_it_does_not_compress(limit, count):
     messages = [Message("fetched", "a.example", random.Random(n).randbytes(300_000), 0) for n in range(40)]
     batches = group_into_batches(messages, {"fetched": 1}, limit)

@@ -11,10 +11,12 @@ import pytest
 
 from crawlpipe import CrawlpipeError, on_response
 from crawlpipe.agents.classify import agent
+from crawlpipe.agents.classify.classifier import Draft
 from crawlpipe.agents.classify.main_text import main_text
 from crawlpipe.agents.classify.parser_main import MAX_MEMORY_BYTES
 from crawlpipe.agents.classify.parser_pool import running_parsers
 from crawlpipe.history.replay.reclassify import Reclassifier
+from crawlpipe.model.responses import decode_response
 from crawlpipe.model.worker_settings import WorkerSettings
 from crawlpipe.parsing.text import extract, html_text
 from crawlpipe.processors.chains import Processors
@@ -208,3 +210,14 @@ async def test_without_the_libraries_a_page_is_put_off_and_a_trial_is_refused(mo
     assert result["detail"] == "Main text needs absent_library: install crawlpipe[text]."
     with pytest.raises(CrawlpipeError, match=r"install crawlpipe\[text\]"):
         tried(ARTICLE, "text/html")
+
+
+async def test_the_time_of_main_text_does_not_count_against_processors(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(time, "thread_time", lambda: now[0])
+    monkeypatch.setattr(html_text, "html_main_text", lambda *_: now.insert(0, 5.0) or WORDS)
+    world = await fetched({A: typed("text/html", ARTICLE)}, TEXT)
+    (record,) = world.log.topics["fetched"][0]
+    draft = Draft.of(*decode_response(record.value), record.place, world.named("default").settings)
+    context = (await draft.parse_in_child(NoChildren())).context
+    assert (context.main_text, context.seconds_spent) == (WORDS, 0)

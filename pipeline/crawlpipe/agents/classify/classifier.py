@@ -1,5 +1,6 @@
 """Classifies one response: runs its chain, picks the group, and gathers its links."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -68,15 +69,16 @@ class Draft(NamedTuple):
         if for_text:
             with suppress(TooComplex):
                 spent = parsers.timeout * (1 - ONE_TRIP_SHARE)
-                return _with_time(*await call(partial(self._prepare, keep_body, read_html=True), spent))
+                return (await call(partial(self._prepare, keep_body, read_html=True), spent))[0]
         try:
-            return _with_time(*await call(partial(self._prepare, keep_body, read_html=False)))
+            return (await call(partial(self._prepare, keep_body, read_html=False)))[0]
         except TooComplex as error:
             return self.too_complex(str(error))
 
     def _prepare(self, keep_body: bool, read_html: bool) -> "Draft":
-        parsed = self.parse()
+        began, parsed = time.thread_time(), self.parse()
         assert parsed.context is not None
+        parsed.context.seconds_spent = time.thread_time() - began  # Main text does not count against processors.
         if source := parsed._unread_text():
             if not (read_html and isinstance(source, Source) and source.kind == "html"):
                 return parsed
@@ -181,9 +183,3 @@ async def _read(source: Source, parsers: ParserPool | None) -> Extracted:
         return (await parsers.call_for_text(partial(main_text, source)))[0] if parsers else main_text(source)
     except TooComplex as error:
         return unread(str(error))
-
-
-def _with_time(parsed: Draft, seconds: float) -> Draft:
-    assert parsed.context is not None
-    parsed.context.seconds_spent = seconds
-    return parsed

@@ -10,7 +10,7 @@ from crawlpipe.parsing.body.charsets import is_html
 from crawlpipe.parsing.html.shells import looks_like_shell
 from crawlpipe.processors.contexts import ResponseContext
 
-MAX_LINKS_FOR_ADVICE = 50  # Few pages with more are shells, and looking costs a twentieth of a page's work.
+MAX_LINKS_FOR_ADVICE = 50  # Few pages with more are shells, so a crawl that renders none looks only at such seeds.
 
 _SCRIPTLESS_SANDBOX = re.compile(r"(?i)(?:^|[;,])\s*+sandbox\b(?![^;,]*allow-scripts)")
 
@@ -21,7 +21,8 @@ def render(context: ResponseContext) -> Outcome | None:
         return None
     if (mode := context.settings.render.mode) != "always":
         links = sum(link.kind == "page" for link in context.links)
-        if (mode == "never" and links > MAX_LINKS_FOR_ADVICE) or not looks_like_shell(context.markup, links):
+        is_passed_over = mode == "never" and links > MAX_LINKS_FOR_ADVICE and context.order.depth > 0
+        if is_passed_over or not looks_like_shell(context.markup, links):
             return None
         context.is_shell = mode == "never"
     if mode == "never" or any(map(_SCRIPTLESS_SANDBOX.search, context.exchange.values("content-security-policy"))):

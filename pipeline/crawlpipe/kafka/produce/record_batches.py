@@ -10,7 +10,7 @@ from aiokafka.partitioner import murmur2
 from crawlpipe.kafka.produce.batch_builder import BatchBuilder
 from crawlpipe.model.messages import VERSION_HEADER, Message
 
-MAX_BATCH_BYTES = 4 * 2**20  # Before compression. A request holds one batch for each partition.
+MAX_BATCH_BYTES = 2 * 2**20  # Before compression. Larger ones save requests, but a consumer inflates each whole.
 FRAME_BYTES = 48  # Of a record: its lengths, its offset and time, and the `v` header.
 
 
