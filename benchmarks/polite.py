@@ -15,19 +15,24 @@ from benchmarks.real_pages import lay_out, serving_real_pages
 from tests.support.links import linked_broker
 
 DELAY = 0.5
-HOSTS, SECONDS = 100, 60
+HOSTS, FEW_HOSTS, SECONDS = 100, 40, 60
 ROUND_TRIP_SECONDS = 0.05
 
 
 def polite(pages: list[bytes], folder: Path, rounds: int) -> Iterator[str]:
-    """100 hosts of real pages over HTTPS, all started together: alone, and beside 20 that never answer. One round."""
+    """Hosts of real pages over HTTPS, all started together, as a share of the rate that is allowed. One round."""
     lay_out(pages, folder, HOSTS, int(SECONDS / DELAY))
     with serving_real_pages(folder, HOSTS, "https") as site, ExitStack() as stack:
         mute = [stack.enter_context(socket.create_server((f"127.0.71.{n}", 0))) for n in range(1, 21)]
-        for hanging in ([], ["http://{}:{}/".format(*each.getsockname()) for each in mute]):
-            options = [*site.seeds(HOSTS), *hanging]
-            rate, busy = _crawl_for(SECONDS, options, site, folder / str(len(hanging)), DELAY)
-            yield f"{len(hanging)} hanging: {100 * rate / (HOSTS / DELAY):.1f}%; {busy:.2f} cores busy"
+        cases = [
+            (HOSTS, "one worker", []),
+            (HOSTS, "two workers", ["--workers", "2"]),
+            (FEW_HOSTS, "one worker", []),
+            (FEW_HOSTS, "beside 20 that never answer", ["http://{}:{}/".format(*each.getsockname()) for each in mute]),
+        ]
+        for number, (hosts, name, options) in enumerate(cases):
+            rate, busy = _crawl_for(SECONDS, [*site.seeds(hosts), *options], site, folder / str(number), DELAY)
+            yield f"{hosts} hosts, {name}: {100 * rate / (hosts / DELAY):.1f}%; {busy:.2f} cores busy"
 
 
 def far_broker(pages: list[bytes], folder: Path, rounds: int) -> Iterator[str]:
