@@ -1,6 +1,6 @@
 """Subclasses that work round bugs in the pinned aiokafka. Its own classes and modules are never changed.
 
-docs/cluster.md lists the patches. Most have a test that fails once aiokafka no longer needs it.
+docs/architecture.md lists the patches. Most have a test that fails once aiokafka no longer needs it.
 """
 
 import asyncio
