@@ -50,7 +50,6 @@ async def main(out):
         ignore_http_error_status_codes=[404],
         use_session_pool=False,
         retry_on_blocked=False,
-        max_request_retries=0,
         configure_logging=False,
     )
     await crawler.run(SEEDS)
