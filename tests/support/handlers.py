@@ -27,10 +27,10 @@ class _Limited:
 class NoChildren:
     """Stands in for a `ParserPool`, and does its work on the spot."""
 
-    timeout, has_backlog = 60, False
+    has_backlog = False
 
     async def call(self, work, spent=0.0):
-        return work(), 0.0
+        return work()
 
     call_for_text = call
 

@@ -130,7 +130,7 @@ async def test_without_processors_a_child_drops_the_body_and_the_messages_are_th
     class Pickling(NoChildren):
         async def call(self, work, spent=0.0):
             answers.append(pickle.loads(pickle.dumps(work())))
-            return answers[-1], 0.0
+            return answers[-1]
 
         call_for_text = call
 
@@ -221,7 +221,7 @@ async def test_results_from_busy_children_are_written_together(monkeypatch):
         async def call(self, work, spent=0.0):
             calls.append(work)
             await asyncio.sleep(0.015 * len(calls))
-            return work(), 0.0
+            return work()
 
     class Counting(MemoryLog):
         async def publish(self, messages):

@@ -126,36 +126,36 @@ def test_a_page_whose_library_raises_keeps_its_links(monkeypatch):
 class Sabotaged:
     """A real pool, in which reading the text of one URL does something else."""
 
-    timeout, has_backlog = 60, False
+    has_backlog = False
 
-    def __init__(self, pool, url, instead, spent=0.0):
-        self._pool, self._url, self._instead, self._spent = pool, url, instead, spent
+    def __init__(self, pool, url, instead, share=1.0):
+        self._pool, self._url, self._instead, self._share = pool, url, instead, share
 
-    async def call_for_text(self, work, spent=0.0):
+    async def call_for_text(self, work, share=1.0):
         if work.func is main_text:
             is_hit = work.args[0].url == self._url
         else:
             is_hit = work.keywords["read_html"] and work.func.__self__.context.url == self._url
-        return await self._pool.call_for_text(*((self._instead, self._spent) if is_hit else (work, spent)))
+        return await self._pool.call_for_text(*((self._instead, self._share) if is_hit else (work, share)))
 
 
 @pytest.mark.parametrize(
-    ("instead", "spent", "cause"),
+    ("instead", "share", "cause"),
     [
-        (partial(time.sleep, 600), 59.9, "classify.timeout"),
-        (partial(bytes, MAX_MEMORY_BYTES), 0, "memory"),
-        (os.abort, 0, "signal 6"),
+        (partial(time.sleep, 600), 0.002, "classify.timeout"),
+        (partial(bytes, MAX_MEMORY_BYTES), 1, "memory"),
+        (os.abort, 1, "signal 6"),
     ],
     ids=["hang", "bloat", "crash"],
 )
-async def test_a_page_whose_text_ends_its_child_keeps_its_result_links_and_processors(instead, spent, cause):
+async def test_a_page_whose_text_ends_its_child_keeps_its_result_links_and_processors(instead, share, cause):
     @on_response
     def look(page):
         page.data["seen"] = page.main_text
 
     world = await fetched({A: typed("text/html", ARTICLE)}, TEXT)
     async with running_parsers(60) as pool:
-        await classify(world, Sabotaged(pool, A, instead, spent), [look])
+        await classify(world, Sabotaged(pool, A, instead, share), [look])
     (result,) = world.tries(A)
     assert (result["reason"], result["title"], result["data"]) == ("http_200", "Manners", {"seen": None})
     assert cause in result["detail"]
@@ -166,7 +166,7 @@ async def test_a_replay_reads_text_in_children_and_outlives_a_bad_page():
     world = await fetched({A: typed("text/html", ARTICLE), B: typed(PDF, REPORT)})
     world.configure("again", TEXT)
     async with running_parsers(60) as pool:
-        bad = Sabotaged(pool, A, partial(time.sleep, 600), 59.9)
+        bad = Sabotaged(pool, A, partial(time.sleep, 600), 0.002)
         reclassify = Reclassifier(world.named("again"), Processors(), LIMIT, bad)
         outcomes = await reclassify.batch([(record, None) for record in world.log.topics["fetched"][0]])
     texts = [(each.reason, json.loads(each.result.value)["main_text"]) for each in outcomes]
@@ -175,9 +175,9 @@ async def test_a_replay_reads_text_in_children_and_outlives_a_bad_page():
 
 async def test_a_page_and_its_text_take_one_trip_to_a_child():
     class Counted(NoChildren):
-        async def call_for_text(self, work, spent=0.0):
+        async def call_for_text(self, work, share=1.0):
             trips.append(work)
-            return work(), 0.0
+            return work()
 
     trips, world = [], await fetched({A: typed("text/html", ARTICLE)}, TEXT)
     await classify(world, Counted())
@@ -187,12 +187,12 @@ async def test_a_page_and_its_text_take_one_trip_to_a_child():
 
 async def test_many_pages_wait_for_the_children_at_once_within_the_budget():
     class Slow(NoChildren):
-        async def call_for_text(self, work, spent=0.0):
+        async def call_for_text(self, work, share=1.0):
             held.append(work)
             peaks.append(len(held))
             await asyncio.sleep(0.05)
             held.pop()
-            return work(), 0.0
+            return work()
 
     held, peaks, size = [], [], 400_000
     answer = typed("text/plain", gzip.compress(b"a" * size), GZIP)

@@ -15,13 +15,13 @@ from tests.support.processes import ended
 
 async def test_work_that_takes_too_long_ends_with_its_child_and_holds_up_no_other():
     async with parser_children(timeout=1000) as pool:
-        pid, _ = await pool.call(os.getpid)
+        pid = await pool.call(os.getpid)
         slow = asyncio.create_task(pool.call(partial(time.sleep, 600)))
         await asyncio.sleep(0)
-        assert (await pool.call(os.getpid))[0] != pid
+        assert await pool.call(os.getpid) != pid
         assert not slow.done()
         slow.cancel()
-        pid, _ = await pool.call(os.getpid)
+        pid = await pool.call(os.getpid)
         with pytest.raises(TooComplex, match=r"longer than classify\.timeout"):
             await pool.call(partial(time.sleep, 600), spent=999.9)
         assert ended(pid)
@@ -37,27 +37,27 @@ async def test_work_that_takes_too_much_memory_or_ends_two_children_is_too_compl
 
 async def test_work_whose_child_is_killed_is_done_by_another():
     async with parser_children() as pool:
-        pid, _ = await pool.call(os.getpid)
+        pid = await pool.call(os.getpid)
         os.kill(pid, signal.SIGKILL)
-        assert (await pool.call(os.getpid))[0] != pid
+        assert await pool.call(os.getpid) != pid
 
 
 async def test_time_in_which_the_worker_stood_still_does_not_count():
     async with parser_children(timeout=1.5) as pool:
-        pid, _ = await pool.call(os.getpid)
+        pid = await pool.call(os.getpid)
         os.kill(pid, signal.SIGSTOP)
         call = asyncio.create_task(pool.call(os.getpid))
         await asyncio.sleep(0)
         time.sleep(1.6)
         await asyncio.sleep(0.01)
         os.kill(pid, signal.SIGCONT)
-        assert (await call)[0] == pid
+        assert await call == pid
 
 
 async def test_an_idle_child_is_stopped(monkeypatch):
     monkeypatch.setattr(parser_pool, "MAX_IDLE_SECONDS", 0.1)
     async with parser_children() as pool, asyncio.timeout(30):
-        pid, _ = await pool.call(os.getpid)
+        pid = await pool.call(os.getpid)
         while not ended(pid):
             await asyncio.sleep(0.02)
 
@@ -65,7 +65,7 @@ async def test_an_idle_child_is_stopped(monkeypatch):
 async def test_there_is_a_child_for_main_text_on_each_core(monkeypatch):
     monkeypatch.setattr(parser_pool, "usable_cores", lambda: 3)
     async with running_parsers(60) as pool:
-        pids = {pid for pid, _ in await asyncio.gather(*(pool.call_for_text(os.getpid) for _ in range(9)))}
+        pids = set(await asyncio.gather(*(pool.call_for_text(os.getpid) for _ in range(9))))
     assert (len(pids), all(map(ended, pids))) == (3, True)
 
 
@@ -73,6 +73,6 @@ async def test_only_a_child_for_main_text_has_the_libraries_and_is_replaced_only
     loaded = partial(eval, "'pypdfium2' in __import__('sys').modules")
     grow = partial(exec, f"import sys; sys.kept = b'x' * {MAX_KEPT_BYTES}")
     async with running_parsers(60) as pool:
-        assert [(await call(loaded))[0] for call in (pool.call, pool.call_for_text)] == [False, True]
-        pids = [(await pool.call_for_text(work))[0] for work in (os.getpid, os.getpid, grow)]
+        assert [await call(loaded) for call in (pool.call, pool.call_for_text)] == [False, True]
+        pids = [await pool.call_for_text(work) for work in (os.getpid, os.getpid, grow)]
         assert pids[0] == pids[1] and ended(pids[0])

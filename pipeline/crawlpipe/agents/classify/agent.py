@@ -132,7 +132,7 @@ class ResponseHandler:
         draft, limit = await draft.process(self._processors), self._results.limit
         if draft.context and len(draft.context.links) > MAX_LIGHT_LINKS:
             try:
-                return (await self._parsers.call(partial(draft.conclude_alone, limit), draft.context.seconds_spent))[0]
+                return await self._parsers.call(partial(draft.conclude_alone, limit), draft.context.seconds_spent)
             except TooComplex as error:
                 draft = draft.too_complex(str(error))
         return draft.conclude(self._sent_links, limit)[1]

@@ -65,13 +65,12 @@ class Draft(NamedTuple):
         A page's main text is read on the same trip, unless that is slow or fatal: `read_text` then tries it apart.
         """
         for_text = self.wants_text and not missing_libraries()
-        call = parsers.call_for_text if for_text else parsers.call
         if for_text:
             with suppress(TooComplex):
-                spent = parsers.timeout * (1 - ONE_TRIP_SHARE)
-                return (await call(partial(self._prepare, keep_body, read_html=True), spent))[0]
+                return await parsers.call_for_text(partial(self._prepare, keep_body, read_html=True), ONE_TRIP_SHARE)
+        call = parsers.call_for_text if for_text else parsers.call
         try:
-            return (await call(partial(self._prepare, keep_body, read_html=False)))[0]
+            return await call(partial(self._prepare, keep_body, read_html=False))
         except TooComplex as error:
             return self.too_complex(str(error))
 
@@ -180,6 +179,6 @@ class Classifier:
 async def _read(source: Source, parsers: ParserPool | None) -> Extracted:
     """It has a `classify.timeout` of its own. Otherwise slow text would fail the processors, and so lose the links."""
     try:
-        return (await parsers.call_for_text(partial(main_text, source)))[0] if parsers else main_text(source)
+        return await parsers.call_for_text(partial(main_text, source)) if parsers else main_text(source)
     except TooComplex as error:
         return unread(str(error))

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeVar, cast
 
 from crawlpipe.model.errors import CrawlpipeError
 from crawlpipe.processors.child_process import Child, ChildDied
@@ -28,22 +28,22 @@ class ParserPool:
     """Responses with main text have children of their own, so that no other crawl pays for the libraries."""
 
     def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
+        self._timeout = timeout
         self._plain = _Children(_CHILD_MODULE, MAX_CHILDREN, timeout)
         self._for_text = _Children(_TEXT_CHILD_MODULE, max(MAX_CHILDREN, usable_cores()), timeout)
 
     @property
     def has_backlog(self) -> bool:
         """Whether more work has taken every child of a kind."""
-        return self._plain.slots.locked() or self._for_text.slots.locked()
+        return self._plain.are_busy or self._for_text.are_busy
 
-    async def call(self, work: Callable[[], _T], spent: float = 0.0) -> tuple[_T, float]:
-        """Returns the work's result and its time, without any wait for a child. `spent` is taken off the timeout."""
-        return await self._plain.call(work, spent)
+    async def call(self, work: Callable[[], _T], spent: float = 0.0) -> _T:
+        """Returns the work's result. The timeout, less the seconds already `spent`, runs from when it has a child."""
+        return await self._plain.call(work, self._timeout - spent)
 
-    async def call_for_text(self, work: Callable[[], _T], spent: float = 0.0) -> tuple[_T, float]:
-        """Does the same in a child that has loaded the libraries for main text. There is one for each core."""
-        return await self._for_text.call(work, spent)
+    async def call_for_text(self, work: Callable[[], _T], share: float = 1.0) -> _T:
+        """Does the same, within a share of the timeout, in a child that has loaded the libraries for main text."""
+        return await self._for_text.call(work, self._timeout * share)
 
     async def stop_idle_children(self) -> NoReturn:
         """Runs as long as the pool is in use. Cancelling it stops every idle child."""
@@ -76,26 +76,30 @@ class _Children:
     """Up to `most` processes that run one module."""
 
     def __init__(self, module: str, most: int, timeout: float) -> None:
-        self._module, self._timeout, self.slots = module, timeout, asyncio.Semaphore(most)
+        self._module, self._timeout, self._slots = module, timeout, asyncio.Semaphore(most)
         self._idle: dict[Child, float] = {}  # Since when.
 
-    async def call(self, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
-        async with self.slots:
+    @property
+    def are_busy(self) -> bool:
+        return self._slots.locked()
+
+    async def call(self, work: Callable[[], _T], seconds: float) -> _T:
+        async with self._slots:
             try:
                 child = self._idle.popitem()[0] if self._idle else await _start(self._module)
-                return await self._call(child, work, spent)
+                return await self._call(child, work, seconds)
             except ChildDied:  # Anyone may have killed it.
                 pass
             try:
-                return await self._call(await _start(self._module), work, spent)
+                return await self._call(await _start(self._module), work, seconds)
             except ChildDied as death:
                 raise TooComplex(f"Parsing it ended a process twice, last with {death}.") from None
 
-    async def _call(self, child: Child, work: Callable[[], _T], spent: float) -> tuple[_T, float]:
+    async def _call(self, child: Child, work: Callable[[], _T], seconds: float) -> _T:
         reply, reusable = asyncio.ensure_future(child.receive()), False
         try:
             child.send(work)
-            seconds = await _wait(reply, self._timeout - spent)
+            await _wait(reply, seconds)
             if not reply.done():
                 raise TooComplex(f"Parsing it took longer than classify.timeout, {self._timeout:g} s.")
             result, reusable = reply.result()
@@ -107,7 +111,7 @@ class _Children:
                 child.kill()
         if isinstance(result, MemoryError):
             raise TooComplex("Parsing it took too much memory.")
-        return result, seconds
+        return cast(_T, result)
 
     def stop_idle(self, before: float) -> None:
         for child in [child for child, since in self._idle.items() if since < before]:
@@ -115,14 +119,13 @@ class _Children:
             child.kill()
 
 
-async def _wait(reply: "asyncio.Future[_T]", most: float) -> float:
-    """Waits up to `most` seconds, and returns how long it took. Time in which the worker was stopped does not count."""
+async def _wait(reply: "asyncio.Future[_T]", most: float) -> None:
+    """Waits up to `most` seconds. Time in which the worker was stopped does not count."""
     seconds = 0.0
     while seconds < most and not reply.done():
         began = time.monotonic()
         await asyncio.wait([reply], timeout=min(STEP_SECONDS, most - seconds))
         seconds += min(time.monotonic() - began, 2 * STEP_SECONDS)
-    return seconds
 
 
 async def _start(module: str) -> Child:
