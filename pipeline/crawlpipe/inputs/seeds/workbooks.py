@@ -40,19 +40,23 @@ def read_sheet(file: UserFile, name: str | None) -> Iterator[TableRow]:
 def _named_sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
     for each in workbook.sheet_names:
         if each.strip().casefold() == name.strip().casefold():
-            return workbook.get_sheet_by_name(each)
+            return _sheet(workbook, each)
     raise ValueError(f"there is no sheet {quoted(name)}: give --sheet one of {_listed(workbook.sheet_names)}")
 
 
 def _sheet_with_urls(workbook: CalamineWorkbook) -> CalamineSheet:
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     names = [each.name for each in workbook.sheets_metadata if (each.typ, each.visible) == shown]
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, names) if _holds_urls(sheet)]
+    sheets = [sheet for name in names if _holds_urls(sheet := _sheet(workbook, name))]
     if not sheets:
         raise ValueError("no visible sheet holds a URL. A cell's text is read, and not a link behind it")
     if len(sheets) > 1:
         raise ValueError(f"sheets {_listed([sheet.name for sheet in sheets])} each hold URLs: choose one with --sheet")
     return sheets[0]
+
+
+def _sheet(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+    return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _holds_urls(sheet: CalamineSheet) -> bool:
