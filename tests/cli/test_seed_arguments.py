@@ -65,3 +65,8 @@ def test_a_wrong_flag_stops_the_command(command, arguments, words):
 
 def test_a_url_that_is_too_long_for_a_file_name_is_still_a_url():
     assert read_url_arguments(["a.example?q=" + "語" * 100]) == ["https://a.example/?q=" + "%E8%AA%9E" * 100]
+
+
+def test_a_url_column_without_a_file_gets_a_notice_and_the_seeds_stand(capsys):
+    assert [each.url for each in read_seed_arguments([A], None, "site", None, None)] == [A]
+    assert "--url-column has no effect" in capsys.readouterr().err

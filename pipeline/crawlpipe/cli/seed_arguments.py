@@ -42,6 +42,8 @@ def read_seed_arguments(
         yield from _file_seeds(file, url_column, sheet, encoding)
     elif sheet or encoding:
         raise UsageError(f"{'--sheet' if sheet else '--encoding'} is about a seeds file: give --seeds FILE too.")
+    elif url_column:
+        tell_user("--url-column has no effect, since it is about a seeds file and no --seeds FILE is given.")
 
 
 def _file_seeds(file: str, url_column: str | None, sheet: str | None, encoding: Encoding | None) -> Iterator[Seed]:
