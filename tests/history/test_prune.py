@@ -80,7 +80,7 @@ def test_on_a_laptop_replay_and_requeue_run_by_themselves_and_prune_frees_the_di
 
     local.run("crawl", site.url(), "--name", "news", *BRISK)
     replay = ["replay", "news", "--topic", "fetched", "--as", "check", "--set", "groups.http_404=disregard"]
-    local.run(*replay, "--requeue")
+    assert "Paused" not in local.run(*replay, "--requeue").stderr
     assert (site.paths, segments() > 3 * 2**20) == (["/", "/big", "/gone", "/gone"], True)
 
     local.run("prune", "--before", "end")

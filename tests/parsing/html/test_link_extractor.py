@@ -177,6 +177,7 @@ def test_a_tangled_page_gives_its_links_and_title(name):
 
 def test_a_query_is_sent_in_the_encoding_of_its_page():
     assert extract_links('<a href="?q=да">', URL, "windows-1251").links == [Link(URL + "?q=%E4%E0")]
+    assert extract_links('<meta http-equiv=refresh content="0;url=?q=да">', URL, "cp1251").redirect == URL + "?q=%E4%E0"
 
 
 @pytest.mark.parametrize("unit", ["<div>", "<", "<a ", '<a x="', "<!--", "<svg></x>", "<script><!--", "<title>", "&#"])
