@@ -78,10 +78,6 @@ FETCH = Stage(
 class _Fetcher(MarksCrashes, FetchAgent):
     """Its commits renew the lease, so no turn starts before its partitions are marked."""
 
-    def wait_for_text_libraries(self) -> None:
-        """Makes no request for a crawl with main text while this worker, which also classifies, lacks them."""
-        self._resources.lacks.classifies = True
-
 
 @declares(FETCH)
 def declare_fetch(app: App, worker: WorkerContext) -> None:

@@ -10,7 +10,7 @@ from crawlpipe.model.messages import CrawlLookup, Message, PartitionOffset, Prod
 from crawlpipe.model.orders import Lineage, Order, Repeat, Role, derive_id
 from crawlpipe.model.orders_topic import orders_message
 from crawlpipe.model.posts import post_of
-from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
+from crawlpipe.model.seeds import Seed, parse_seed, seed_crawl
 from crawlpipe.model.traps import MAX_URL_LENGTH
 from crawlpipe.model.urls import host_of, normalize
 
@@ -32,7 +32,7 @@ class ReadSeed(NamedTuple):
 
     @property
     def crawl(self) -> str:
-        return self.seed.crawl or DEFAULT_CRAWL
+        return seed_crawl(self.seed)
 
 
 # Stores the new crawls of seeds that name a template. Returns, by its place, why a seed's crawl is still new.

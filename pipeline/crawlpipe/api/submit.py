@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crawlpipe.api.arguments import parse_argument, parse_seeds
 from crawlpipe.api.event_loop import as_crawlpipe_error, run_event_loop
 from crawlpipe.api.iteration import BackgroundRun, Results
-from crawlpipe.model.seeds import DEFAULT_CRAWL, check_crawl_name
+from crawlpipe.model.seeds import check_crawl_name, seed_crawl
 from crawlpipe.runtime.control.submit import SeedSpool, submit_seeds
 from crawlpipe.runtime.control.update_crawl import store_settings
 from crawlpipe.runtime.services import Services, open_services
@@ -22,7 +22,7 @@ def prepare_submit(
 ) -> Iterator[tuple[Results, int]]:
     """Checks every seed. Then yields an empty `Results` that sends them when iterated, and their number."""
     name = None if name is None else parse_argument("name", check_crawl_name, name)
-    with SeedSpool(replace(seed, crawl=name or seed.crawl or DEFAULT_CRAWL) for seed in parse_seeds(seeds)) as spool:
+    with SeedSpool(replace(seed, crawl=name or seed_crawl(seed)) for seed in parse_seeds(seeds)) as spool:
 
         def source(background: BackgroundRun) -> None:
             if spool.count:

@@ -14,7 +14,6 @@ from crawlpipe.model.crawls import Crawl
 from crawlpipe.model.features import FEATURES, features_of
 from crawlpipe.model.frontier_messages import PrerequisiteResult, RobotsResult
 from crawlpipe.model.orders import Order
-from crawlpipe.model.urls import origin_of
 
 
 def awaited_stage(crawl: Crawl, feature: str) -> str | None:
@@ -59,7 +58,7 @@ class Prerequisites:
 
     def result_for(self, order: Order) -> PrerequisiteResult | None:
         """Returns the latest shared result that applies to the order."""
-        return self._robots(origin_of(order.url)) if order.host else None
+        return self._robots(order.origin) if order.host else None
 
     def expiry_of(self, origin: str) -> float:
         return known.expires if (known := self._robots(origin)) else 0.0

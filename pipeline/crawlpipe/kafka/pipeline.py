@@ -5,15 +5,17 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from crawlpipe.kafka.admin.feature_topics import find_feature, provide_feature
-from crawlpipe.kafka.admin.offsets import Offsets
+from crawlpipe.kafka.admin.offsets import ByPartition, Offsets
 from crawlpipe.kafka.admin.topic_layout import TopicLayout
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.consume.crawl_table import CrawlTable
 from crawlpipe.kafka.consume.progress_table import ProgressTable
+from crawlpipe.kafka.consume.topic_reader import read_range
 from crawlpipe.kafka.produce.producer import KafkaProducer
 from crawlpipe.kafka.task_group import TaskGroup
 from crawlpipe.model.crawls import Crawl, crawl_name_of
 from crawlpipe.model.features import features_of
+from crawlpipe.model.messages import Record
 from crawlpipe.model.progress import DocumentCounts
 from crawlpipe.model.settings import CrawlSettings
 
@@ -50,6 +52,13 @@ class Pipeline:
     def uses(self, feature: str) -> bool:
         """Whether some crawl asks for the feature, or its stage still holds the state of one that did."""
         return bool(self.crawls.asking_for[feature] or (feature == "documents" and self.progress.documents))
+
+    async def read_from(self, topic: str, starts: ByPartition) -> AsyncIterator[Record]:
+        """Yields the records from these offsets, or from the first that is retained, to the end."""
+        retained = {n: max(first, starts.get(n, 0)) for n, first in (await self.offsets.starts(topic)).items()}
+        async for records in read_range(self.cluster, topic, retained, await self.offsets.ends(topic)):
+            for record in records:
+                yield record
 
     async def refresh_tables(self) -> None:
         await self.crawls.refresh()

@@ -41,7 +41,16 @@ class RenderDone(Struct, frozen=True, tag="done"):
 
 
 RendersMessage = RenderJob | ResourceAnswer | RenderDone
-decode_renders = msgspec.json.Decoder(RendersMessage).decode
+_decode = msgspec.json.Decoder(RendersMessage).decode
+
+
+def decode_renders(value: bytes | None) -> RendersMessage:
+    """Decodes a record's value. Raises ValueError if it is not in this format."""
+    try:
+        message: RendersMessage = _decode(value or b"")
+    except RecursionError:
+        raise ValueError("the message is nested too deeply") from None
+    return message
 
 
 def job_id(response: Response) -> str:

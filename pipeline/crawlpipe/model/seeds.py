@@ -33,6 +33,11 @@ class Seed(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     template: Annotated[str | None, about("If the crawl is new, it begins with this crawl's settings.")] = None
 
 
+def seed_crawl(seed: Seed) -> str:
+    """Returns the name of the crawl that the seed belongs to."""
+    return seed.crawl or DEFAULT_CRAWL
+
+
 def parse_seed(message: bytes) -> Seed:
     """Returns the seed in a message: a bare URL, or JSON. Raises ValueError, saying why, if there is none."""
     message = without_schema_prefix(message, MAX_SEED_BYTES)

@@ -45,6 +45,10 @@ class FetchAgent(GroupConsumer):
         self._partitions: dict[int, PartitionLifecycle] = {}
         self._assignment_tasks: list[asyncio.Task[NoReturn]] = []
 
+    def wait_for_text_libraries(self) -> None:
+        """Makes no request for a crawl with main text while this worker, which also classifies, lacks them."""
+        self._resources.lacks.classifies = True
+
     async def route_to_partitions(self, batch: Batch) -> None:
         for each in batch.partitions:
             if self.is_current(each) and (loop := self._partitions[each.partition].loop):

@@ -70,8 +70,8 @@ class RenderAgent(PerRecordConsumer):
 
     async def __call__(self, held: HeldRecord) -> None:
         try:
-            job = decode_renders(held.read().value or b"")
-        except (ValueError, RecursionError) as error:
+            job = decode_renders(held.read().value)
+        except ValueError as error:
             await self._producer.publish([rejection_message(held.read(), error)])
             return
         if not isinstance(job, RenderJob):

@@ -32,8 +32,8 @@ class Answers:
                 if has_reached(reader.positions, ends):
                     self.caught_up.set()
                 for record in await reader.read(5.0):
-                    with suppress(ValueError, RecursionError):  # The agent rejects it.
-                        self.add(decode_renders(record.value or b""))
+                    with suppress(ValueError):  # The agent rejects it.
+                        self.add(decode_renders(record.value))
 
     def add(self, message: RendersMessage) -> None:
         if isinstance(message, RenderDone):

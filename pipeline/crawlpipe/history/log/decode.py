@@ -15,7 +15,7 @@ from crawlpipe.model.orders import Links, Order
 from crawlpipe.model.orders_topic import decode_frontier_message
 from crawlpipe.model.responses import Response
 from crawlpipe.model.result_fields import HopFields, RenderedFields, SourceFields
-from crawlpipe.model.seeds import DEFAULT_CRAWL, Seed, parse_seed
+from crawlpipe.model.seeds import Seed, parse_seed, seed_crawl
 
 # A result with one of these only points to an earlier visit, which still says how the URL ended.
 DUPLICATE_REASONS = ("already_seen", "not_modified")
@@ -98,9 +98,7 @@ def seed_and_order(record: Record, crawl: Crawl, topic: SeedsTopic = _FIRST_TOPI
         seed = parse_seed(record.value or b"")
     except ValueError:
         return None
-    return (
-        (seed, seed_order(seed, record.place, crawl, 0, topic)) if (seed.crawl or DEFAULT_CRAWL) == crawl.name else None
-    )
+    return (seed, seed_order(seed, record.place, crawl, 0, topic)) if seed_crawl(seed) == crawl.name else None
 
 
 def crawl_of(record: Record) -> str:
@@ -108,7 +106,7 @@ def crawl_of(record: Record) -> str:
     if record.topic != "seeds":
         return (record.header("crawl") or b"").decode(errors="replace")
     try:
-        return parse_seed(record.value or b"").crawl or DEFAULT_CRAWL
+        return seed_crawl(parse_seed(record.value or b""))
     except ValueError:
         return ""
 

@@ -1,17 +1,15 @@
 """Finds the crawls on which a new worker would work."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 from contextlib import suppress
 
 from crawlpipe.agents.admit import is_forgotten_seed
 from crawlpipe.agents.passes import next_pass_at
 from crawlpipe.history.log.decode import frontier_message_in, orders_in
-from crawlpipe.kafka.admin.offsets import ByPartition, has_reached
-from crawlpipe.kafka.consume.topic_reader import read_range
+from crawlpipe.kafka.admin.offsets import has_reached
 from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl
-from crawlpipe.model.messages import Record
-from crawlpipe.model.seeds import DEFAULT_CRAWL, parse_seed
+from crawlpipe.model.seeds import parse_seed, seed_crawl
 from crawlpipe.topology import ADMIT
 
 
@@ -35,27 +33,19 @@ async def reopened_crawls(pipeline: Pipeline, crawl_ids: Collection[str]) -> lis
     if not finished:
         return []
     names = await crawls_with_waiting_seeds(pipeline)
-    async for record in read_from(pipeline, "orders", pipeline.progress.checkpointed):
+    async for record in pipeline.read_from("orders", pipeline.progress.checkpointed):
         names.update(order.crawl for order in orders_in(frontier_message_in(record)))
     return [crawl for crawl in finished if crawl.name in names]
 
 
 async def crawls_with_waiting_seeds(pipeline: Pipeline) -> set[str]:
     names, topic = set[str](), await pipeline.crawls.seeds_topic()
-    async for record in read_from(pipeline, "seeds", await pipeline.offsets.committed(ADMIT)):
+    async for record in pipeline.read_from("seeds", await pipeline.offsets.committed(ADMIT)):
         with suppress(ValueError):
-            crawl = pipeline.crawls.named(parse_seed(record.value or b"").crawl or DEFAULT_CRAWL)
+            crawl = pipeline.crawls.named(seed_crawl(parse_seed(record.value or b"")))
             if not is_forgotten_seed(record, crawl, topic):
                 names.add(crawl.name)
     return names
-
-
-async def read_from(pipeline: Pipeline, topic: str, starts: ByPartition) -> AsyncIterator[Record]:
-    """Yields the records from these offsets, or from the first that is retained, to the end."""
-    retained = {n: max(first, starts.get(n, 0)) for n, first in (await pipeline.offsets.starts(topic)).items()}
-    async for records in read_range(pipeline.cluster, topic, retained, await pipeline.offsets.ends(topic)):
-        for record in records:
-            yield record
 
 
 async def _all_orders_checkpointed(pipeline: Pipeline) -> bool:

@@ -9,7 +9,6 @@ from crawlpipe.kafka.pipeline import Pipeline
 from crawlpipe.model.crawls import Crawl, ForgottenSeeds
 from crawlpipe.model.messages import VERSION_HEADER
 from crawlpipe.runtime.control.forget import store_seeds_id
-from crawlpipe.runtime.control.pending_work import read_from
 from crawlpipe.runtime.control.write_crawls import update_crawls
 from crawlpipe.topology import ADMIT
 
@@ -42,7 +41,7 @@ async def _estimate_forgotten_seeds(pipeline: Pipeline, names: Iterable[str]) ->
 
 
 async def _forget_times(pipeline: Pipeline) -> dict[str, float]:
-    events = read_from(pipeline, "events", {})
+    events = pipeline.read_from("events", {})
     forgotten = (each async for each in events if (each.value or b"").startswith(b'{"event":"forgotten"'))
     return {(each.key or b"").decode(errors="replace"): each.time async for each in forgotten}
 
@@ -52,7 +51,7 @@ async def _safe_to_skip(pipeline: Pipeline) -> ByPartition:
     offsets = pipeline.offsets
     committed, limits = await offsets.committed(ADMIT), dict(await offsets.ends("seeds"))
     if committed != await offsets.starts("seeds"):  # Or else the group has no offsets, and any seed may have been read.
-        async for record in read_from(pipeline, "seeds", committed):
+        async for record in pipeline.read_from("seeds", committed):
             if VERSION_HEADER not in record.headers:
                 limits[record.place.partition] = min(limits[record.place.partition], record.place.offset)
     return limits
