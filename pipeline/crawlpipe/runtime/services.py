@@ -14,6 +14,7 @@ from typing import NoReturn, TypeVar
 import msgspec
 
 from crawlpipe.inputs.config.load import dump_worker
+from crawlpipe.kafka.admin.hanging_transactions import end_hanging_transactions
 from crawlpipe.kafka.admin.topic_layout import apply_topics, check_topics
 from crawlpipe.kafka.cluster import Cluster
 from crawlpipe.kafka.pipeline import Pipeline, open_pipeline
@@ -97,6 +98,7 @@ class Services:
             broker = self._launch_broker(role, _port_of(self.address))
             log.warning("The command that ran the local broker has ended, so this one starts it again.")
             broker.wait_ready()
+            asyncio.run(end_hanging_transactions(self.cluster))
             self.share_broker()
             self.broker = broker
 
@@ -151,6 +153,8 @@ class Services:
     @asynccontextmanager
     async def pipeline(self, create: bool = False) -> AsyncIterator[tuple[Pipeline, TaskGroup]]:
         """Connects, and creates missing topics if asked. The tasks fail if the broker or a worker dies for good."""
+        if self.broker:
+            await end_hanging_transactions(self.cluster)
         layout = (await apply_topics(self.cluster))[0] if create else await check_topics(self.cluster)
         async with open_pipeline(self.cluster, layout) as pipeline, TaskGroup() as tasks:
             tasks.spawn(self._supervise())
